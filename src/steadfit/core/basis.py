@@ -1,0 +1,134 @@
+"""Coordinates in which a regression is well conditioned, whatever the user's units.
+
+A design is held transposed, (n_columns, n_rows), so that weighting rows runs along memory.
+There are two sets of coordinates. *Standardised* columns are centred on their medians and divided
+by their spreads. *Whitened* columns are combinations of those that are orthonormal on the bulk of
+the rows. In both, the intercept comes first if there is one.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.blocks import Block
+from steadfit.core.order_statistics import quantile, spread
+from steadfit.core.polynomial import Monomials, Polynomial
+
+# Standardised values are capped here, so that their fourth powers are finite.
+LARGEST = 1e60
+# A row is in the bulk if none of its cells is more spreads than this from its column's median.
+BULK_RADIUS = 6.0
+
+
+@dataclass(frozen=True)
+class Standardizer:
+    """Maps rows to standardised columns and responses, and coefficients back."""
+
+    monomials: Monomials
+    term_center: Floats
+    term_unit: Floats
+    y_center: float
+    y_unit: float
+    fit_intercept: bool
+
+    @classmethod
+    def learn(cls, rows: Block, powers: Indices, *, fit_intercept: bool) -> "Standardizer":
+        monomials = Monomials(powers, *_center_and_unit(rows.X.T, rows.weight, fit_intercept))
+        (y_center,), (y_unit,) = _center_and_unit(rows.y[None], rows.weight, fit_intercept)
+        zeros, ones = np.zeros(len(powers)), np.ones(len(powers))
+        first = cls(monomials, zeros, ones, float(y_center), float(y_unit), fit_intercept)
+        if monomials.is_linear:
+            return first
+        terms = first.columns(rows.X)[fit_intercept:]
+        center, unit = _center_and_unit(terms, rows.weight, fit_intercept)
+        return replace(first, term_center=center, term_unit=unit)
+
+    def columns(self, X: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            terms = self.monomials.evaluate(X)
+            if not self.monomials.is_linear:  # NaN arises only from 0 times an overflow.
+                terms = np.nan_to_num(terms, copy=False) - self.term_center[:, None]
+                terms /= self.term_unit[:, None]
+        columns = np.empty((self.fit_intercept + len(terms), len(X)))
+        columns[0] = 1
+        terms.clip(-LARGEST, LARGEST, out=columns[self.fit_intercept :])
+        return columns
+
+    def response(self, y: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return ((y - self.y_center) / self.y_unit).clip(-LARGEST, LARGEST)
+
+    def rounding(self, precision: float) -> Floats:
+        """Rounding error of each column, if the input has the relative ``precision``."""
+        inherited = self.monomials.powers @ np.abs(self.monomials.center / self.monomials.unit)
+        return np.concatenate([[0.0] * self.fit_intercept, precision * (1 + inherited)])
+
+    def polynomial(self, coef: Floats) -> Polynomial:
+        """The user's function, from coefficients on the standardised columns."""
+        slopes = coef[self.fit_intercept :] * self.y_unit / self.term_unit
+        level = self.y_center + self.y_unit * coef[0] if self.fit_intercept else 0.0
+        return Polynomial(self.monomials, float(level - slopes @ self.term_center), slopes)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A standardiser, and the whitening of the columns that are not redundant.
+
+    ``whitener`` is (rank, n_columns), with zeros for redundant columns. Each row of ``relations``
+    is a combination of columns that vanishes, one for each redundant column.
+    """
+
+    standardizer: Standardizer
+    rounding: Floats
+    kept: Mask
+    whitener: Floats
+    relations: Floats
+
+    @classmethod
+    def learn(
+        cls, standardizer: Standardizer, columns: Floats, weight: Floats, *, precision: float
+    ) -> "Basis":
+        """Whiten by Gram-Schmidt from the left, so that of two equal columns the first is kept.
+
+        A column is redundant if what remains of it is no more than the rounding error that it
+        and the columns before it carry.
+        """
+        weight = weight * bulk_weight(columns)
+        triangle = np.linalg.qr((columns * np.sqrt(weight / weight.sum())).T, mode="r").T
+        rounding = standardizer.rounding(precision) + 1e-12 * np.linalg.norm(triangle, axis=1)
+        orthonormal = np.zeros_like(triangle)
+        whitener = np.zeros((len(columns), len(columns)))
+        kept, relations, rank = np.zeros(len(columns), dtype=bool), [], 0
+        for column, rest in enumerate(triangle):
+            overlap = np.zeros(rank)
+            for _ in range(2):  # The second sweep restores what cancellation lost.
+                sweep = orthonormal[:rank] @ rest
+                rest, overlap = rest - sweep @ orthonormal[:rank], overlap + sweep
+            combination = -overlap @ whitener[:rank]
+            combination[column] = 1
+            length = np.linalg.norm(rest)
+            if length <= 4 * np.linalg.norm(combination * rounding):
+                relations.append(combination)
+                continue
+            orthonormal[rank], whitener[rank] = rest / length, combination / length
+            kept[column], rank = True, rank + 1
+        vanishing = np.reshape(relations, (-1, len(columns)))
+        return cls(standardizer, rounding, kept, whitener[:rank], vanishing)
+
+    def breaks_a_relation(self, columns: Floats) -> Mask:
+        """Rows on which a column taken for redundant is not."""
+        allowed = np.abs(self.relations * (10 * self.rounding + 1e-9)) @ np.abs(columns)
+        return (np.abs(self.relations @ columns) > allowed).any(axis=0)
+
+
+def bulk_weight(columns: Floats) -> Floats:
+    """``min(1, BULK_RADIUS / max_j |x_j|) ** 2``, which bounds a row's share of a covariance."""
+    return (BULK_RADIUS / np.abs(columns).max(axis=0, initial=BULK_RADIUS)) ** 2
+
+
+def _center_and_unit(columns: Floats, weight: Floats, centered: bool) -> tuple[Floats, Floats]:
+    columns = np.ascontiguousarray(columns)
+    center = np.array([quantile(column, weight) if centered else 0.0 for column in columns])
+    with np.errstate(over="ignore"):
+        return center, np.array([spread(row, weight) for row in columns - center[:, None]])

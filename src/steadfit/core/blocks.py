@@ -1,0 +1,93 @@
+"""Row blocks: the only way in which an algorithm sees all of the data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.progress import Progress
+
+Summary = TypeVar("Summary")
+
+# 2 MB of doubles: the few copies that a pass makes of a block stay in the processor's cache.
+BLOCK_CELLS = 2**18
+# Wide blocks need this many rows to repay the p x p summary that each one returns.
+BLOCK_ROWS_PER_COLUMN = 4
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows: ``X`` (n_rows, n_features), and ``y`` and ``weight`` (n_rows,).
+
+    ``index`` numbers the block within its source, so that each can seed its own random draws.
+    """
+
+    X: Floats
+    y: Floats
+    weight: Floats
+    index: int = 0
+
+    def take(self, rows: Indices | Mask) -> "Block":
+        return Block(self.X[rows], self.y[rows], self.weight[rows], self.index)
+
+    def joined(self, other: "Block") -> "Block":
+        return Block(
+            np.concatenate([self.X, other.X]),
+            np.concatenate([self.y, other.y]),
+            np.concatenate([self.weight, other.weight]),
+        )
+
+
+class RowBlocks(Protocol):
+    """A data set that can be read many times, one block at a time. Each call is one pass."""
+
+    def summarize(
+        self,
+        label: str,
+        summary: Callable[[Block], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+    ) -> Summary:
+        """Merge the summaries of all blocks. ``merge`` must be associative."""
+
+    def per_row(self, label: str, compute: Callable[[Block], Floats]) -> Floats:
+        """Join results of shape (n_results, n_rows) along the rows."""
+
+
+class ArrayBlocks:
+    """Row blocks over arrays in memory, converted to doubles one block at a time.
+
+    ``width`` is the number of columns that a pass will expand each row to.
+    """
+
+    def __init__(
+        self, X: NDArray[Any], y: Floats, weight: Floats, *, width: int, progress: Progress
+    ) -> None:
+        self._X, self._y, self._weight, self._progress = X, y, weight, progress
+        self._block_rows = block_rows(width)
+
+    def summarize(
+        self,
+        label: str,
+        summary: Callable[[Block], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+    ) -> Summary:
+        return reduce(merge, map(summary, self._blocks(label)))
+
+    def per_row(self, label: str, compute: Callable[[Block], Floats]) -> Floats:
+        return np.concatenate([compute(block) for block in self._blocks(label)], axis=1)
+
+    def _blocks(self, label: str) -> Iterator[Block]:
+        starts = range(0, len(self._y), self._block_rows)
+        for index, start in enumerate(self._progress.steps(starts, label)):
+            rows = slice(start, start + self._block_rows)
+            X = np.asarray(self._X[rows], dtype=np.float64)
+            yield Block(X, self._y[rows], self._weight[rows], index)
+
+
+def block_rows(width: int) -> int:
+    """How many rows of ``width`` columns make one block."""
+    return max(BLOCK_CELLS // width, BLOCK_ROWS_PER_COLUMN * width)

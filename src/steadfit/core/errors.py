@@ -1,0 +1,17 @@
+"""What steadfit raises and warns with."""
+
+from collections.abc import Sequence
+
+
+class InputError(ValueError):
+    """A mistake in the user's data or arguments. The message says how to mend it."""
+
+
+class SteadfitWarning(UserWarning):
+    """The fit is usable, but something about the data limits what it means."""
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    """Join the first few ``items`` for a message, and count the rest."""
+    shown = ", ".join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

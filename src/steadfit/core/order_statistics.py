@@ -1,0 +1,77 @@
+"""Order statistics in which a weight counts as that many copies of its value."""
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Indices
+
+NORMAL_MAD = 0.6744897501960817
+"""The median of |N(0, 1)|."""
+
+# A cumulative weight this close to its target has reached it, whatever the order of summation.
+_SLACK = 1e-11
+
+
+def quantile(values: Floats, weight: Floats, share: float = 0.5) -> float:
+    """The value with ``share`` of the weight below it, or the midpoint if there is a range."""
+    if weight.min() == weight.max():  # Sorting values is several times faster than indices.
+        ordered, count = np.sort(values), len(values)
+        low, high = int(share * count * (1 - _SLACK)), int(share * count * (1 + _SLACK))
+    else:
+        order = values.argsort()
+        ordered, cumulative = values[order], weight[order].cumsum()
+        target = share * cumulative[-1]
+        low, high = cumulative.searchsorted([target * (1 - _SLACK), target * (1 + _SLACK)])
+    last = len(values) - 1
+    return float(ordered[min(low, last)] / 2 + ordered[min(high, last)] / 2)
+
+
+def spread(deviation: Floats, weight: Floats) -> float:
+    """Median of the nonzero ``|deviation|``, or 1 if there are none.
+
+    Leaving out the zeros gives dummy and mostly-zero columns, whose MAD is 0, a natural unit.
+    """
+    nonzero = deviation != 0
+    return quantile(np.abs(deviation[nonzero]), weight[nonzero]) if nonzero.any() else 1.0
+
+
+def shortest_half(values: Floats, weight: Floats) -> tuple[float, float]:
+    """Midpoint and half-length of the shortest interval that holds half of the weight."""
+    order = values.argsort()
+    ordered, cumulative = values[order], weight[order].cumsum()
+    ends = cumulative.searchsorted(cumulative - weight[order] + cumulative[-1] * (0.5 + _SLACK))
+    ends = ends[ends < len(values)]
+    radii = (ordered[ends] - ordered[: len(ends)]) / 2
+    best = radii.argmin()
+    return float(ordered[best] + radii[best]), float(radii[best])
+
+
+def equal_weight_bins(values: Floats, weight: Floats, n_bins: int) -> tuple[Floats, Indices]:
+    """Cut ``values`` into bins of about equal weight: the inner edges, and each value's bin.
+
+    An edge belongs to the bin below it, so equal values share a bin and some bins may be empty.
+    """
+    order = values.argsort()
+    ordered, cumulative = values[order], weight[order].cumsum()
+    targets = np.arange(1, n_bins) * (cumulative[-1] * (1 - _SLACK) / n_bins)
+    edges = ordered[cumulative.searchsorted(targets)]
+    bins = np.empty_like(order)
+    bins[order] = edges.searchsorted(ordered)
+    return edges, bins
+
+
+_BINS_PER_OCTAVE, _OCTAVES = 256, 64
+
+
+def tail_histogram(values: Floats, weight: Floats) -> Floats:
+    """Weight of the ``values`` that are at least 1, in bins 0.3% wide. Histograms merge by sum."""
+    large = values >= 1
+    n_bins = _BINS_PER_OCTAVE * _OCTAVES
+    bins = np.minimum(np.log2(values[large]) * _BINS_PER_OCTAVE, n_bins - 1).astype(np.intp)
+    return np.bincount(bins, weight[large], n_bins).astype(np.float64)
+
+
+def tail_threshold(histogram: Floats, tail_weight: float) -> float:
+    """The highest bin edge with at least ``tail_weight`` at or above it, or 1 if none has."""
+    above = histogram[::-1].cumsum()
+    bins_from_top = int(above.searchsorted(tail_weight * (1 - _SLACK))) + 1
+    return 2.0 ** (max(len(histogram) - bins_from_top, 0) / _BINS_PER_OCTAVE)

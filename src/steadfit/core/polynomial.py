@@ -1,0 +1,112 @@
+"""Monomials of the features, evaluated about a centre so that high powers keep their digits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Indices
+from steadfit.core.errors import InputError
+
+MAX_TERMS = 2_500
+
+
+def monomial_powers(n_features: int, degree: int) -> Indices:
+    """Exponents (n_terms, n_features) of all monomials of degree 1 to ``degree``.
+
+    The order is that of scikit-learn's ``PolynomialFeatures(include_bias=False)``.
+    """
+    # There are at least max(n_features, degree) terms; past that, counting them is itself slow.
+    countable = max(n_features, degree) <= MAX_TERMS
+    n_terms = comb(n_features + degree, degree) - 1 if countable else max(n_features, degree)
+    if n_terms > MAX_TERMS:
+        count = f"{n_terms:,}" if countable and n_terms < 10**15 else f"over {MAX_TERMS:,}"
+        raise InputError(
+            f"degree={degree} on {n_features:,} features makes {count} monomials, and the limit "
+            f"is {MAX_TERMS:,}. Use fewer features{' or a lower degree' if degree > 1 else ''}."
+        )
+    return np.array(
+        [
+            np.bincount(factors, minlength=n_features)
+            for order in range(1, degree + 1)
+            for factors in combinations_with_replacement(range(n_features), order)
+        ]
+    )
+
+
+def monomial_names(powers: Indices, features: Sequence[str]) -> list[str]:
+    """Names such as ``area^2*age``."""
+    return [
+        "*".join(features[j] + (f"^{row[j]}" if row[j] > 1 else "") for j in np.flatnonzero(row))
+        for row in powers
+    ]
+
+
+@dataclass(frozen=True)
+class Monomials:
+    """The monomials ``prod_j ((x_j - center_j) / unit_j) ** powers[k, j]``."""
+
+    powers: Indices
+    center: Floats
+    unit: Floats
+
+    @property
+    def is_linear(self) -> bool:
+        return self.powers.shape[0] == self.powers.shape[1]
+
+    def evaluate(self, X: Floats) -> Floats:
+        """Values of shape (n_terms, n_rows)."""
+        features = np.subtract(X.T, self.center[:, None], order="C")
+        features /= self.unit[:, None]
+        if self.is_linear:
+            return features
+        values = np.empty((len(self.powers), len(X)))
+        values[: len(features)] = features
+        position = self._positions()
+        for term, row in enumerate(self.powers[len(features) :], start=len(features)):
+            factor = row.argmax()
+            lower = row.copy()
+            lower[factor] -= 1
+            np.multiply(values[position[lower.tobytes()]], features[factor], out=values[term])
+        return values
+
+    def in_raw_units(self, intercept: float, coef: Floats) -> tuple[float, Floats]:
+        """The same polynomial as a sum of plain monomials ``prod_j x_j ** powers[k, j]``."""
+        if self.is_linear:
+            coef = coef / self.unit
+            return float(intercept - coef @ self.center), coef
+        constant = np.zeros_like(self.powers[0])
+        position = self._positions() | {constant.tobytes(): len(coef)}
+        terms = np.append(coef, intercept)
+        for feature, (center, unit) in enumerate(zip(self.center, self.unit, strict=True)):
+            # Binomial theorem, one feature at a time. Terms come in rising degree and each adds
+            # only to earlier ones, so the update can be made in place.
+            for term in np.flatnonzero(self.powers[:, feature] * (terms[:-1] != 0)):
+                lower = self.powers[term].copy()
+                power = int(lower[feature])
+                terms[term] /= unit**power
+                for remaining in range(power):
+                    lower[feature] = remaining
+                    factor = comb(power, remaining) * (-center) ** (power - remaining)
+                    terms[position[lower.tobytes()]] += terms[term] * factor
+        return float(terms[-1]), terms[:-1]
+
+    def _positions(self) -> dict[bytes, int]:
+        return {row.tobytes(): term for term, row in enumerate(self.powers)}
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """``intercept + coef @ monomials``."""
+
+    monomials: Monomials
+    intercept: float
+    coef: Floats
+
+    def evaluate(self, X: Floats) -> Floats:
+        return self.intercept + self.coef @ self.monomials.evaluate(X)
+
+    def in_raw_units(self) -> tuple[float, Floats]:
+        return self.monomials.in_raw_units(self.intercept, self.coef)

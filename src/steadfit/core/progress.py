@@ -1,0 +1,29 @@
+"""Progress on standard error."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Shows one line for each stage of a fit when ``verbose``, and nothing otherwise."""
+
+    verbose: bool = False
+
+    def steps(self, items: Sequence[Item], label: str) -> Iterable[Item]:
+        return tqdm(items, desc=label, unit="block") if self.verbose else items
+
+    @contextmanager
+    def stage(self, label: str) -> Iterator[None]:
+        """Time a stage whose length is not known beforehand."""
+        if not self.verbose:
+            yield
+            return
+        with tqdm(desc=label, bar_format="{desc} [{elapsed}]"):
+            yield

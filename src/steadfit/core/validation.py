@@ -1,0 +1,150 @@
+"""Checks on arguments and data, with messages that name what is wrong."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import InputError
+
+
+def check_contamination(contamination: object) -> float | None:
+    """The share as a float, or None for "auto"."""
+    if isinstance(contamination, str) and contamination == "auto":
+        return None
+    if isinstance(contamination, Real) and 0 <= float(contamination) < 0.5:
+        return float(contamination)
+    raise InputError(
+        f"contamination must be 'auto' or a share of the rows in [0, 0.5), got {contamination!r}."
+    )
+
+
+def check_degree(degree: object) -> int:
+    if isinstance(degree, Integral) and not isinstance(degree, bool) and int(degree) >= 1:
+        return int(degree)
+    raise InputError(f"degree must be a whole number, 1 or more, got {degree!r}.")
+
+
+def check_flag(name: str, value: object) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise InputError(f"{name} must be True or False, got {value!r}.")
+
+
+def check_clip(clip: Any) -> tuple[float, float]:
+    """The interval to which predictions are truncated."""
+    if clip is None:
+        return -np.inf, np.inf
+    bounds = (-float(clip), float(clip)) if isinstance(clip, Real) else clip
+    is_pair = isinstance(bounds, tuple | list | np.ndarray) and len(bounds) == 2
+    if is_pair and all(isinstance(bound, Real) for bound in bounds) and bounds[0] < bounds[1]:
+        return float(bounds[0]), float(bounds[1])
+    raise InputError(
+        f"clip must be a positive number or a pair (low, high) with low < high, got {clip!r}."
+    )
+
+
+def check_seed(random_state: Any) -> int:
+    """One integer from which all of a fit's random draws follow."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    try:
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    except ValueError as error:
+        raise InputError(f"random_state is not usable: {error}") from None
+
+
+def feature_names(estimator: Any) -> list[str]:
+    """The data frame's column names, or x0, x1, ... for an array."""
+    default = (f"x{column}" for column in range(estimator.n_features_in_))
+    return list(getattr(estimator, "feature_names_in_", default))
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
+    """``X`` as a finite matrix of its own numeric type: a large array is not copied."""
+    for name, dtype in dict(getattr(X, "dtypes", {}) if hasattr(X, "iloc") else {}).items():
+        if dtype.kind in "mM" or (dtype.kind == "O" and not _converts(X[name])):
+            raise InputError(
+                f"X's column {name!r} holds {dtype} values, not numbers. Encode it first, "
+                "for example with pandas.get_dummies."
+            )
+    matrix = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+    if matrix.dtype.kind not in "biuf":
+        matrix = check_array(matrix, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    if (cell := _first_not_finite(matrix)) is not None:
+        row, column = cell
+        name = f" ({feature_names(estimator)[column]!r})" if hasattr(X, "columns") else ""
+        raise InputError(
+            f"X contains {_describe(matrix[cell])} in column {column}{name}, first at row {row}. "
+            "Drop or fill those rows."
+        )
+    return matrix
+
+
+def check_response(y: ArrayLike | None, n_rows: int) -> Floats:
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    return _check_length("y", column_or_1d(_as_floats("y", y), warn=True), n_rows)
+
+
+def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weight = _as_floats("sample_weight", sample_weight)
+    if weight.ndim > 1:
+        raise InputError(f"sample_weight must be one-dimensional, got shape {weight.shape}.")
+    weight = _check_length("sample_weight", weight if weight.ndim else weight.repeat(n_rows), n_rows)
+    if weight.min() < 0:
+        raise InputError(f"sample_weight is negative at row {weight.argmin()}; it counts repeats.")
+    if not weight.any():
+        raise InputError("sample_weight is zero for every row; at least one must be positive.")
+    return weight
+
+
+def _converts(column: Any) -> bool:
+    try:
+        column.dropna().astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _as_floats(name: str, values: ArrayLike) -> Floats:
+    try:
+        return check_array(
+            values,
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_all_finite=False,
+            ensure_min_samples=0,
+            input_name=name,
+        )
+    except ValueError as error:
+        raise InputError(f"{name} must be a vector of real numbers: {error}") from None
+
+
+def _check_length(name: str, vector: Floats, n_rows: int) -> Floats:
+    if len(vector) != n_rows:
+        raise InputError(
+            f"X and {name} have inconsistent numbers of samples: X has {n_rows:,} rows "
+            f"and {name} has {len(vector):,}."
+        )
+    if (cell := _first_not_finite(vector)) is not None:
+        raise InputError(f"{name} contains {_describe(vector[cell])}, first at row {cell[0]}.")
+    return vector
+
+
+def _first_not_finite(values: NDArray[Any]) -> tuple[int, ...] | None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if values.dtype.kind != "f" or np.isfinite(values.sum()):  # Needs no temporary array.
+            return None
+    finite = np.isfinite(values)
+    return None if finite.all() else tuple(map(int, np.unravel_index(finite.argmin(), values.shape)))
+
+
+def _describe(value: Any) -> str:
+    return "NaN" if np.isnan(value) else "infinity"

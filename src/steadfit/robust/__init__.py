@@ -1,0 +1,1 @@
+"""The default estimator. `fit.py` reads as the whole algorithm."""

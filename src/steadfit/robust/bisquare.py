@@ -1,0 +1,108 @@
+"""Tukey's bisquare: its weights, the scale built on it, and the regression that it defines.
+
+With t = r / (c * scale), the loss is rho(t) = 1 - (1 - t^2)^3 for |t| < 1, and 1 beyond.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats
+from steadfit.core.least_squares import regress
+from steadfit.core.order_statistics import NORMAL_MAD, quantile
+from steadfit.robust.sample import Sample
+
+EFFICIENT_CUTOFF = 4.685
+"""The c that gives 95% of least squares' efficiency under normal noise."""
+
+SCALE_CUTOFF = 1.547645
+"""The c at which rho has mean 1/2 under normal noise."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Coefficients on the whitened design, and the noise scale in standardised units."""
+
+    coef: Floats
+    scale: float
+
+
+def taper(t: Floats) -> Floats:
+    """``max(1 - t^2, 0)``. Its square is a row's weight, and 1 minus its cube is the row's loss."""
+    return np.maximum(1 - t * t, 0)
+
+
+def weights(t: Floats) -> Floats:
+    return np.square(taper(t))
+
+
+def total_loss(t: Floats, weight: Floats) -> float:
+    inside = taper(t)
+    return float(weight @ (1 - inside * inside * inside))
+
+
+def slope_ratio(t: Floats, weight: Floats) -> Floats:
+    """Sums of psi'(t) and of psi(t) / t. Their ratio turns a reweighted step into Newton's."""
+    inside = taper(t)
+    return np.array([weight @ (inside * (5 * inside - 4)), weight @ (inside * inside)])
+
+
+def median_scale(residuals: Floats, weight: Floats, free_share: float) -> float:
+    """The normalised median of ``|residuals|``, not counting the rows that any fit can match."""
+    return quantile(np.abs(residuals), weight, (1 + free_share) / 2) / NORMAL_MAD
+
+
+def scale_equation(residuals: Floats, weight: Floats, scale: float, free_weight: float) -> Floats:
+    """Both sides of ``sum rho(r / (1.548 s)) = (n - p) / 2``, and the left's slope in -log s."""
+    inside = taper(residuals / (SCALE_CUTOFF * scale))
+    squared = weight * inside * inside
+    total, cubed = weight.sum(), squared @ inside
+    return np.array([total - cubed, (total - free_weight) / 2, 6 * (squared.sum() - cubed)])
+
+
+def improved_scale(scale: float, equation: Floats) -> float:
+    """One Newton step in log s on the `scale_equation`, held within a factor of 2."""
+    loss, target, slope = equation
+    step = (loss - target) / (slope + TINY) if target > 0 else 0.0
+    return scale * 2.0 ** min(max(step / np.log(2), -1.0), 1.0)
+
+
+def within_reach(residuals: Floats, scale: float) -> Floats:
+    """1 for rows that the efficient fit can see, fading to 0 for those well beyond its cutoff."""
+    return (3 - np.abs(residuals) * (2 / (EFFICIENT_CUTOFF * scale))).clip(0, 1)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The equations ``sum_i trust_i w_i psi(r_i / (cutoff * s)) z_i = 0`` on a sample.
+
+    The scale s solves the `scale_equation` on the rows `within_reach`, so that far outliers do not
+    inflate it, and is never below ``floor``.
+    """
+
+    sample: Sample
+    floor: float
+    cutoff: float = EFFICIENT_CUTOFF
+    trust: Floats | float = 1.0
+
+    def solve(self, fit: Fit, *, tolerance: float, max_steps: int) -> Fit:
+        """Reweight from ``fit`` until a step moves it by less than ``tolerance`` scales."""
+        sample, coef, scale = self.sample, fit.coef, fit.scale
+        weight, residuals = sample.weight * self.trust, sample.residuals(fit.coef)
+        free_weight = self.free_share * weight.sum()
+        for _ in range(max_steps):
+            counted = weight * within_reach(residuals, scale)
+            equation = scale_equation(residuals, counted, scale, free_weight)
+            previous, scale = scale, max(improved_scale(scale, equation), self.floor)
+            pull = weight * weights(residuals / (self.cutoff * scale))
+            step = regress(sample.design, residuals, pull)
+            coef = coef + step
+            residuals = sample.residuals(coef)
+            if np.sqrt(step @ step) + abs(scale - previous) < tolerance * scale:
+                break
+        return Fit(coef, scale)
+
+    @property
+    def free_share(self) -> float:
+        weight = self.sample.weight * self.trust
+        return Sample(self.sample.design, self.sample.y, weight).free_share

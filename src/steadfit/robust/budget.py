@@ -1,0 +1,76 @@
+"""Holding the fit to a stated ``contamination``.
+
+If at most that share of the rows is corrupt, least squares on the clean rows is least squares
+without some such share. A robust fit that no such removal reaches has discarded honest rows, such
+as the long tail of skewed noise, and gives way to least squares without the worst rows.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.least_squares import least_squares
+from steadfit.core.order_statistics import tail_histogram, tail_threshold
+from steadfit.robust.bisquare import EFFICIENT_CUTOFF
+from steadfit.robust.passes import Solution
+from steadfit.robust.sample import Survey
+
+OUTLIER_CUTOFF = 2.5
+"""A residual beyond this many scales marks an outlier."""
+
+
+@dataclass(frozen=True)
+class Trimming:
+    """Keeps the rows whose suspicion under the ``robust`` fit is below ``threshold``."""
+
+    robust: Solution
+    threshold: float
+
+    def keeps(self, block: Block) -> Floats:
+        return (_suspicion(block, self.robust) < self.threshold).astype(np.float64)
+
+
+def removable_weight(contamination: float, found: Survey) -> float:
+    """``floor(contamination * n)``, or the plain product if the weights are fractions of a row."""
+    removable = contamination * found.total_weight
+    return float(np.floor(removable + 1e-9)) if found.total_weight >= found.n_rows else removable
+
+
+def trim_to_budget(
+    source: RowBlocks, found: Survey, robust: Solution, removable: float
+) -> tuple[Floats, Trimming] | None:
+    """Least squares without the ``removable`` worst weight, or None if ``robust`` is in budget."""
+    histogram = source.summarize("Ranking rows", partial(_histogram, robust=robust), np.add)
+    trimming = Trimming(robust, tail_threshold(histogram, removable))
+    trimmed = least_squares(source, found.basis, trimming.keeps)
+    if _is_reachable(found, robust, trimmed, removable / found.total_weight):
+        return None
+    return trimmed, trimming
+
+
+def _suspicion(block: Block, robust: Solution) -> Floats:
+    """The residual in units of the outlier cutoff, times the leverage that the screens found."""
+    residuals, trust = robust.residuals_and_trust(block)
+    return np.abs(residuals) / (OUTLIER_CUTOFF * robust.scale) / np.maximum(trust, 1e-8) ** 0.25
+
+
+def _histogram(block: Block, robust: Solution) -> Floats:
+    return tail_histogram(_suspicion(block, robust), block.weight)
+
+
+def _is_reachable(found: Survey, robust: Solution, trimmed: Floats, share: float) -> bool:
+    """Whether removing a ``share`` of the rows can cancel the pull from ``robust`` to ``trimmed``.
+
+    Row i pulls by r_i x_i'(trimmed - robust). Far rows go first, and then the strongest pulls.
+    """
+    sample = found.sample
+    residuals = sample.y - robust.coef @ found.columns
+    pull = residuals * ((trimmed - robust.coef) @ found.columns)
+    is_far = np.abs(residuals) > EFFICIENT_CUTOFF * robust.scale
+    order = np.lexsort([-np.where(is_far, np.abs(residuals), pull), ~is_far])
+    weight = sample.weight[order]
+    remaining = (weight.cumsum() - share * weight.sum() * (1 + 1e-9)).clip(0, weight)
+    return bool(remaining @ pull[order] <= 0)

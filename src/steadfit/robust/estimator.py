@@ -1,0 +1,135 @@
+"""The scikit-learn shell of the default estimator."""
+
+import warnings
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from steadfit.core import validation
+from steadfit.core.arrays import Floats
+from steadfit.core.blocks import ArrayBlocks, block_rows
+from steadfit.core.polynomial import monomial_names, monomial_powers
+from steadfit.core.progress import Progress
+from steadfit.robust.caveats import caveats
+from steadfit.robust.fit import fit_robust
+
+
+class RobustRegressor(RegressorMixin, BaseEstimator):
+    """Linear or polynomial regression that resists corrupted rows, in ``X`` and ``y`` alike.
+
+    It finds the bulk of the rows, and fits them twice: efficiently, with Tukey's bisquare, and
+    cautiously, distrusting the regions of ``X`` in which the residuals look different. It keeps
+    the efficient fit unless the two disagree. Its accuracy is measured, not proved.
+
+    Parameters
+    ----------
+    contamination : "auto" or float in [0, 0.5), default="auto"
+        An upper bound on the share of corrupted rows. 0 is least squares, and a small share stays
+        near it even if the noise is skewed. "auto" assumes no bound.
+    degree : int, default=1
+        Fit all monomials up to this degree. There may be at most 2,500.
+    clip : float or (low, high), optional
+        Truncate predictions to ``[-clip, clip]`` or to ``[low, high]``. The fit is unchanged.
+    fit_intercept : bool, default=True
+    random_state : int, Generator, RandomState or None, default=0
+        Seeds the sampling of rows. An integer makes the fit repeatable.
+    verbose : bool, default=False
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_terms,)
+        In the units of ``X`` and ``y``. A redundant column has 0.
+    intercept_ : float
+    powers_ : ndarray of shape (n_terms, n_features)
+        ``coef_[k]`` multiplies ``prod(x ** powers_[k])``.
+    scale_ : float
+        A robust estimate of the noise's standard deviation; 0 for an exact fit.
+    weights_ : ndarray of shape (n_samples,)
+        Each row's weight in the final fit, from 0 to 1, before ``sample_weight``.
+    outlier_mask_ : ndarray of shape (n_samples,)
+        True where the residual exceeds ``2.5 * scale_``.
+    fit_kind_ : {"efficient", "cautious", "trimmed", "least squares"}
+        Which fit was returned. "cautious" means that rows close to the bulk were pulling the
+        efficient one, and "trimmed" that ``contamination`` limited how many could be removed.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if ``X`` has column names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfit import RobustRegressor
+    >>> x = np.arange(20.0)
+    >>> y = 2 * x + np.sin(x) / 10
+    >>> x[:3] = 100
+    >>> model = RobustRegressor().fit(x[:, None], y)
+    >>> model.coef_.round(1), np.flatnonzero(model.outlier_mask_)
+    (array([2.]), array([0, 1, 2]))
+    """
+
+    def __init__(
+        self,
+        contamination: float | Literal["auto"] = "auto",
+        *,
+        degree: int = 1,
+        clip: float | tuple[float, float] | None = None,
+        fit_intercept: bool = True,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.contamination = contamination
+        self.degree = degree
+        self.clip = clip
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit ``y`` (n_samples,) on ``X`` (n_samples, n_features). Weights are repeat counts."""
+        contamination = validation.check_contamination(self.contamination)
+        degree = validation.check_degree(self.degree)
+        fit_intercept = validation.check_flag("fit_intercept", self.fit_intercept)
+        validation.check_clip(self.clip)
+        features = validation.check_features(self, X, reset=True)
+        powers = monomial_powers(features.shape[1], degree)
+        response = validation.check_response(y, len(features))
+        weight = validation.check_sample_weight(sample_weight, len(features))
+
+        progress = Progress(bool(self.verbose))
+        source = ArrayBlocks(features, response, weight, width=len(powers) + 1, progress=progress)
+        fit = fit_robust(
+            source,
+            powers,
+            contamination=contamination,
+            fit_intercept=fit_intercept,
+            precision=1.2e-7 if features.dtype == np.float32 else 1e-14,
+            seed=validation.check_seed(self.random_state),
+            progress=progress,
+        )
+        weights, outlier = source.per_row("Marking outliers", fit.judge)
+
+        self._polynomial = fit.polynomial
+        self.intercept_, self.coef_ = self._polynomial.in_raw_units()
+        self.powers_ = powers
+        self.scale_ = float(fit.scale * fit.found.basis.standardizer.y_unit)
+        self.weights_, self.outlier_mask_ = weights.copy(), outlier > 0
+        self.fit_kind_ = fit.kind
+        for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self))):
+            warnings.warn(caveat, stacklevel=2)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The fitted function at each row of ``X``, truncated by ``clip``."""
+        check_is_fitted(self, "coef_")
+        features = validation.check_features(self, X, reset=False)
+        if self._polynomial.monomials.is_linear:
+            fitted = features @ self.coef_ + self.intercept_
+        else:  # Raw monomials can cancel all of their digits, so use the centred ones.
+            step = block_rows(len(self.coef_))
+            blocks = np.split(features, range(step, len(features), step))
+            fitted = np.concatenate([self._polynomial.evaluate(block) for block in blocks])
+        return fitted.clip(*validation.check_clip(self.clip))

@@ -1,0 +1,112 @@
+"""Responses that tie, and fits that are exact.
+
+If half of the rows lie exactly on one plane, a robust scale is 0 and every other row is an outlier.
+That is right for noise-free data. It is wrong for a response that is rounded, or zero-inflated,
+or for one row repeated many times. These functions tell the cases apart, and for the last three
+give a floor under the scale.
+"""
+
+import numpy as np
+from scipy.special import chdtri
+
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.basis import bulk_weight
+from steadfit.core.least_squares import gram, inverse_root, whitening
+from steadfit.core.order_statistics import NORMAL_MAD, quantile
+from steadfit.robust.bisquare import EFFICIENT_CUTOFF
+from steadfit.robust.sample import Sample, Survey
+
+
+def rounding_noise(found: Survey, coef: Floats | None = None) -> float:
+    """The largest residual that arithmetic explains, for ``coef`` on the standardised columns."""
+    standardizer = found.basis.standardizer
+    noise = 1e-11 + 1e-15 * abs(standardizer.y_center / standardizer.y_unit)
+    if coef is None:
+        return noise
+    return noise + float(np.abs(coef) @ standardizer.rounding(1e-15))
+
+
+def modal_share(sample: Sample) -> float:
+    """The share of the weight on the most common response."""
+    level = np.unique(sample.y, return_inverse=True)[1]
+    return float(np.bincount(level, sample.weight).max() / sample.weight.sum())
+
+
+def grid_floor(found: Survey) -> float:
+    """Half the step between responses, if they fall on a grid that many rows share; else 0."""
+    sample = found.sample
+    values, level, n_rows = np.unique(sample.y, return_inverse=True, return_counts=True)
+    mass = np.bincount(level, sample.weight)
+    others = np.arange(len(values)) != mass.argmax()
+    if 2 * mass[others & (n_rows > 1)].sum() <= mass[others].sum():
+        return 0.0
+    if 2 * mass.max() > mass.sum() and not _follows_the_features(found):
+        return 0.0
+    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+    return quantile(np.minimum(gaps[:-1], gaps[1:]), mass) / 2
+
+
+def exact_rows(found: Survey, coef: Floats) -> Mask | None:
+    """The rows that ``coef`` fits exactly, if they hold most of the weight."""
+    sample = found.sample
+    exact = _misfit(found, coef) <= rounding_noise(found, coef) * (1 + np.abs(sample.y))
+    # Any `rank` rows can be fitted exactly, so one copy of that many does not count.
+    free = sample.rank * np.median(sample.weight) if not exact.all() else 0.0
+    return exact if 2 * (sample.weight @ exact) > sample.weight.sum() + free * 0.999 else None
+
+
+def tie_floor(found: Survey, coef: Floats, exact: Mask) -> float:
+    """0 if the ``exact`` rows are a true exact fit; otherwise a scale from the other rows."""
+    sample = found.sample
+    if exact.all():
+        return 0.0
+    misfit, weight = _misfit(found, coef)[~exact], sample.weight[~exact]
+    typical = quantile(misfit, weight)
+    if _rests_on_single_rows(found, exact):
+        return typical / NORMAL_MAD
+    is_flat = np.ptp(sample.y[exact]) == 0
+    # Outliers stand off from the plane. The positive part of a zero-inflated response reaches it.
+    adjoins = quantile(misfit, weight, 0.1) < typical / 2
+    return typical if is_flat and adjoins and _follows_the_features(found) else 0.0
+
+
+def leaves_no_noise(found: Survey, coef: Floats, scale: float) -> bool:
+    """Whether most rows are fitted exactly and the others are out of the fit's reach."""
+    exact = exact_rows(found, coef)
+    if exact is None:
+        return False
+    return scale <= 2 * rounding_noise(found, coef) or bool(
+        (exact | (_misfit(found, coef) > EFFICIENT_CUTOFF * scale)).all()
+    )
+
+
+def _misfit(found: Survey, coef: Floats) -> Floats:
+    return np.abs(found.sample.y - coef @ found.columns)
+
+
+def _follows_the_features(found: Survey) -> bool:
+    """A score test, at the 1% level, for a linear trend in the clipped response."""
+    sample = found.sample
+    weight = sample.weight * bulk_weight(found.columns)
+    transform, mean = whitening(sample.design, weight)
+    y = (sample.y - quantile(sample.y, sample.weight)).clip(-2, 2)
+    y = y - weight @ y / weight.sum()
+    trend = transform @ ((sample.design - mean[:, None]) @ (weight * y))
+    return bool(len(trend) and trend @ trend > chdtri(len(trend), 0.01) * (weight @ (y * y)))
+
+
+def _rests_on_single_rows(found: Survey, exact: Mask) -> bool:
+    """Whether the plane could turn about the exact rows and meet some other row just as well.
+
+    A row that alone fixes a direction among the exact rows has leverage 1 there. Unless it has
+    the same role among all rows, it lies on the plane only because the search put the plane there.
+    """
+    sample = found.sample
+    copies = sample.weight * found.weight_unit
+    weight = bulk_weight(found.columns) * np.where(copies > 1.5 * copies.min(), 2, 1)
+    pinned = []
+    for chosen in (weight * exact, weight):
+        root = inverse_root(gram(sample.design, chosen))
+        leverage = np.square(root @ sample.design).sum(axis=0) * bulk_weight(found.columns)
+        pinned.append(len(root) - np.count_nonzero((leverage > 1 - 1e-6) & (chosen > 0)))
+    return pinned[0] < pinned[1]
