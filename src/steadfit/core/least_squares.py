@@ -1,10 +1,10 @@
 """Weighted least squares, on a design of shape (n_columns, n_rows) and on row blocks."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import Basis
@@ -17,6 +17,11 @@ def gram(design: Floats, weight: Floats) -> Floats:
     return scaled @ scaled.T  # BLAS sees the symmetry and does half the work.
 
 
+def unit_rows(matrix: Floats) -> Floats:
+    """Each row scaled to length 1. A row of zeros stays as it is."""
+    return matrix / (np.sqrt(np.square(matrix).sum(axis=1, keepdims=True)) + TINY)
+
+
 def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
     """The shortest ``b`` that minimises ``sum_i weight_i (target_i - b'z_i) ** 2``.
 
@@ -25,9 +30,10 @@ def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
     root = np.sqrt(weight)
     scaled, target = design * root, target * root
     normal = scaled @ scaled.T
-    factor, solution, failed = dposv(normal, scaled @ target)
-    if not failed and factor.diagonal().min() ** 2 > 1e-11 * normal.diagonal().max():
-        return solution
+    # SciPy's solver is quicker to call, but has its own BLAS threads, which fight with NumPy's.
+    with suppress(np.linalg.LinAlgError):
+        if np.linalg.cholesky(normal).diagonal().min() ** 2 > 1e-11 * normal.diagonal().max():
+            return np.linalg.solve(normal, scaled @ target)
     return np.linalg.lstsq(scaled.T, target, rcond=1e-13)[0]
 
 

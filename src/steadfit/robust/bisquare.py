@@ -3,7 +3,8 @@
 With t = r / (c * scale), the loss is rho(t) = 1 - (1 - t^2)^3 for |t| < 1, and 1 beyond.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -85,16 +86,20 @@ class Regression:
     cutoff: float = EFFICIENT_CUTOFF
     trust: Floats | float = 1.0
 
+    def rescaled(self, fit: Fit) -> Fit:
+        """``fit`` with the smallest scale that solves the scale's equation, approached from below."""
+        residuals, scale = self.sample.residuals(fit.coef), max(fit.scale / 3, self.floor)
+        for _ in range(6):
+            scale = self._improved_scale(residuals, scale)
+        return Fit(fit.coef, scale)
+
     def solve(self, fit: Fit, *, tolerance: float, max_steps: int) -> Fit:
         """Reweight from ``fit`` until a step moves it by less than ``tolerance`` scales."""
         sample, coef, scale = self.sample, fit.coef, fit.scale
-        weight, residuals = sample.weight * self.trust, sample.residuals(fit.coef)
-        free_weight = self.free_share * weight.sum()
+        residuals = sample.residuals(coef)
         for _ in range(max_steps):
-            counted = weight * within_reach(residuals, scale)
-            equation = scale_equation(residuals, counted, scale, free_weight)
-            previous, scale = scale, max(improved_scale(scale, equation), self.floor)
-            pull = weight * weights(residuals / (self.cutoff * scale))
+            previous, scale = scale, self._improved_scale(residuals, scale)
+            pull = self.weight * weights(residuals / (self.cutoff * scale))
             step = regress(sample.design, residuals, pull)
             coef = coef + step
             residuals = sample.residuals(coef)
@@ -102,7 +107,15 @@ class Regression:
                 break
         return Fit(coef, scale)
 
-    @property
+    @cached_property
+    def weight(self) -> Floats:
+        return self.sample.weight * self.trust
+
+    @cached_property
     def free_share(self) -> float:
-        weight = self.sample.weight * self.trust
-        return Sample(self.sample.design, self.sample.y, weight).free_share
+        return replace(self.sample, weight=self.weight).free_share
+
+    def _improved_scale(self, residuals: Floats, scale: float) -> float:
+        counted = self.weight * within_reach(residuals, scale)
+        equation = scale_equation(residuals, counted, scale, self.free_share * self.weight.sum())
+        return max(improved_scale(scale, equation), self.floor)

@@ -20,6 +20,7 @@ CAUTIOUS_CUTOFF = 3.0
 TRUSTED_DEVIATIONS = 1.3
 MAX_DIRECTIONS = 3
 MAX_ROUNDS = 4
+PRE=2
 # `Suspect.evidence` beyond which a dependence counts as real.
 CLEAR_EVIDENCE = 1.3
 
@@ -37,10 +38,8 @@ class Screen:
 
     def trust(self, design: Floats) -> Floats:
         projection = self.direction @ design - self.offset
-        reach = TRUSTED_DEVIATIONS * self.deviation
-        nearness = reach / np.maximum(np.abs(projection - self.center), reach)
         slab = self.edges.searchsorted(snapped(projection))
-        return self.slab_trust[slab] * np.square(np.square(nearness))
+        return self.slab_trust[slab] * centrality(projection - self.center, self.deviation)
 
 
 @dataclass(frozen=True)
@@ -61,10 +60,17 @@ def trust(design: Floats, screens: tuple[Screen, ...]) -> Floats:
     return total
 
 
+def centrality(distance: Floats, deviation: float) -> Floats:
+    """``min(1, 1.3 deviation / |distance|) ** 4``."""
+    reach = TRUSTED_DEVIATIONS * deviation
+    return np.square(np.square(reach / np.maximum(np.abs(distance), reach)))
+
+
 def cautious_fit(sample: Sample, start: Fit, floor: float) -> CautiousFit:
     """Screen one suspect direction after another, for as long as the rest shows dependence."""
     regression = Regression(sample, floor, CAUTIOUS_CUTOFF, trust(sample.design, ()))
-    state = CautiousFit(start, regression, (), None)
+    # The start saw only some of the rows, and its error would pass for dependence.
+    state = CautiousFit(regression.solve(start, tolerance=0.05, max_steps=PRE), regression, (), None)
     # Rows this far out have lost all trust already, and would hide the directions that matter.
     unscreened = sample.weight * (_nearness(sample.design) > 0.03)
     for _ in range(MAX_DIRECTIONS):

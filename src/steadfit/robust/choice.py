@@ -9,10 +9,12 @@ from scipy.special import chdtri
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.least_squares import gram, inverse_root, regress
+from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
 from steadfit.robust import bisquare
 from steadfit.robust.bisquare import Fit, Regression
-from steadfit.robust.cautious import CLEAR_EVIDENCE, CautiousFit
+from steadfit.robust.cautious import CLEAR_EVIDENCE, CautiousFit, centrality
 from steadfit.robust.dependence import Bands, SlabTable, Suspect
+from steadfit.robust.sample import Sample
 
 FALSE_ALARM_RATE = 1e-3
 # Every difference is allowed this share of the efficient fit's own variance. Without it, a rare
@@ -25,7 +27,13 @@ def is_pulled(
 ) -> bool:
     """Whether bad rows have moved the ``efficient`` solution of ``regression``."""
     if _slopes_differ(regression, efficient, cautious, fit_intercept):
-        return cautious.suspect is None or not _is_curvature(cautious, cautious.suspect)
+        suspect = cautious.suspect
+        if suspect is not None and _is_curvature(cautious, suspect):
+            return False
+        between = _position(regression.sample, efficient, cautious.fit.coef - efficient.coef)
+        positions = [between] if suspect is None else [between, suspect.table.projection]
+        LOG[:]=[_middle_rows_object(regression.sample, efficient, between),*[_has_lumps(regression, efficient, position) for position in positions]]
+        return LOG[0]>ZM or max(LOG[1:])>ZL
     return _leans_to_a_second_mode(efficient, cautious)
 
 
@@ -62,6 +70,48 @@ def _influence(regression: Regression, fit: Fit) -> tuple[Floats, Floats]:
     leverage = np.minimum(np.einsum("ij,ij->j", response, sample.design), 0.9)
     slope, level = bisquare.slope_ratio(t, sample.weight * regression.trust)
     return response * (residuals / (1 - leverage) / max(slope / (level + TINY), 0.2)), inverse
+
+
+ZM=4.0;ZL=3
+
+
+LOG=[]
+def _position(sample: Sample, efficient: Fit, direction: Floats) -> Floats:
+    """Each row's place along ``direction``, in robust deviations of the rows that the fit sees."""
+    t = sample.residuals(efficient.coef) / (bisquare.EFFICIENT_CUTOFF * efficient.scale)
+    seen = sample.weight * bisquare.weights(t)
+    position = direction @ sample.design
+    position = position - quantile(position, seen)
+    return position * NORMAL_MAD / spread(position, seen)
+
+
+def _middle_rows_object(sample: Sample, efficient: Fit, position: Floats) -> bool:
+    """Whether the rows in the middle, along the line between the fits, lean to the cautious one.
+
+    Screens chosen by residuals can confirm a chance tilt. This score test weighs rows by their
+    position alone.
+    """
+    t = sample.residuals(efficient.coef) / (bisquare.EFFICIENT_CUTOFF * efficient.scale)
+    seen = sample.weight * bisquare.weights(t)
+    instrument = position * centrality(position, 1.0)
+    instrument -= regress(sample.design, instrument, seen) @ sample.design
+    terms = seen * t * instrument
+    return terms.sum() / np.sqrt(terms @ (terms / sample.weight))
+
+
+def _has_lumps(regression: Regression, efficient: Fit, position: Floats) -> bool:
+    """Whether the dependence is more than a smooth change in the residuals' mean and spread."""
+    sample, position = regression.sample, position.clip(-4, 4)
+    residuals = sample.residuals(efficient.coef) / efficient.scale
+    weight = sample.weight * (np.abs(residuals) < regression.cutoff)
+    residuals = residuals.clip(-10, 10)
+    parabola = np.array([np.ones(len(position)), position, position**2])
+    for _ in range(2):
+        pull = weight * bisquare.weights(residuals / regression.cutoff)
+        residuals = residuals - regress(parabola, residuals, pull) @ parabola
+    width = regress(parabola, np.abs(residuals), weight) @ parabola
+    table = SlabTable(position, Bands.of(residuals / np.maximum(width, 0.2), weight))
+    return (table.dependence - table.freedom-2*sample.rank)/ np.sqrt(2 * table.freedom)
 
 
 def _is_curvature(cautious: CautiousFit, suspect: Suspect) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Indices
-from steadfit.core.least_squares import gram, whitening
+from steadfit.core.least_squares import gram, unit_rows, whitening
 from steadfit.core.order_statistics import equal_weight_bins
 
 MAX_SLABS = 16
@@ -97,9 +97,7 @@ def most_suspect(
     points, bands = transform @ (design - mean[:, None]), Bands.of(residuals, weight)
 
     def best_of(directions: list[Floats]) -> tuple[Floats, SlabTable]:
-        units = np.array(directions)
-        units /= np.linalg.norm(units, axis=1, keepdims=True) + TINY
-        tried = []
+        units, tried = unit_rows(np.array(directions)), []
         for unit, projection in zip(units, units @ points, strict=True):
             sign = _orientation(projection, weight)
             tried.append((sign * unit, SlabTable(sign * projection, bands)))

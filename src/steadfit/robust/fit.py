@@ -106,14 +106,26 @@ def _search(
             return Regression(sample, floor), Fit(start.coef, floor), None
 
     with progress.stage("Looking for rows that pull the fit"):
-        cautious = cautious_fit(sample, Fit(start.coef, max(start.scale, floor)), floor)
-        regression = Regression(sample, floor)
-        efficient = regression.solve(cautious.fit, tolerance=1e-4, max_steps=100)
-        fit_intercept = found.basis.standardizer.fit_intercept
-        if not is_pulled(regression, efficient, cautious, fit_intercept=fit_intercept):
-            return regression, efficient, None
-        fit = cautious.regression.solve(cautious.fit, tolerance=1e-4, max_steps=100)
-        return cautious.regression, fit, cautious.screens
+        # With nearly half of the rows far out, the start's scale is up to 6 times too large.
+        regression, fit, screens = _refine(found, start, max(floor, start.scale / 6))
+        if quantile(np.abs(sample.residuals(fit.coef)), sample.weight) > 3 * fit.scale:
+            # The scale shrank onto a tight minority. The start's own scale reaches a majority.
+            return _refine(found, start, max(floor, start.scale))
+        return regression, fit, screens
+
+
+def _refine(
+    found: Survey, start: Fit, floor: float
+) -> tuple[Regression, Fit, tuple[Screen, ...] | None]:
+    """The efficient fit, or the cautious one if bad rows have pulled it."""
+    regression = Regression(found.sample, floor)
+    cautious = cautious_fit(found.sample, regression.rescaled(start), floor)
+    efficient = regression.solve(cautious.fit, tolerance=1e-4, max_steps=100)
+    fit_intercept = found.basis.standardizer.fit_intercept
+    if not is_pulled(regression, efficient, cautious, fit_intercept=fit_intercept):
+        return regression, efficient, None
+    fit = cautious.regression.solve(cautious.fit, tolerance=1e-4, max_steps=100)
+    return cautious.regression, fit, cautious.screens
 
 
 def _scale_at(found: Survey, coef: Floats) -> float:

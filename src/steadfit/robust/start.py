@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import erf
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.basis import bulk_weight
-from steadfit.core.least_squares import regress, whitening
-from steadfit.core.order_statistics import quantile, shortest_half
+from steadfit.core.least_squares import regress, unit_rows, whitening
+from steadfit.core.order_statistics import equal_weight_bins, quantile, shortest_half
 from steadfit.core.sampling import thin
 from steadfit.robust import bisquare
 from steadfit.robust.bisquare import Fit
@@ -77,10 +78,11 @@ def _candidates(
 def _least_absolute(design: Floats, y: Floats, weight: Floats, n_steps: int = 6) -> Floats:
     """Approach the least absolute deviations fit by reweighting."""
     coef = regress(design, y, weight)
-    for _ in range(n_steps):
+    for step in range(n_steps):
         residuals = y - coef @ design
         size = np.abs(residuals)
-        smoothing = 0.2 * quantile(size, weight) + 1e-15
+        if step % 2 == 0:
+            smoothing = 0.2 * quantile(size, weight) + 1e-15
         coef = coef + regress(design, residuals, weight * smoothing / np.maximum(size, smoothing))
     return coef
 
@@ -139,15 +141,19 @@ def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
     kurtosis = np.linalg.eigh((points * (share * length)) @ points.T)[1]
     predicted = (np.array([length, *hints]) * share) @ points.T
     directions = np.vstack([kurtosis[:, [0, -1]].T, predicted])
-    for _ in range(8):
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + TINY
-        projections = directions @ points
-        projections -= np.array([[quantile(row, share)] for row in projections])
+    directions = unit_rows(directions)
+    projections = directions @ points
+    for step in range(8):
+        if step % 3 == 0:  # Medians cost more than the rest of a step.
+            center = np.array([[quantile(row, share)] for row in projections])
+        projections -= center
         squares = np.square(projections)
-        kernel = share * np.exp(-np.minimum(squares, 50))
-        curvature = (kernel * (1 - 2 * squares)).sum(axis=1, keepdims=True)
-        directions = (kernel * projections) @ points.T - curvature * directions
-    return directions / (np.linalg.norm(directions, axis=1, keepdims=True) + TINY) @ points
+        kernel = np.exp(-np.minimum(squares, 50))
+        curvature = (kernel * (1 - 2 * squares)) @ share
+        moved = (kernel * projections) @ (points * share).T - curvature[:, None] * directions
+        directions = unit_rows(moved * np.sign((moved * directions).sum(axis=1, keepdims=True)))
+        projections = directions @ points
+    return projections
 
 
 def _subset_steps(sample: Sample, residuals: Floats, rng: np.random.Generator) -> Floats:
@@ -200,16 +206,35 @@ def _refit_groups(found: Survey, fit: Fit, floor: float) -> Fit:
 
 
 def _elect(sample: Sample, fits: list[Fit]) -> Fit:
-    """The fit with the smallest scale, unless clearly more rows are closer to another.
-
-    A scale rewards a pile of bad rows for being tight. A vote counts each row once, and in
-    proportion to how much the two fits differ there, up to one scale.
-    """
+    """The fit with the smallest scale, unless another wins a vote of the rows."""
     winner, *others = sorted(fits, key=lambda fit: fit.scale)
     for other in others:
-        held, offered = sample.residuals(winner.coef), sample.residuals(other.coef)
-        stake = np.minimum(np.abs(held - offered) / winner.scale, 1)
-        lead = (sample.weight * stake) @ np.sign(np.abs(held) - np.abs(offered))
-        if lead > VOTE_MARGIN * np.sqrt(sample.weight @ stake**2):
-            winner = other
+        if np.linalg.norm(other.coef - winner.coef) > 0.1 * winner.scale:
+            winner = other if _outvotes(sample, other, winner) else winner
     return winner
+
+
+def _outvotes(sample: Sample, challenger: Fit, holder: Fit) -> bool:
+    """Whether clearly more rows belong to ``challenger`` than to ``holder``.
+
+    A scale rewards a pile of bad rows for being tight, and a vote does not. A row votes for the
+    nearer fit. Where the fits are g apart, a row that belongs to one has the expected vote
+    erf(g / (2 sqrt(2) sigma)), so dividing by that counts the two populations fairly.
+    """
+    held, offered = sample.residuals(holder.coef), sample.residuals(challenger.coef)
+    nearer = np.minimum(np.abs(held), np.abs(offered))
+    sigma = 2 * quantile(nearer, sample.weight, 0.75 + sample.free_share / 4) + TINY
+    clarity = erf(np.minimum(np.abs(held - offered), 20 * sigma) / (np.sqrt(8) * sigma))
+    # Next to where the fits cross, a vote is a coin toss and must not be magnified without end.
+    stake = np.minimum(clarity / 0.02, 1) / np.maximum(clarity, 0.3)
+    stake *= _unpiled(held - offered, sample.weight)
+    lead = (sample.weight * stake) @ np.sign(np.abs(held) - np.abs(offered))
+    doubt = sample.weight @ (stake**2 * (1 - clarity**2)) + sample.rank
+    return bool(lead > VOTE_MARGIN * np.sqrt(doubt))
+
+
+def _unpiled(position: Floats, weight: Floats) -> Floats:
+    """Below 1 where rows are over three times as dense along ``position`` as is typical."""
+    edges, slab = equal_weight_bins(position, weight, 20)
+    widths = np.diff(edges, prepend=position.min(), append=position.max()) + TINY
+    return np.minimum(widths * 3, typical := np.median(widths))[slab] / typical
