@@ -22,6 +22,17 @@ BULK_RADIUS = 6.0
 
 
 @dataclass(frozen=True)
+class Rows:
+    """Standardised ``columns`` (n_columns, n_rows) and responses ``y``."""
+
+    columns: Floats
+    y: Floats
+
+    def residuals(self, coef: Floats) -> Floats:
+        return self.y - coef @ self.columns
+
+
+@dataclass(frozen=True)
 class Standardizer:
     """Maps rows to standardised columns and responses, and coefficients back."""
 
@@ -50,7 +61,8 @@ class Standardizer:
             if not self.monomials.is_linear:  # NaN arises only from 0 times an overflow.
                 terms = np.nan_to_num(terms, copy=False) - self.term_center[:, None]
                 terms /= self.term_unit[:, None]
-        columns = np.empty((self.fit_intercept + len(terms), len(X)))
+        # Keep the layout of X: transposing memory would be the slowest step of a pass.
+        columns = np.empty_like(terms, shape=(self.fit_intercept + len(terms), len(X)))
         columns[0] = 1
         terms.clip(-LARGEST, LARGEST, out=columns[self.fit_intercept :])
         return columns
@@ -58,6 +70,9 @@ class Standardizer:
     def response(self, y: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return ((y - self.y_center) / self.y_unit).clip(-LARGEST, LARGEST)
+
+    def rows(self, block: Block) -> "Rows":
+        return Rows(self.columns(block.X), self.response(block.y))
 
     def rounding(self, precision: float) -> Floats:
         """Rounding error of each column, if the input has the relative ``precision``."""

@@ -1,6 +1,6 @@
 """Row blocks: the only way in which an algorithm sees all of the data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Protocol, TypeVar
@@ -34,12 +34,13 @@ class Block:
     def take(self, rows: Indices | Mask) -> "Block":
         return Block(self.X[rows], self.y[rows], self.weight[rows], self.index)
 
-    def joined(self, other: "Block") -> "Block":
-        return Block(
-            np.concatenate([self.X, other.X]),
-            np.concatenate([self.y, other.y]),
-            np.concatenate([self.weight, other.weight]),
-        )
+
+def joined(blocks: Sequence[Block]) -> Block:
+    return Block(
+        np.concatenate([block.X for block in blocks]),
+        np.concatenate([block.y for block in blocks]),
+        np.concatenate([block.weight for block in blocks]),
+    )
 
 
 class RowBlocks(Protocol):

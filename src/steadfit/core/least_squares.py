@@ -1,13 +1,13 @@
 """Weighted least squares, on a design of shape (n_columns, n_rows) and on row blocks."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Basis
+from steadfit.core.basis import Basis, Rows
 from steadfit.core.blocks import Block, RowBlocks
 
 
@@ -30,10 +30,9 @@ def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
     root = np.sqrt(weight)
     scaled, target = design * root, target * root
     normal = scaled @ scaled.T
-    # SciPy's solver is quicker to call, but has its own BLAS threads, which fight with NumPy's.
-    with suppress(np.linalg.LinAlgError):
-        if np.linalg.cholesky(normal).diagonal().min() ** 2 > 1e-11 * normal.diagonal().max():
-            return np.linalg.solve(normal, scaled @ target)
+    factor, solution, failed = dposv(normal, scaled @ target)
+    if not failed and factor.diagonal().min() ** 2 > 1e-11 * normal.diagonal().max():
+        return solution
     return np.linalg.lstsq(scaled.T, target, rcond=1e-13)[0]
 
 
@@ -60,7 +59,7 @@ def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
 
 
 def least_squares(
-    source: RowBlocks, basis: Basis, keep: Callable[[Block], Floats] | None = None
+    source: RowBlocks, basis: Basis, keep: Callable[[Rows], Floats] | None = None
 ) -> Floats:
     """Coefficients on the standardised columns, with rows further weighted by ``keep``.
 
@@ -78,8 +77,8 @@ def least_squares(
     return coef
 
 
-def _block_triangle(block: Block, basis: Basis, keep: Callable[[Block], Floats] | None) -> Floats:
-    weight = block.weight if keep is None else block.weight * keep(block)
-    columns = basis.standardizer.columns(block.X)[basis.kept]
-    table = np.vstack([columns, basis.standardizer.response(block.y)])
+def _block_triangle(block: Block, basis: Basis, keep: Callable[[Rows], Floats] | None) -> Floats:
+    rows = basis.standardizer.rows(block)
+    weight = block.weight if keep is None else block.weight * keep(rows)
+    table = np.vstack([rows.columns[basis.kept], rows.y])
     return np.linalg.qr((table * np.sqrt(weight)).T, mode="r")

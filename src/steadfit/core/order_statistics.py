@@ -31,6 +31,8 @@ def spread(deviation: Floats, weight: Floats) -> float:
     Leaving out the zeros gives dummy and mostly-zero columns, whose MAD is 0, a natural unit.
     """
     nonzero = deviation != 0
+    if nonzero.all():
+        return quantile(np.abs(deviation), weight)
     return quantile(np.abs(deviation[nonzero]), weight[nonzero]) if nonzero.any() else 1.0
 
 

@@ -58,7 +58,7 @@ class Monomials:
 
     def evaluate(self, X: Floats) -> Floats:
         """Values of shape (n_terms, n_rows)."""
-        features = np.subtract(X.T, self.center[:, None], order="C")
+        features = X.T - self.center[:, None]
         features /= self.unit[:, None]
         if self.is_linear:
             return features

@@ -6,13 +6,13 @@ weight max(w, t) makes every weighted sum over the sample unbiased for the sum o
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.blocks import Block, RowBlocks, joined
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,24 @@ class Draw:
 
 @dataclass(frozen=True)
 class _Leaders:
-    rows: Block
-    priority: Floats
+    """Pieces of blocks, with their rows' priorities, that include the highest ones so far."""
+
+    pieces: tuple[tuple[Block, Floats], ...]
     n_rows: int
     total_weight: float
+
+    @property
+    def priority(self) -> Floats:
+        return np.concatenate([priority for _, priority in self.pieces])
+
+    def above(self, threshold: float) -> "_Leaders":
+        masks = [priority > threshold for _, priority in self.pieces]
+        pieces = [
+            (rows.take(mask), priority[mask])
+            for (rows, priority), mask in zip(self.pieces, masks, strict=True)
+        ]
+        filled = [piece for piece in pieces if len(piece[1])]
+        return replace(self, pieces=tuple(filled or pieces[:1]))
 
 
 def draw(
@@ -50,30 +64,27 @@ def draw(
         partial(_block_leaders, size=size, seed=seed, eligible=eligible),
         partial(_merge, size=size),
     )
-    kept, weight = _settle(leaders.priority, leaders.rows.weight, size)
-    rows = Block(leaders.rows.X[kept], leaders.rows.y[kept], weight)
+    threshold = _threshold(leaders.priority, size)
+    rows = joined([rows for rows, _ in leaders.above(threshold).pieces])
+    rows = replace(rows, weight=np.maximum(rows.weight, threshold))
     return Draw(rows, leaders.n_rows, leaders.total_weight)
 
 
 def thin(weight: Floats, size: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
     """The same sample of rows in memory: which to keep, and their new weights."""
-    return _settle(_priority(weight, rng), weight, size)
+    priority = _priority(weight, rng)
+    threshold = _threshold(priority, size)
+    kept = np.flatnonzero(priority > threshold)
+    return kept, np.maximum(weight[kept], threshold)
 
 
 def _priority(weight: Floats, rng: np.random.Generator) -> Floats:
     return weight / (1 - rng.random(len(weight)))
 
 
-def _highest(priority: Floats, count: int) -> Indices:
-    if len(priority) <= count:
-        return np.arange(len(priority))
-    return np.flatnonzero(priority >= np.partition(priority, -count)[-count])
-
-
-def _settle(priority: Floats, weight: Floats, size: int) -> tuple[Indices, Floats]:
-    threshold = np.partition(priority, -size - 1)[-size - 1] if len(priority) > size else 0.0
-    kept = np.flatnonzero(priority > threshold)
-    return kept, np.maximum(weight[kept], threshold)
+def _threshold(priority: Floats, size: int) -> float:
+    """The highest priority that is not among the ``size`` highest, or 0."""
+    return float(np.partition(priority, -size - 1)[-size - 1]) if len(priority) > size else 0.0
 
 
 def _block_leaders(
@@ -81,17 +92,16 @@ def _block_leaders(
 ) -> _Leaders:
     weight = block.weight if eligible is None else block.weight * eligible(block)
     priority = _priority(weight, np.random.default_rng([seed, block.index]))
-    n_rows = int(np.count_nonzero(weight))
-    top = _highest(priority, size + 1)
-    top = top[priority[top] > 0]
-    return _Leaders(block.take(top), priority[top], n_rows, float(weight.sum()))
+    leaders = _Leaders(((block, priority),), int(np.count_nonzero(weight)), float(weight.sum()))
+    return _pruned(leaders, size)
 
 
 def _merge(first: _Leaders, second: _Leaders, *, size: int) -> _Leaders:
-    priority = np.concatenate([first.priority, second.priority])
-    top = _highest(priority, size + 1)
-    split = top.searchsorted(len(first.priority))
-    rows = first.rows.take(top[:split]).joined(second.rows.take(top[split:] - len(first.priority)))
-    return _Leaders(
-        rows, priority[top], first.n_rows + second.n_rows, first.total_weight + second.total_weight
-    )
+    n_rows, weight = first.n_rows + second.n_rows, first.total_weight + second.total_weight
+    return _pruned(_Leaders(first.pieces + second.pieces, n_rows, weight), size)
+
+
+def _pruned(leaders: _Leaders, size: int) -> _Leaders:
+    """Copying rows is the cost of this pass, so wait until several times too many have gathered."""
+    priority = leaders.priority
+    return leaders if len(priority) < 5 * size else leaders.above(_threshold(priority, size + 1))

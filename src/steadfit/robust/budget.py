@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.least_squares import least_squares
 from steadfit.core.order_statistics import tail_histogram, tail_threshold
@@ -29,8 +30,8 @@ class Trimming:
     robust: Solution
     threshold: float
 
-    def keeps(self, block: Block) -> Floats:
-        return (_suspicion(block, self.robust) < self.threshold).astype(np.float64)
+    def keeps(self, rows: Rows) -> Floats:
+        return (_suspicion(rows, self.robust) < self.threshold).astype(np.float64)
 
 
 def removable_weight(contamination: float, found: Survey) -> float:
@@ -51,14 +52,14 @@ def trim_to_budget(
     return trimmed, trimming
 
 
-def _suspicion(block: Block, robust: Solution) -> Floats:
+def _suspicion(rows: Rows, robust: Solution) -> Floats:
     """The residual in units of the outlier cutoff, times the leverage that the screens found."""
-    residuals, trust = robust.residuals_and_trust(block)
-    return np.abs(residuals) / (OUTLIER_CUTOFF * robust.scale) / np.maximum(trust, 1e-8) ** 0.25
+    misfit = np.abs(rows.residuals(robust.coef)) / (OUTLIER_CUTOFF * robust.scale)
+    return misfit / np.maximum(robust.trust(rows), 1e-8) ** 0.25
 
 
 def _histogram(block: Block, robust: Solution) -> Floats:
-    return tail_histogram(_suspicion(block, robust), block.weight)
+    return tail_histogram(_suspicion(robust.basis.standardizer.rows(block), robust), block.weight)
 
 
 def _is_reachable(found: Survey, robust: Solution, trimmed: Floats, share: float) -> bool:
@@ -67,7 +68,7 @@ def _is_reachable(found: Survey, robust: Solution, trimmed: Floats, share: float
     Row i pulls by r_i x_i'(trimmed - robust). Far rows go first, and then the strongest pulls.
     """
     sample = found.sample
-    residuals = sample.y - robust.coef @ found.columns
+    residuals = found.rows.residuals(robust.coef)
     pull = residuals * ((trimmed - robust.coef) @ found.columns)
     is_far = np.abs(residuals) > EFFICIENT_CUTOFF * robust.scale
     order = np.lexsort([-np.where(is_far, np.abs(residuals), pull), ~is_far])

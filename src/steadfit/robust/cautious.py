@@ -20,8 +20,7 @@ CAUTIOUS_CUTOFF = 3.0
 TRUSTED_DEVIATIONS = 1.3
 MAX_DIRECTIONS = 3
 MAX_ROUNDS = 4
-PRE=2
-# `Suspect.evidence` beyond which a dependence counts as real.
+# `SlabTable.evidence` beyond which a dependence counts as real.
 CLEAR_EVIDENCE = 1.3
 
 
@@ -70,7 +69,7 @@ def cautious_fit(sample: Sample, start: Fit, floor: float) -> CautiousFit:
     """Screen one suspect direction after another, for as long as the rest shows dependence."""
     regression = Regression(sample, floor, CAUTIOUS_CUTOFF, trust(sample.design, ()))
     # The start saw only some of the rows, and its error would pass for dependence.
-    state = CautiousFit(regression.solve(start, tolerance=0.05, max_steps=PRE), regression, (), None)
+    state = CautiousFit(regression.solve(start, tolerance=0.05, max_steps=2), regression, (), None)
     # Rows this far out have lost all trust already, and would hide the directions that matter.
     unscreened = sample.weight * (_nearness(sample.design) > 0.03)
     for _ in range(MAX_DIRECTIONS):

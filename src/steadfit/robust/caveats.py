@@ -30,7 +30,7 @@ def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
             f"Redundant columns: {listed(names[~found.basis.kept].tolist(), most=20)}. Each is "
             "constant or a linear combination of earlier columns, and has the coefficient 0."
         )
-    outlier = fit.is_outlier(found.columns, found.sample.y)
+    outlier = fit.is_outlier(found.rows)
     yield from _ties(fit, outlier)
     if groups := _rejected_groups(fit, outlier, names.tolist()):
         yield SteadfitWarning(

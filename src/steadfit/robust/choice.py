@@ -1,117 +1,108 @@
 """Choosing between the efficient fit and the cautious one.
 
-On clean rows both estimate the same slopes, so the efficient fit stands unless they differ by
-more than chance. Intercepts are not compared: skewed noise alone sets them apart.
+Real data is seldom quite linear, and then the cautious fit is a poor summary: it follows the middle
+and extrapolates. So the efficient fit stands unless the two differ, the difference has no innocent
+explanation, and a minority of the rows accounts for it.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
-from scipy.special import chdtri
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.least_squares import gram, inverse_root, regress
 from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
 from steadfit.robust import bisquare
-from steadfit.robust.bisquare import Fit, Regression
-from steadfit.robust.cautious import CLEAR_EVIDENCE, CautiousFit, centrality
+from steadfit.robust.bisquare import EFFICIENT_CUTOFF, Fit, Regression
+from steadfit.robust.cautious import CautiousFit, centrality
 from steadfit.robust.dependence import Bands, SlabTable, Suspect
+from steadfit.robust.hausman import slopes_differ
 from steadfit.robust.sample import Sample
 
-FALSE_ALARM_RATE = 1e-3
-# Every difference is allowed this share of the efficient fit's own variance. Without it, a rare
-# category or a far row, whose residual is near 0 by construction, raises false alarms.
-VARIANCE_ALLOWANCE = 0.1
+# A score test's threshold, in standard errors. It is high because the direction was searched for.
+MIDDLE_ROWS_THRESHOLD = 4.0
+# The cautious fit is harmless if its mean absolute residual is at most this times the other's.
+HARMLESS_COST = 1.12
+# Otherwise it may miss this share of the rows, where a miss is more than so many noise scales.
+LARGEST_MINORITY, LARGEST_MISS = 1 / 3, 0.2
+
+
+@dataclass(frozen=True)
+class _Disagreement:
+    """Both fits' residuals, in units of the efficient fit's scale."""
+
+    sample: Sample
+    efficient: Floats
+    cautious: Floats
+
+    @cached_property
+    def pull(self) -> Floats:
+        """Each row's weight in the efficient fit."""
+        return self.sample.weight * bisquare.weights(self.efficient / EFFICIENT_CUTOFF)
+
+    @cached_property
+    def seen(self) -> Floats:
+        """The weight of the rows that the efficient fit does not reject outright."""
+        return self.sample.weight * (self.pull > 0)
+
+    @cached_property
+    def position(self) -> Floats:
+        """Where each row lies along the direction in which the fits part, in robust deviations."""
+        gap = self.efficient - self.cautious
+        gap = gap - quantile(gap, self.pull)
+        return gap * NORMAL_MAD / spread(gap.round(9), self.pull + TINY)
 
 
 def is_pulled(
     regression: Regression, efficient: Fit, cautious: CautiousFit, *, fit_intercept: bool
 ) -> bool:
     """Whether bad rows have moved the ``efficient`` solution of ``regression``."""
-    if _slopes_differ(regression, efficient, cautious, fit_intercept):
-        suspect = cautious.suspect
-        if suspect is not None and _is_curvature(cautious, suspect):
-            return False
-        between = _position(regression.sample, efficient, cautious.fit.coef - efficient.coef)
-        positions = [between] if suspect is None else [between, suspect.table.projection]
-        LOG[:]=[_middle_rows_object(regression.sample, efficient, between),*[_has_lumps(regression, efficient, position) for position in positions]]
-        return LOG[0]>ZM or max(LOG[1:])>ZL
-    return _leans_to_a_second_mode(efficient, cautious)
-
-
-def _slopes_differ(
-    regression: Regression, efficient: Fit, cautious: CautiousFit, fit_intercept: bool
-) -> bool:
-    """Hausman's test, on all slopes and, if there is one, along the clearly suspect direction."""
-    slopes, sample = slice(int(fit_intercept), None), regression.sample
-    difference = (cautious.fit.coef - efficient.coef)[slopes]
-    if not len(difference):
+    sample, suspect = regression.sample, cautious.suspect
+    both = _Disagreement(
+        sample,
+        sample.residuals(efficient.coef) / efficient.scale,
+        sample.residuals(cautious.fit.coef) / efficient.scale,
+    )
+    scale_ratio = cautious.fit.scale / efficient.scale
+    if not both.pull.any():
         return False
-    influence, inverse = _influence(regression, efficient)
-    contrast = _influence(cautious.regression, cautious.fit)[0] - influence
-    allowance = VARIANCE_ALLOWANCE * efficient.scale**2 * inverse
-    covariance = (gram(contrast, sample.weight) + allowance)[slopes, slopes]
-    statistic = np.square(inverse_root(covariance) @ difference).sum()
-    if statistic > chdtri(len(difference), FALSE_ALARM_RATE):
-        return True
-    if cautious.suspect is None or cautious.suspect.evidence < CLEAR_EVIDENCE:
-        return False
-    table = cautious.suspect.table
-    along = sample.design[slopes] @ (table.bands.weight * table.projection)
-    return (along @ difference) ** 2 > chdtri(1, FALSE_ALARM_RATE) * (along @ covariance @ along)
+    if not slopes_differ(regression, efficient, cautious, fit_intercept=fit_intercept):
+        alarm = _leans_to_a_second_mode(both, scale_ratio)
+    elif suspect is not None and _is_curvature(cautious, suspect):
+        alarm = False
+    else:
+        alarm = (
+            _middle_rows_object(both)
+            or _has_lumps(both, both.position)
+            or (suspect is not None and _has_lumps(both, suspect.table.projection))
+        )
+    return alarm and _blames_a_minority(both, scale_ratio)
 
 
-def _influence(regression: Regression, fit: Fit) -> tuple[Floats, Floats]:
-    """How far leaving out each row would move the coefficients, and the inverse Gram matrix."""
-    sample, residuals = regression.sample, regression.sample.residuals(fit.coef)
-    t = residuals / (regression.cutoff * fit.scale)
-    pull = regression.trust * bisquare.weights(t)
-    root = inverse_root(gram(sample.design, sample.weight * pull))
-    inverse = root.T @ root
-    response = inverse @ (sample.design * pull)
-    leverage = np.minimum(np.einsum("ij,ij->j", response, sample.design), 0.9)
-    slope, level = bisquare.slope_ratio(t, sample.weight * regression.trust)
-    return response * (residuals / (1 - leverage) / max(slope / (level + TINY), 0.2)), inverse
+def _middle_rows_object(both: _Disagreement) -> bool:
+    """Whether the rows in the middle lean away from the efficient fit, towards the cautious one.
 
-
-ZM=4.0;ZL=3
-
-
-LOG=[]
-def _position(sample: Sample, efficient: Fit, direction: Floats) -> Floats:
-    """Each row's place along ``direction``, in robust deviations of the rows that the fit sees."""
-    t = sample.residuals(efficient.coef) / (bisquare.EFFICIENT_CUTOFF * efficient.scale)
-    seen = sample.weight * bisquare.weights(t)
-    position = direction @ sample.design
-    position = position - quantile(position, seen)
-    return position * NORMAL_MAD / spread(position, seen)
-
-
-def _middle_rows_object(sample: Sample, efficient: Fit, position: Floats) -> bool:
-    """Whether the rows in the middle, along the line between the fits, lean to the cautious one.
-
-    Screens chosen by residuals can confirm a chance tilt. This score test weighs rows by their
-    position alone.
+    Screens that were chosen by residuals can confirm a chance tilt. This score test weighs rows by
+    their position alone.
     """
-    t = sample.residuals(efficient.coef) / (bisquare.EFFICIENT_CUTOFF * efficient.scale)
-    seen = sample.weight * bisquare.weights(t)
-    instrument = position * centrality(position, 1.0)
-    instrument -= regress(sample.design, instrument, seen) @ sample.design
-    terms = seen * t * instrument
-    return terms.sum() / np.sqrt(terms @ (terms / sample.weight))
+    design = both.sample.design
+    instrument = both.position * centrality(both.position, 1.0)
+    instrument -= regress(design, instrument, both.pull) @ design
+    terms = both.pull * both.efficient * instrument
+    return terms.sum() > MIDDLE_ROWS_THRESHOLD * np.sqrt(terms @ (terms / both.sample.weight))
 
 
-def _has_lumps(regression: Regression, efficient: Fit, position: Floats) -> bool:
-    """Whether the dependence is more than a smooth change in the residuals' mean and spread."""
-    sample, position = regression.sample, position.clip(-4, 4)
-    residuals = sample.residuals(efficient.coef) / efficient.scale
-    weight = sample.weight * (np.abs(residuals) < regression.cutoff)
-    residuals = residuals.clip(-10, 10)
+def _has_lumps(both: _Disagreement, position: Floats) -> bool:
+    """Whether residuals vary with ``position`` by more than a smooth change of mean and spread."""
+    position, residuals = position.clip(-4, 4), both.efficient.clip(-10, 10)
     parabola = np.array([np.ones(len(position)), position, position**2])
     for _ in range(2):
-        pull = weight * bisquare.weights(residuals / regression.cutoff)
+        pull = both.seen * bisquare.weights(residuals / EFFICIENT_CUTOFF)
         residuals = residuals - regress(parabola, residuals, pull) @ parabola
-    width = regress(parabola, np.abs(residuals), weight) @ parabola
-    table = SlabTable(position, Bands.of(residuals / np.maximum(width, 0.2), weight))
-    return (table.dependence - table.freedom-2*sample.rank)/ np.sqrt(2 * table.freedom)
+    width = regress(parabola, np.abs(residuals), both.seen) @ parabola
+    table = SlabTable(position, Bands.of(residuals / np.maximum(width, 0.2), both.seen))
+    return table.evidence(both.sample.rank) > 1
 
 
 def _is_curvature(cautious: CautiousFit, suspect: Suspect) -> bool:
@@ -138,18 +129,37 @@ def _is_curvature(cautious: CautiousFit, suspect: Suspect) -> bool:
     return remaining.dependence - remaining.freedom < 0.4 * (table.dependence - table.freedom)
 
 
-def _leans_to_a_second_mode(efficient: Fit, cautious: CautiousFit) -> bool:
+def _leans_to_a_second_mode(both: _Disagreement, scale_ratio: float) -> bool:
     """Whether the residuals have a second hump, and the efficient fit has moved towards it.
 
     A skewed law falls steadily from its mode. Shifted rows make the histogram rise again.
     """
-    sample, fit = cautious.regression.sample, cautious.fit
-    residuals, total = sample.residuals(fit.coef) / fit.scale, sample.weight.sum()
-    seen = sample.weight * (np.abs(residuals) < cautious.regression.cutoff)
-    lean = (efficient.coef - fit.coef) @ (sample.design @ seen) / (seen.sum() * fit.scale + TINY)
+    weight, total = both.sample.weight, both.sample.weight.sum()
+    lean = both.pull @ (both.cautious - both.efficient) / both.pull.sum()
     if abs(lean) < 2 / np.sqrt(total):
         return False
-    counts = np.histogram(np.sign(lean) * residuals, 16, (-2, 6), weights=sample.weight)[0]
+    residuals = np.sign(lean) * both.cautious / scale_ratio
+    counts = np.histogram(residuals, 16, (-2, 6), weights=weight)[0]
     counts = counts[counts[:6].argmax() :]
     valley = np.minimum.accumulate(counts)
     return np.maximum(counts - valley - 3 * np.sqrt(counts + valley + 1), 0).sum() > 0.005 * total
+
+
+def _blames_a_minority(both: _Disagreement, scale_ratio: float) -> bool:
+    """Whether the cautious fit costs little, or runs through the middle of most slabs.
+
+    If a minority is corrupt, the true fit is right everywhere else. If the truth is not linear,
+    the cautious fit is right only where it was made.
+    """
+    seen = both.seen
+    if seen @ np.abs(both.cautious) < HARMLESS_COST * (seen @ np.abs(both.efficient)):
+        return True
+    # No minority drags a bisquare fit this far from the truth once it has started there.
+    if seen @ np.square(both.cautious - both.efficient) > 3**2 * seen.sum():
+        return False
+    residuals = (both.cautious / scale_ratio).clip(-1.5, 1.5)
+    table = SlabTable(both.position, Bands.of(residuals, seen))
+    sizes = table.sizes[:, 0]
+    offsets = np.bincount(table.slab, seen * residuals, len(sizes))
+    missed = np.abs(offsets) > LARGEST_MISS * sizes + 2 * np.sqrt(sizes)
+    return sizes[missed].sum() <= LARGEST_MINORITY * sizes.sum()

@@ -55,6 +55,10 @@ class SlabTable:
         self.dependence = float(2 * (self.counts * np.log(ratio)).sum())
         self.freedom = (bands.n_slabs - 1) * (bands.count - 1)
 
+    def evidence(self, dimension: int) -> float:
+        """The dependence over what a search in ``dimension`` directions can reach by chance."""
+        return self.dependence / (self.freedom + 3 * np.sqrt(2 * self.freedom) + 2 * dimension)
+
     @cached_property
     def typical(self) -> Floats:
         """The share of each band in the median slab, which a few bad slabs cannot set."""
@@ -76,10 +80,7 @@ class SlabTable:
 
 @dataclass(frozen=True)
 class Suspect:
-    """The projection ``direction @ z - offset`` and its table.
-
-    ``evidence`` is the dependence over what the search reaches by chance on clean rows.
-    """
+    """The projection ``direction @ z - offset``, its table, and the table's evidence."""
 
     direction: Floats
     offset: float
@@ -114,9 +115,8 @@ def most_suspect(
             unit, table = sharper, its_table
         if gain < 0.03 * table.dependence:
             break
-    by_chance = table.freedom + 3 * np.sqrt(2 * table.freedom) + 2 * len(points)
     direction = unit @ transform
-    return Suspect(direction, float(direction @ mean), table, table.dependence / by_chance)
+    return Suspect(direction, float(direction @ mean), table, table.evidence(len(points)))
 
 
 def snapped(values: Floats) -> Floats:

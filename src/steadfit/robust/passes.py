@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Basis
+from steadfit.core.basis import Basis, Rows
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.least_squares import inverse_root
 from steadfit.robust import bisquare
@@ -32,12 +32,14 @@ class Solution:
     cutoff: float
     screens: tuple[Screen, ...] | None
 
-    def residuals_and_trust(self, block: Block) -> tuple[Floats, Floats]:
-        columns = self.basis.standardizer.columns(block.X)
-        residuals = self.basis.standardizer.response(block.y) - self.coef @ columns
+    def trust(self, rows: Rows) -> Floats:
         if self.screens is None:
-            return residuals, np.ones(len(residuals))
-        return residuals, trust(self.basis.whitener @ columns, self.screens)
+            return np.ones(len(rows.y))
+        return trust(self.basis.whitener @ rows.columns, self.screens)
+
+    def weigh(self, rows: Rows) -> Floats:
+        t = rows.residuals(self.coef) / (self.cutoff * self.scale)
+        return self.trust(rows) * bisquare.weights(t)
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,9 @@ def solve_on_all_rows(
 
 
 def _block_sums(block: Block, solution: Solution, free_share: float) -> _Sums:
-    standardizer, scale = solution.basis.standardizer, solution.scale
-    columns = standardizer.columns(block.X)
-    residuals = standardizer.response(block.y) - solution.coef @ columns
-    design = solution.basis.whitener @ columns
+    rows, scale = solution.basis.standardizer.rows(block), solution.scale
+    residuals = rows.residuals(solution.coef)
+    design = solution.basis.whitener @ rows.columns
     weight = block.weight
     if solution.screens is not None:
         weight = weight * trust(design, solution.screens)

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.basis import Basis, Standardizer, bulk_weight
-from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
+from steadfit.core.blocks import Block, RowBlocks, joined
 from steadfit.core.sampling import draw
 
 SAMPLE_ROWS = 10_000
@@ -60,6 +60,10 @@ class Survey:
     total_weight: float
     weight_unit: float
 
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.columns, self.sample.y)
+
 
 def survey(
     source: RowBlocks, powers: Indices, *, fit_intercept: bool, precision: float, seed: int
@@ -80,7 +84,7 @@ def survey(
         return found
     is_rare = partial(_is_rare, basis=found.basis, sample_size=size)
     rare = draw(source, "Sampling rare groups", size=size // 2, seed=seed + 1, eligible=is_rare)
-    return describe(drawn.rows.take(~is_rare(drawn.rows)).joined(rare.rows))
+    return describe(joined([drawn.rows.take(~is_rare(drawn.rows)), rare.rows]))
 
 
 def _is_rare(block: Block, basis: Basis, sample_size: int) -> Mask:
@@ -117,14 +121,20 @@ def _describe(
 
 def _distinct_rows(columns: Floats, y: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
     """Merge equal rows, in an order that depends neither on the given order nor on the units."""
-    table = np.vstack([columns, y])
-    mix = np.sqrt(np.arange(len(table)) + np.pi)[:, None]
-    # The first key ignores the columns' signs. Summing without BLAS gives equal rows equal keys.
-    unsigned = (np.abs(table) * mix).sum(axis=0).astype(np.float32)
-    order = np.lexsort([(table * mix).sum(axis=0), unsigned])
-    table = table.take(order, axis=1)
-    firsts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
-    table = table.take(firsts, axis=1)
+    table = np.empty((len(columns) + 1, len(y)))
+    table[:-1], table[-1] = columns, y
+    # Sort by a key that ignores the columns' signs, and then by one that does not. Adding up one
+    # column at a time gives equal rows equal keys, which BLAS does not promise.
+    unsigned, signed = np.zeros((2, len(y)))
+    for index, column in enumerate(table):
+        term = column * np.sqrt(index + np.pi)
+        unsigned += np.abs(term)
+        signed += term
+    order = np.lexsort([signed, np.log1p(unsigned).astype(np.float32)])
+    repeats = np.flatnonzero(np.diff(signed[order]) == 0) + 1
+    repeats = repeats[(table[:, order[repeats]] == table[:, order[repeats - 1]]).all(axis=0)]
+    firsts = np.delete(np.arange(len(y)), repeats)
+    table = table.take(order[firsts], axis=1)
     return table[:-1], table[-1], np.add.reduceat(weight[order], firsts)
 
 

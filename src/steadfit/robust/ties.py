@@ -81,7 +81,7 @@ def leaves_no_noise(found: Survey, coef: Floats, scale: float) -> bool:
 
 
 def _misfit(found: Survey, coef: Floats) -> Floats:
-    return np.abs(found.sample.y - coef @ found.columns)
+    return np.abs(found.rows.residuals(coef))
 
 
 def _follows_the_features(found: Survey) -> bool:

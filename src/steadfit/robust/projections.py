@@ -1,0 +1,67 @@
+"""Guessing the clean rows from projections of ``(x, y)`` that look least like a normal sample."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.least_squares import gram, unit_rows, whitening
+from steadfit.core.order_statistics import quantile, shortest_half
+from steadfit.robust.sample import Sample
+
+# Rows that are left out keep this weight, so that they still settle what no other row does.
+LEFT_OUT = 1e-6
+PURSUIT_STEPS = 7
+
+
+def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Iterator[Mask]:
+    """Two guesses at the clean rows.
+
+    Whitened, clean rows lie close to a hyperplane and a cluster of bad rows stands off it. The
+    first guess is the half nearest the best such plane; the second leaves out any row that is far
+    along any projection.
+    """
+    table = np.vstack([sample.design, sample.y])
+    central = np.ones(len(bulk), dtype=bool)
+    for sweep in range(2):
+        weight = sample.weight * bulk * np.where(central, 1, LEFT_OUT)
+        transform, mean = whitening(table, weight)
+        if not len(transform):
+            return
+        points = transform @ (table - mean[:, None])
+        projections = _pursue(points, weight / weight.sum(), [sample.y, residuals])
+        center, radius = np.array([shortest_half(row, sample.weight) for row in projections]).T
+        distance = np.abs(projections - center[:, None]) / (radius[:, None] + 1e-9)
+        if sweep == 0:
+            yield distance[radius.argmin()] <= 1 + 1e-9
+        length = np.square(points).sum(axis=0)
+        central &= (distance.max(axis=0) < 4.5) & (length < 3 * quantile(length, weight) + 3)
+        if sample.weight @ central < 0.3 * sample.weight.sum():
+            break
+    yield central
+
+
+def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
+    """Projections of whitened ``points`` that are most or least peaked around their mode.
+
+    FastICA's fixed point for the contrast exp(-u^2), started from the extreme directions of
+    kurtosis, the direction of skewness, and the directions that predict the ``hints``.
+    """
+    length = np.square(points).sum(axis=0)
+    kurtosis = np.linalg.eigh(gram(points, share * length))[1]
+    predicted = (np.array([length, *hints]) * share) @ points.T
+    directions = np.vstack([kurtosis[:, [0, -1]].T, predicted])
+    directions = unit_rows(directions)
+    projections = directions @ points
+    center, weighted = np.median(projections, axis=1), (points * share).T
+    for _ in range(PURSUIT_STEPS):
+        projections -= center[:, None]
+        squares = np.square(projections)
+        kernel = np.exp(-np.minimum(squares, 50))
+        mass, pull = kernel @ share, kernel * projections
+        center = center + pull @ share / (mass + TINY)  # A step of mean shift, towards the mode.
+        curvature = mass - 2 * (kernel * squares) @ share
+        moved = pull @ weighted - curvature[:, None] * directions
+        directions = unit_rows(moved * np.sign((moved * directions).sum(axis=1, keepdims=True)))
+        projections = directions @ points
+    return projections

@@ -1,0 +1,66 @@
+"""The search on the sample: which equations the fit should solve, and their solution there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.core.order_statistics import quantile
+from steadfit.core.progress import Progress
+from steadfit.robust import ties
+from steadfit.robust.bisquare import Fit, Regression
+from steadfit.robust.cautious import Screen, cautious_fit
+from steadfit.robust.choice import is_pulled
+from steadfit.robust.sample import Survey
+from steadfit.robust.start import robust_start
+
+# With nearly half of the rows far out, the start's scale is up to this many times the noise's.
+LARGEST_INFLATION = 6
+
+
+@dataclass(frozen=True)
+class Choice:
+    """``fit`` solves ``regression``, whose trust comes from the ``screens`` if it has any."""
+
+    regression: Regression
+    fit: Fit
+    screens: tuple[Screen, ...] | None = None
+
+
+def search(found: Survey, seed: int, progress: Progress) -> Choice:
+    sample = found.sample
+    with progress.stage(f"Finding a start on {len(sample.y):,} rows"):
+        floor = max(ties.rounding_noise(found), ties.grid_floor(found))
+        start = robust_start(found, floor, seed)
+    coef = start.coef @ found.basis.whitener
+    noise = ties.rounding_noise(found, coef)
+    floor = max(floor, noise)
+    if (exact := ties.exact_rows(found, coef)) is not None:
+        floor = max(floor, ties.tie_floor(found, coef, exact))
+        if floor == noise:
+            return Choice(Regression(sample, floor), Fit(start.coef, floor))
+
+    with progress.stage("Looking for rows that pull the fit"):
+        choice = _efficient_or_cautious(found, start, max(floor, start.scale / LARGEST_INFLATION))
+        if quantile(np.abs(sample.residuals(choice.fit.coef)), sample.weight) <= (
+            3 * choice.fit.scale
+        ):
+            return choice
+        # The fit has settled on a tight minority. Holding the start's own scale, as an
+        # MM-estimator does, keeps it on a majority.
+        return _solved(Regression(sample, max(floor, start.scale)), start)
+
+
+def _efficient_or_cautious(found: Survey, start: Fit, floor: float) -> Choice:
+    regression = Regression(found.sample, floor)
+    cautious = cautious_fit(found.sample, regression.rescaled(start), floor)
+    efficient = _solved(regression, cautious.fit)
+    fit_intercept = found.basis.standardizer.fit_intercept
+    if is_pulled(regression, efficient.fit, cautious, fit_intercept=fit_intercept):
+        return _solved(cautious.regression, cautious.fit, cautious.screens)
+    return efficient
+
+
+def _solved(
+    regression: Regression, start: Fit, screens: tuple[Screen, ...] | None = None
+) -> Choice:
+    return Choice(regression, regression.solve(start, tolerance=1e-4, max_steps=100), screens)
