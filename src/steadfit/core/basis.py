@@ -12,6 +12,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block
+from steadfit.core.linear_algebra import qr_triangle
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import Monomials, Polynomial
 
@@ -110,7 +111,7 @@ class Basis:
         and the columns before it carry.
         """
         weight = weight * bulk_weight(columns)
-        triangle = np.linalg.qr((columns * np.sqrt(weight / weight.sum())).T, mode="r").T
+        triangle = qr_triangle((columns * np.sqrt(weight / weight.sum())).T).T
         rounding = standardizer.rounding(precision) + 1e-12 * np.linalg.norm(triangle, axis=1)
         orthonormal = np.zeros_like(triangle)
         whitener = np.zeros((len(columns), len(columns)))
@@ -134,7 +135,7 @@ class Basis:
     def breaks_a_relation(self, columns: Floats) -> Mask:
         """Rows on which a column taken for redundant is not."""
         allowed = np.abs(self.relations * (10 * self.rounding + 1e-9)) @ np.abs(columns)
-        return (np.abs(self.relations @ columns) > allowed).any(axis=0)
+        return np.count_nonzero(np.abs(self.relations @ columns) > allowed, axis=0) > 0
 
 
 def bulk_weight(columns: Floats) -> Floats:

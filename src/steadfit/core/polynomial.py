@@ -39,7 +39,9 @@ def monomial_powers(n_features: int, degree: int) -> Indices:
 def monomial_names(powers: Indices, features: Sequence[str]) -> list[str]:
     """Names such as ``area^2*age``."""
     return [
-        "*".join(features[j] + (f"^{row[j]}" if row[j] > 1 else "") for j in np.flatnonzero(row))
+        "*".join(
+            features[j] + (f"^{row[j]}" if row[j] > 1 else "") for j in np.flatnonzero(row).tolist()
+        )
         for row in powers
     ]
 

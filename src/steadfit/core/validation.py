@@ -97,7 +97,9 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     weight = _as_floats("sample_weight", sample_weight)
     if weight.ndim > 1:
         raise InputError(f"sample_weight must be one-dimensional, got shape {weight.shape}.")
-    weight = _check_length("sample_weight", weight if weight.ndim else weight.repeat(n_rows), n_rows)
+    weight = _check_length(
+        "sample_weight", weight if weight.ndim else weight.repeat(n_rows), n_rows
+    )
     if weight.min() < 0:
         raise InputError(f"sample_weight is negative at row {weight.argmin()}; it counts repeats.")
     if not weight.any():
@@ -143,7 +145,9 @@ def _first_not_finite(values: NDArray[Any]) -> tuple[int, ...] | None:
         if values.dtype.kind != "f" or np.isfinite(values.sum()):  # Needs no temporary array.
             return None
     finite = np.isfinite(values)
-    return None if finite.all() else tuple(map(int, np.unravel_index(finite.argmin(), values.shape)))
+    return (
+        None if finite.all() else tuple(map(int, np.unravel_index(finite.argmin(), values.shape)))
+    )
 
 
 def _describe(value: Any) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.least_squares import regress
+from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.robust.sample import Sample
 
@@ -87,7 +87,7 @@ class Regression:
     trust: Floats | float = 1.0
 
     def rescaled(self, fit: Fit) -> Fit:
-        """``fit`` with the smallest scale that solves the scale's equation, approached from below."""
+        """``fit`` with its scale solved from below, to leave out as many far rows as it can."""
         residuals, scale = self.sample.residuals(fit.coef), max(fit.scale / 3, self.floor)
         for _ in range(6):
             scale = self._improved_scale(residuals, scale)

@@ -5,6 +5,7 @@ without some such share. A robust fit that no such removal reaches has discarded
 as the long tail of skewed noise, and gives way to least squares without the worst rows.
 """
 
+import operator
 from dataclasses import dataclass
 from functools import partial
 
@@ -44,7 +45,7 @@ def trim_to_budget(
     source: RowBlocks, found: Survey, robust: Solution, removable: float
 ) -> tuple[Floats, Trimming] | None:
     """Least squares without the ``removable`` worst weight, or None if ``robust`` is in budget."""
-    histogram = source.summarize("Ranking rows", partial(_histogram, robust=robust), np.add)
+    histogram = source.summarize("Ranking rows", partial(_histogram, robust=robust), operator.add)
     trimming = Trimming(robust, tail_threshold(histogram, removable))
     trimmed = least_squares(source, found.basis, trimming.keeps)
     if _is_reachable(found, robust, trimmed, removable / found.total_weight):

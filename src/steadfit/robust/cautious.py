@@ -82,7 +82,7 @@ def cautious_fit(sample: Sample, start: Fit, floor: float) -> CautiousFit:
 
 
 def _nearness(design: Floats) -> Floats:
-    """1 within the squared radius that holds nearly all normal rows; its ratio to ``|z|^2`` past."""
+    """``min(1, R^2 / |z|^2)``, where most rows of a normal sample lie within R."""
     radius = len(design) + 3 * np.sqrt(len(design))
     return radius / np.maximum(np.einsum("ij,ij->j", design, design), radius)
 

@@ -69,7 +69,7 @@ def _ties(fit: RobustFit, outlier: Mask) -> Iterator[Warning]:
 def _rejected_groups(fit: RobustFit, outlier: Mask, names: Sequence[str]) -> list[str]:
     found, weight = fit.found, fit.found.sample.weight
     groups, dummies = {}, []
-    for index in np.flatnonzero(found.grouping):
+    for index in np.flatnonzero(found.grouping).tolist():
         column = found.columns[index]
         is_high = column == column.max()
         if (is_high | (column == column.min())).all():

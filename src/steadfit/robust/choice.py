@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.least_squares import gram, inverse_root, regress
+from steadfit.core.linear_algebra import gram, inverse_root, regress
 from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
 from steadfit.robust import bisquare
 from steadfit.robust.bisquare import EFFICIENT_CUTOFF, Fit, Regression

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Indices
-from steadfit.core.least_squares import gram, unit_rows, whitening
+from steadfit.core.linear_algebra import gram, unit_rows, whitening
 from steadfit.core.order_statistics import equal_weight_bins
 
 MAX_SLABS = 16
@@ -32,7 +32,10 @@ class Bands:
     @classmethod
     def of(cls, residuals: Floats, weight: Floats) -> "Bands":
         root = np.sqrt(weight.sum())
-        count, n_slabs = int(np.clip(root / 4, 3, MAX_BANDS)), int(np.clip(root / 2.5, 3, MAX_SLABS))
+        count, n_slabs = (
+            int(np.clip(root / 4, 3, MAX_BANDS)),
+            int(np.clip(root / 2.5, 3, MAX_SLABS)),
+        )
         values = snapped(residuals * _orientation(residuals, weight))
         return cls(equal_weight_bins(values, weight, count)[1], weight, count, n_slabs)
 
@@ -66,7 +69,7 @@ class SlabTable:
         return shares / shares.sum()
 
     def slab_trust(self) -> Floats:
-        """``1 / (1 + (H / tolerance)^2)``, with H a slab's squared Hellinger distance to typical."""
+        """``1 / (1 + (H / tolerance)^2)``, with H the squared Hellinger distance to `typical`."""
         distance = np.square(np.sqrt(self.counts / self.sizes) - np.sqrt(self.typical)).sum(axis=1)
         tolerance = SLAB_TOLERANCE + 0.5 * self.bands.count / self.sizes[:, 0]
         return 1 / (1 + np.square(distance / tolerance))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.least_squares import gram, inverse_root
+from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.robust import bisquare
 from steadfit.robust.bisquare import Fit, Regression
 from steadfit.robust.cautious import CLEAR_EVIDENCE, CautiousFit

@@ -8,7 +8,7 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import Basis, Rows
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.least_squares import inverse_root
+from steadfit.core.linear_algebra import inverse_root
 from steadfit.robust import bisquare
 from steadfit.robust.cautious import Screen, trust
 

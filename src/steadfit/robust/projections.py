@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.least_squares import gram, unit_rows, whitening
+from steadfit.core.linear_algebra import gram, unit_rows, whitening
 from steadfit.core.order_statistics import quantile, shortest_half
 from steadfit.robust.sample import Sample
 

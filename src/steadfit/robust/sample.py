@@ -130,7 +130,7 @@ def _distinct_rows(columns: Floats, y: Floats, weight: Floats) -> tuple[Floats, 
         term = column * np.sqrt(index + np.pi)
         unsigned += np.abs(term)
         signed += term
-    order = np.lexsort([signed, np.log1p(unsigned).astype(np.float32)])
+    order = np.lexsort(np.array([signed, np.log1p(unsigned).astype(np.float32)]))
     repeats = np.flatnonzero(np.diff(signed[order]) == 0) + 1
     repeats = repeats[(table[:, order[repeats]] == table[:, order[repeats - 1]]).all(axis=0)]
     firsts = np.delete(np.arange(len(y)), repeats)

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.basis import bulk_weight
-from steadfit.core.least_squares import regress
+from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
 from steadfit.core.sampling import thin
 from steadfit.robust import bisquare

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import bulk_weight
-from steadfit.core.least_squares import gram, inverse_root, whitening
+from steadfit.core.linear_algebra import gram, inverse_root, whitening
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.robust.bisquare import EFFICIENT_CUTOFF
 from steadfit.robust.sample import Sample, Survey
@@ -36,7 +36,7 @@ def grid_floor(found: Survey) -> float:
     """Half the step between responses, if they fall on a grid that many rows share; else 0."""
     sample = found.sample
     values, level, n_rows = np.unique(sample.y, return_inverse=True, return_counts=True)
-    mass = np.bincount(level, sample.weight)
+    mass = np.bincount(level, sample.weight).astype(np.float64)
     others = np.arange(len(values)) != mass.argmax()
     if 2 * mass[others & (n_rows > 1)].sum() <= mass[others].sum():
         return 0.0
@@ -109,4 +109,4 @@ def _rests_on_single_rows(found: Survey, exact: Mask) -> bool:
         root = inverse_root(gram(sample.design, chosen))
         leverage = np.square(root @ sample.design).sum(axis=0) * bulk_weight(found.columns)
         pinned.append(len(root) - np.count_nonzero((leverage > 1 - 1e-6) & (chosen > 0)))
-    return pinned[0] < pinned[1]
+    return bool(pinned[0] < pinned[1])

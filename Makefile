@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test benchmark-accuracy benchmark-speed benchmark-tables
+
+demo: .venv/has-steadfit
+	$(BIN)/steadfit fit examples/animals.csv --target log_brain --features log_body
+
+test: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+benchmark-accuracy benchmark-speed benchmark-tables: benchmark-%: .venv/has-dev
+	$(BIN)/python benchmarks/$*.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-steadfit: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/has-steadfit

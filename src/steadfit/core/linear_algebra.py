@@ -1,0 +1,58 @@
+"""Weighted sums and solves on a design of shape (n_columns, n_rows) that is in memory."""
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from steadfit.core.arrays import TINY, Floats
+
+
+def gram(design: Floats, weight: Floats) -> Floats:
+    """``sum_i weight_i z_i z_i'``."""
+    scaled = design * np.sqrt(weight)
+    return scaled @ scaled.T  # BLAS sees the symmetry and does half the work.
+
+
+def unit_rows(matrix: Floats) -> Floats:
+    """Each row scaled to length 1. A row of zeros stays as it is."""
+    return matrix / (np.sqrt(np.square(matrix).sum(axis=1, keepdims=True)) + TINY)
+
+
+def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
+    """The shortest ``b`` that minimises ``sum_i weight_i (target_i - b'z_i) ** 2``.
+
+    With residuals as the target, the step leaves alone whatever the weighted rows do not identify.
+    """
+    root = np.sqrt(weight)
+    scaled, target = design * root, target * root
+    normal = scaled @ scaled.T
+    factor, solution, failed = dposv(normal, scaled @ target)
+    if not failed and factor.diagonal().min() ** 2 > 1e-11 * normal.diagonal().max():
+        return solution
+    return np.asarray(np.linalg.lstsq(scaled.T, target, rcond=1e-13)[0], dtype=np.float64)
+
+
+def inverse_root(matrix: Floats, *, cutoff: float = 1e-13) -> Floats:
+    """``W`` with ``W'W`` the pseudo-inverse of a positive semidefinite matrix.
+
+    It has one row for each eigenvalue above ``cutoff`` times the largest.
+    """
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > max(cutoff * values[-1], TINY)
+    return (vectors[:, kept] / np.sqrt(values[kept])).T
+
+
+def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """``W`` and ``mean`` such that ``W @ (z - mean)`` has mean 0 and covariance I under ``weight``.
+
+    Directions in which the rows do not vary, such as the intercept, are left out.
+    """
+    share = weight / weight.sum()
+    mean = design @ share
+    covariance = gram(design - mean[:, None], share)
+    varies = covariance.trace() > 1e-20 * (mean @ mean)
+    return inverse_root(covariance * varies, cutoff=1e-11), mean
+
+
+def qr_triangle(matrix: Floats) -> Floats:
+    """The R of ``matrix = QR``: ``R'R`` is the Gram matrix, without its squared condition."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
