@@ -7,6 +7,7 @@ the rows. In both, the intercept comes first if there is one.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from steadfit.core.polynomial import Monomials, Polynomial
 LARGEST = 1e60
 # A row is in the bulk if none of its cells is more spreads than this from its column's median.
 BULK_RADIUS = 6.0
+FAR_RADIUS = 100.0
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,19 @@ class Standardizer:
     fit_intercept: bool
 
     @classmethod
-    def learn(cls, rows: Block, powers: Indices, *, fit_intercept: bool) -> "Standardizer":
-        monomials = Monomials(powers, *_center_and_unit(rows.X.T, rows.weight, fit_intercept))
-        (y_center,), (y_unit,) = _center_and_unit(rows.y[None], rows.weight, fit_intercept)
+    def learn(
+        cls, rows: Block, powers: Indices, *, fit_intercept: bool, wide: bool = False
+    ) -> "Standardizer":
+        """If ``wide``, the unit of a column with a `long_tail` is taken from that tail."""
+        measure = partial(_center_and_unit, weight=rows.weight, centered=fit_intercept)
+        monomials = Monomials(powers, *measure(rows.X.T, wide=wide))
+        (y_center,), (y_unit,) = measure(rows.y[None])
         zeros, ones = np.zeros(len(powers)), np.ones(len(powers))
         first = cls(monomials, zeros, ones, float(y_center), float(y_unit), fit_intercept)
         if monomials.is_linear:
             return first
-        terms = first.columns(rows.X)[fit_intercept:]
-        center, unit = _center_and_unit(terms, rows.weight, fit_intercept)
+        terms, rounding = first.columns(rows.X), first.rounding(1e-14)
+        center, unit = measure(terms[fit_intercept:], wide=wide, rounding=rounding[fit_intercept:])
         return replace(first, term_center=center, term_unit=unit)
 
     def columns(self, X: Floats) -> Floats:
@@ -77,7 +83,8 @@ class Standardizer:
 
     def rounding(self, precision: float) -> Floats:
         """Rounding error of each column, if the input has the relative ``precision``."""
-        inherited = self.monomials.powers @ np.abs(self.monomials.center / self.monomials.unit)
+        offsets = np.abs(self.monomials.center / self.monomials.unit)
+        inherited = self.monomials.powers @ np.minimum(offsets, 1 / precision)
         return np.concatenate([[0.0] * self.fit_intercept, precision * (1 + inherited)])
 
     def polynomial(self, coef: Floats) -> Polynomial:
@@ -134,7 +141,8 @@ class Basis:
 
     def breaks_a_relation(self, columns: Floats) -> Mask:
         """Rows on which a column taken for redundant is not."""
-        allowed = np.abs(self.relations * (10 * self.rounding + 1e-9)) @ np.abs(columns)
+        tolerance = np.abs(self.relations) @ (10 * self.rounding + 1e-10)
+        allowed = np.outer(tolerance, np.abs(columns).max(axis=0, initial=1))
         return np.count_nonzero(np.abs(self.relations @ columns) > allowed, axis=0) > 0
 
 
@@ -143,8 +151,31 @@ def bulk_weight(columns: Floats) -> Floats:
     return (BULK_RADIUS / np.abs(columns).max(axis=0, initial=BULK_RADIUS)) ** 2
 
 
-def _center_and_unit(columns: Floats, weight: Floats, centered: bool) -> tuple[Floats, Floats]:
+def long_tail(size: Floats) -> float:
+    """A typical value of the ``size``s past `FAR_RADIUS`, if they are varied; otherwise 0.
+
+    A code for a missing value is not varied. A lognormal feature or a narrow bump function is.
+    """
+    far = np.unique(size[size > FAR_RADIUS])
+    return float(far[int(0.9 * len(far))]) if len(far) >= 5 and far[-1] > 2 * far[0] else 0.0
+
+
+def _center_and_unit(
+    columns: Floats,
+    weight: Floats,
+    *,
+    centered: bool,
+    wide: bool = False,
+    rounding: Floats | float = 1e-15,
+) -> tuple[Floats, Floats]:
+    """Medians and spreads. Values within a relative ``rounding`` of the median tie with it."""
     columns = np.ascontiguousarray(columns)
     center = np.array([quantile(column, weight) if centered else 0.0 for column in columns])
     with np.errstate(over="ignore"):
-        return center, np.array([spread(row, weight) for row in columns - center[:, None]])
+        size = np.abs(columns - center[:, None])
+        size[size <= np.abs(rounding * center)[:, None]] = 0
+        unit = np.array([spread(row, weight) for row in size])
+        if wide:
+            tails = np.array([long_tail(row) for row in size / unit[:, None]])
+            unit = np.minimum(unit * np.maximum(tails / BULK_RADIUS, 1), size.max(axis=1) + unit)
+    return center, unit

@@ -1,5 +1,7 @@
 """Weighted sums and solves on a design of shape (n_columns, n_rows) that is in memory."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.linalg.lapack import dposv
 
@@ -20,15 +22,31 @@ def unit_rows(matrix: Floats) -> Floats:
 def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
     """The shortest ``b`` that minimises ``sum_i weight_i (target_i - b'z_i) ** 2``.
 
-    With residuals as the target, the step leaves alone whatever the weighted rows do not identify.
+    The columns should be of order 1. With residuals as the target, the step leaves alone whatever
+    the weighted rows do not identify.
     """
     root = np.sqrt(weight)
     scaled, target = design * root, target * root
-    normal = scaled @ scaled.T
-    factor, solution, failed = dposv(normal, scaled @ target)
-    if not failed and factor.diagonal().min() ** 2 > 1e-11 * normal.diagonal().max():
+    if (solution := _solve_if_well_posed(scaled @ scaled.T, scaled @ target)) is not None:
         return solution
-    return np.asarray(np.linalg.lstsq(scaled.T, target, rcond=1e-13)[0], dtype=np.float64)
+    # Some direction has next to no weight, or a few rows dwarf the rest. A slight ridge keeps
+    # rounding error out of the first, and QR keeps the digits that the second would cost.
+    ridge = np.sqrt(1e-12 * weight.sum() + TINY) * np.eye(len(design), len(design) + 1)
+    triangle = qr_triangle(np.vstack([np.column_stack([scaled.T, target]), ridge]))[: len(design)]
+    return np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=1e-15)[0].astype(np.float64)
+
+
+def _solve_if_well_posed(normal: Floats, right: Floats) -> Floats | None:
+    least_pivot = np.sqrt(1e-11 * normal.diagonal().max())
+    # SciPy's routine is much quicker to call than NumPy's. But on a larger matrix it wakes its own
+    # BLAS threads, which then fight with NumPy's for the cores.
+    if len(normal) <= 60:
+        factor, solution, failed = dposv(normal, right)
+        return solution if not failed and factor.diagonal().min() > least_pivot else None
+    with suppress(np.linalg.LinAlgError):
+        if np.linalg.cholesky(normal).diagonal().min() > least_pivot:
+            return np.linalg.solve(normal, right).astype(np.float64)
+    return None
 
 
 def inverse_root(matrix: Floats, *, cutoff: float = 1e-13) -> Floats:

@@ -26,14 +26,16 @@ def quantile(values: Floats, weight: Floats, share: float = 0.5) -> float:
 
 
 def spread(deviation: Floats, weight: Floats) -> float:
-    """Median of the nonzero ``|deviation|``, or 1 if there are none.
+    """The median of ``|deviation|``, with a stand-in if that is 0.
 
-    Leaving out the zeros gives dummy and mostly-zero columns, whose MAD is 0, a natural unit.
+    For a dummy or mostly-zero column, it is a low quantile of the nonzero values: low, because a
+    small share of all rows can be most of those. For a constant column it is 1.
     """
-    nonzero = deviation != 0
-    if nonzero.all():
-        return quantile(np.abs(deviation), weight)
-    return quantile(np.abs(deviation[nonzero]), weight[nonzero]) if nonzero.any() else 1.0
+    size = np.abs(deviation)
+    nonzero = size > 0
+    if 2 * (weight @ nonzero) > weight.sum() * (1 + _SLACK):
+        return quantile(size, weight)
+    return quantile(size[nonzero], weight[nonzero], 0.15) if nonzero.any() else 1.0
 
 
 def shortest_half(values: Floats, weight: Floats) -> tuple[float, float]:

@@ -37,8 +37,12 @@ class Trimming:
 
 def removable_weight(contamination: float, found: Survey) -> float:
     """``floor(contamination * n)``, or the plain product if the weights are fractions of a row."""
-    removable = contamination * found.total_weight
-    return float(np.floor(removable + 1e-9)) if found.total_weight >= found.n_rows else removable
+    removable = contamination * found.drawn.total_weight
+    return (
+        float(np.floor(removable + 1e-9))
+        if found.drawn.total_weight >= found.drawn.n_rows
+        else removable
+    )
 
 
 def trim_to_budget(
@@ -48,7 +52,7 @@ def trim_to_budget(
     histogram = source.summarize("Ranking rows", partial(_histogram, robust=robust), operator.add)
     trimming = Trimming(robust, tail_threshold(histogram, removable))
     trimmed = least_squares(source, found.basis, trimming.keeps)
-    if _is_reachable(found, robust, trimmed, removable / found.total_weight):
+    if _is_reachable(found, robust, trimmed, removable / found.drawn.total_weight):
         return None
     return trimmed, trimming
 

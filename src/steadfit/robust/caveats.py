@@ -20,9 +20,9 @@ def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
     names = np.array(["Intercept"] * fit_intercept + [repr(term) for term in terms])
     # With so few rows, the columns past the rank are redundant only for want of rows.
     n_coefficients = len(names) if found.sample.rank >= len(found.sample.y) else found.sample.rank
-    if found.n_rows < ROWS_PER_COEFFICIENT * n_coefficients:
+    if found.drawn.n_rows < ROWS_PER_COEFFICIENT * n_coefficients:
         yield SteadfitWarning(
-            f"There are only {found.n_rows:,} rows for {len(terms):,} features, so little "
+            f"There are only {found.drawn.n_rows:,} rows for {len(terms):,} features, so little "
             "robustness is possible: a fit can pass through bad rows as easily as good ones."
         )
     if not found.basis.kept.all():

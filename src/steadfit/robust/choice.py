@@ -140,9 +140,10 @@ def _leans_to_a_second_mode(both: _Disagreement, scale_ratio: float) -> bool:
         return False
     residuals = np.sign(lean) * both.cautious / scale_ratio
     counts = np.histogram(residuals, 16, (-2, 6), weights=weight)[0]
+    counts = counts[1:] + counts[:-1]  # Windows one scale wide.
     counts = counts[counts[:6].argmax() :]
     valley = np.minimum.accumulate(counts)
-    return np.maximum(counts - valley - 3 * np.sqrt(counts + valley + 1), 0).sum() > 0.005 * total
+    return (counts - valley - 3 * np.sqrt(counts + valley + 1)).max() > 0.003 * total
 
 
 def _blames_a_minority(both: _Disagreement, scale_ratio: float) -> bool:

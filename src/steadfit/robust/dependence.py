@@ -98,7 +98,9 @@ def most_suspect(
     transform, mean = whitening(design, weight)
     if not len(transform):
         return None
-    points, bands = transform @ (design - mean[:, None]), Bands.of(residuals, weight)
+    # The cap touches only rows of no weight, whose powers would overflow.
+    points = (transform @ (design - mean[:, None])).clip(-1e8, 1e8)
+    bands = Bands.of(residuals, weight)
 
     def best_of(directions: list[Floats]) -> tuple[Floats, SlabTable]:
         units, tried = unit_rows(np.array(directions)), []

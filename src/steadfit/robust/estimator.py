@@ -15,6 +15,7 @@ from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.caveats import caveats
 from steadfit.robust.fit import fit_robust
+from steadfit.robust.sample import Model
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):
@@ -101,15 +102,9 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
 
         progress = Progress(bool(self.verbose))
         source = ArrayBlocks(features, response, weight, width=len(powers) + 1, progress=progress)
-        fit = fit_robust(
-            source,
-            powers,
-            contamination=contamination,
-            fit_intercept=fit_intercept,
-            precision=1.2e-7 if features.dtype == np.float32 else 1e-14,
-            seed=validation.check_seed(self.random_state),
-            progress=progress,
-        )
+        model = Model(powers, fit_intercept, 1.2e-7 if features.dtype == np.float32 else 1e-14)
+        seed = validation.check_seed(self.random_state)
+        fit = fit_robust(source, model, contamination=contamination, seed=seed, progress=progress)
         weights, outlier = source.per_row("Marking outliers", fit.judge)
 
         self._polynomial = fit.polynomial

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.least_squares import least_squares
@@ -14,9 +14,9 @@ from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.robust import bisquare, ties
 from steadfit.robust.budget import OUTLIER_CUTOFF, removable_weight, trim_to_budget
+from steadfit.robust.long_tails import search_in_both_units
 from steadfit.robust.passes import Solution, solve_on_all_rows
-from steadfit.robust.sample import Survey, survey
-from steadfit.robust.search import search
+from steadfit.robust.sample import Model, Survey, survey
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class RobustFit:
 
     def is_outlier(self, rows: Rows) -> Mask:
         """Whether the rows lie beyond the cutoff, and beyond what rounding explains."""
-        rounding = ties.rounding_noise(self.found, self.coef) * (1 + np.abs(rows.y))
-        return np.abs(rows.residuals(self.coef)) > np.maximum(OUTLIER_CUTOFF * self.scale, rounding)
+        is_far = np.abs(rows.residuals(self.coef)) > OUTLIER_CUTOFF * self.scale
+        return is_far & ~ties.is_exact(self.found, self.coef, rows)
 
     def judge(self, block: Block) -> Floats:
         """Shape (2, n_rows): each row's weight, and 1 if it is an outlier."""
@@ -52,30 +52,23 @@ class RobustFit:
 
 
 def fit_robust(
-    source: RowBlocks,
-    powers: Indices,
-    *,
-    contamination: float | None,
-    fit_intercept: bool,
-    precision: float,
-    seed: int,
-    progress: Progress,
+    source: RowBlocks, model: Model, *, contamination: float | None, seed: int, progress: Progress
 ) -> RobustFit:
-    """Fit the monomials ``powers``. ``precision`` is the relative rounding error of the input."""
-    found = survey(source, powers, fit_intercept=fit_intercept, precision=precision, seed=seed)
+    """Survey the rows, search the sample, finish on all rows, and hold the fit to any budget."""
+    found = survey(source, model, seed)
     removable = np.inf if contamination is None else removable_weight(contamination, found)
     if removable == 0 or not 0 < found.sample.rank < len(found.sample.y):
         coef = least_squares(source, found.basis)
         return RobustFit(found, coef, _scale_at(found, coef), "least squares", _all_ones)
 
-    choice = search(found, seed, progress)
+    found, choice = search_in_both_units(found, model, seed, progress)
     regression, coef = choice.regression, choice.fit.coef @ found.basis.whitener
     solution, converged = solve_on_all_rows(
         source,
         Solution(found.basis, coef, choice.fit.scale, regression.cutoff, choice.screens),
         floor=regression.floor,
         free_share=regression.free_share,
-        row_weight=found.total_weight / found.n_rows,
+        row_weight=found.drawn.total_weight / found.drawn.n_rows,
     )
     if contamination is not None and (held := trim_to_budget(source, found, solution, removable)):
         coef, trimming = held

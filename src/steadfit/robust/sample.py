@@ -1,14 +1,14 @@
 """The bounded sample on which the search for a fit runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
 from steadfit.core.blocks import Block, RowBlocks, joined
-from steadfit.core.sampling import draw
+from steadfit.core.sampling import Draw, draw
 
 SAMPLE_ROWS = 10_000
 SAMPLE_ROWS_PER_TERM = 10
@@ -35,9 +35,12 @@ class Sample:
     def free_share(self) -> float:
         """The share of the weight that a fit can match exactly, whatever the responses are.
 
-        That is the ``rank`` heaviest rows: p / n for equal weights, and more if a row is repeated.
+        That is p / n for equal weights. Copies of a row add to it, unless there are enough
+        repeated rows to determine the fit: then their agreement is evidence.
         """
-        return float(np.sort(self.weight)[-self.rank :].sum() / self.weight.sum())
+        rest, heaviest = np.split(np.sort(self.weight), [-self.rank])
+        one_row = rest @ (rest / (rest.sum() + TINY)) if len(rest) else heaviest[0]
+        return float((heaviest - heaviest[0] + one_row).sum() / self.weight.sum())
 
     def residuals(self, coef: Floats) -> Floats:
         return self.y - coef @ self.design
@@ -48,43 +51,46 @@ class Survey:
     """What one look at the data found.
 
     ``columns`` are the sample's standardised columns. ``grouping`` marks those that pick out a
-    group of rows: dummies and mostly-zero columns. One unit of ``sample.weight`` stands for
-    ``weight_unit`` of the user's weight.
+    group of rows: dummies and mostly-zero columns.
     """
 
+    drawn: Draw
     basis: Basis
     sample: Sample
     columns: Floats
     grouping: Mask
-    n_rows: int
-    total_weight: float
-    weight_unit: float
+
+    @cached_property
+    def bulk(self) -> Floats:
+        return bulk_weight(self.columns)
 
     @property
     def rows(self) -> Rows:
         return Rows(self.columns, self.sample.y)
 
 
-def survey(
-    source: RowBlocks, powers: Indices, *, fit_intercept: bool, precision: float, seed: int
-) -> Survey:
+@dataclass(frozen=True)
+class Model:
+    """What is fitted: the monomials' ``powers``, and the input's relative rounding error."""
+
+    powers: Indices
+    fit_intercept: bool
+    precision: float
+
+
+def survey(source: RowBlocks, model: Model, seed: int) -> Survey:
     """Sample the rows in one pass, and in a second if rare groups may have been missed."""
-    size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_TERM * len(powers))
+    size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_TERM * len(model.powers))
     drawn = draw(source, "Sampling", size=size, seed=seed)
-    describe = partial(
-        _describe,
-        powers=powers,
-        fit_intercept=fit_intercept,
-        precision=precision,
-        n_rows=drawn.n_rows,
-        total_weight=drawn.total_weight,
-    )
-    found = describe(drawn.rows)
+    found = describe(drawn, model)
     if drawn.is_complete or (found.basis.kept.all() and not found.grouping.any()):
         return found
     is_rare = partial(_is_rare, basis=found.basis, sample_size=size)
     rare = draw(source, "Sampling rare groups", size=size // 2, seed=seed + 1, eligible=is_rare)
-    return describe(joined([drawn.rows.take(~is_rare(drawn.rows)), rare.rows]))
+    if not rare.n_rows:
+        return found
+    rows = joined([drawn.rows.take(~is_rare(drawn.rows)), rare.rows])
+    return describe(replace(drawn, rows=rows), model)
 
 
 def _is_rare(block: Block, basis: Basis, sample_size: int) -> Mask:
@@ -95,28 +101,23 @@ def _is_rare(block: Block, basis: Basis, sample_size: int) -> Mask:
     return (leverage > threshold) | basis.breaks_a_relation(columns)
 
 
-def _describe(
-    rows: Block,
-    *,
-    powers: Indices,
-    fit_intercept: bool,
-    precision: float,
-    n_rows: int,
-    total_weight: float,
-) -> Survey:
-    standardizer = Standardizer.learn(rows, powers, fit_intercept=fit_intercept)
+def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
+    """Standardise, merge and whiten the drawn rows. ``wide`` is as in `Standardizer.learn`."""
+    rows = drawn.rows
+    standardizer = Standardizer.learn(
+        rows, model.powers, fit_intercept=model.fit_intercept, wide=wide
+    )
     columns, y, weight = _distinct_rows(
         standardizer.columns(rows.X), standardizer.response(rows.y), rows.weight
     )
-    unit = _weight_unit(weight)
-    weight = weight / unit
-    basis = Basis.learn(standardizer, columns, weight, precision=precision)
+    weight = weight / _weight_unit(weight)
+    basis = Basis.learn(standardizer, columns, weight, precision=model.precision)
     is_low = columns == columns.min(axis=1, keepdims=True)
     is_high = columns == columns.max(axis=1, keepdims=True)
     grouping = (is_low | is_high).all(axis=1) | ((columns == 0) @ weight >= weight.sum() / 2)
     grouping &= ~is_low.all(axis=1)
     sample = Sample(basis.whitener @ columns, y, weight)
-    return Survey(basis, sample, columns, grouping, n_rows, total_weight, unit)
+    return Survey(drawn, basis, sample, columns, grouping)
 
 
 def _distinct_rows(columns: Floats, y: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
@@ -127,10 +128,10 @@ def _distinct_rows(columns: Floats, y: Floats, weight: Floats) -> tuple[Floats, 
     # column at a time gives equal rows equal keys, which BLAS does not promise.
     unsigned, signed = np.zeros((2, len(y)))
     for index, column in enumerate(table):
-        term = column * np.sqrt(index + np.pi)
+        term = column * np.sqrt(index + np.pi) / (1 + np.abs(column) / 1e3)  # No cell swamps a key.
         unsigned += np.abs(term)
         signed += term
-    order = np.lexsort(np.array([signed, np.log1p(unsigned).astype(np.float32)]))
+    order = np.lexsort(np.array([signed, unsigned.astype(np.float32)]))
     repeats = np.flatnonzero(np.diff(signed[order]) == 0) + 1
     repeats = repeats[(table[:, order[repeats]] == table[:, order[repeats - 1]]).all(axis=0)]
     firsts = np.delete(np.arange(len(y)), repeats)

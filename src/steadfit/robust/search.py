@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadfit.core.linear_algebra import gram, inverse_root, regress
 from steadfit.core.order_statistics import quantile
 from steadfit.core.progress import Progress
 from steadfit.robust import ties
-from steadfit.robust.bisquare import Fit, Regression
+from steadfit.robust.bisquare import Fit, Regression, weights
 from steadfit.robust.cautious import Screen, cautious_fit
 from steadfit.robust.choice import is_pulled
 from steadfit.robust.sample import Survey
@@ -37,7 +38,12 @@ def search(found: Survey, seed: int, progress: Progress) -> Choice:
     if (exact := ties.exact_rows(found, coef)) is not None:
         floor = max(floor, ties.tie_floor(found, coef, exact))
         if floor == noise:
-            return Choice(Regression(sample, floor), Fit(start.coef, floor))
+            # A constant must come out exactly: the unit of y may be set by huge outliers.
+            exact_coef = start.coef * sample.y[exact].any()
+            return Choice(Regression(sample, floor), Fit(exact_coef, floor))
+    if start.scale <= floor:
+        # The residuals of a coarse response follow the features whether or not rows are corrupt.
+        return _solved(Regression(sample, floor), Fit(start.coef, floor))
 
     with progress.stage("Looking for rows that pull the fit"):
         choice = _efficient_or_cautious(found, start, max(floor, start.scale / LARGEST_INFLATION))
@@ -57,7 +63,30 @@ def _efficient_or_cautious(found: Survey, start: Fit, floor: float) -> Choice:
     fit_intercept = found.basis.standardizer.fit_intercept
     if is_pulled(regression, efficient.fit, cautious, fit_intercept=fit_intercept):
         return _solved(cautious.regression, cautious.fit, cautious.screens)
-    return efficient
+    return _with_lone_far_rows(efficient)
+
+
+def _with_lone_far_rows(choice: Choice) -> Choice:
+    """Readmit the few farthest rows, if they miss the fit by no more than its own error there.
+
+    They are the most informative rows of a heavy-tailed feature, yet the slightest error in a slope
+    puts them out of reach. Their response must be far out too, which that of a junk cell is not.
+    """
+    sample = choice.regression.sample
+    for _ in range(4):
+        coef, scale = choice.fit.coef, choice.fit.scale
+        residuals = sample.residuals(coef)
+        pull = sample.weight * weights(residuals / (choice.regression.cutoff * scale))
+        rows = np.flatnonzero((pull == 0) & (3 * np.abs(residuals) < np.abs(sample.y)))
+        root = inverse_root(gram(sample.design, pull))
+        leverage = np.square(root @ sample.design[:, rows]).sum(axis=0)
+        rows = rows[np.abs(residuals[rows]) < 3.5 * scale * np.sqrt(1 + leverage)]
+        if not 0 < len(rows) <= sample.rank:  # More than a few are a cluster.
+            break
+        pull[rows] = sample.weight[rows]
+        moved = Fit(coef + regress(sample.design, residuals, pull), scale)
+        choice = _solved(choice.regression, moved)
+    return choice
 
 
 def _solved(

@@ -5,7 +5,7 @@ No one recipe finds it in every case, so several propose a candidate and the row
 
 import numpy as np
 
-from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import bulk_weight
 from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
@@ -27,14 +27,14 @@ SUBSET_SCORING_ROWS = 128
 def robust_start(found: Survey, floor: float, seed: int) -> Fit:
     """The start, with its 50% breakdown scale, which is at least ``floor``."""
     sample, rng = found.sample, np.random.default_rng(seed)
-    bulk = bulk_weight(found.columns) * bulk_weight(sample.y[None])
+    bulk = found.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
     rows, weight = thin(sample.weight, size, rng)
     thinned = Sample(sample.design.take(rows, axis=1), sample.y[rows], weight)
     fits = _candidates(thinned, bulk[rows], floor, rng)
-    if found.grouping.any():
-        fits = [_refit_groups(found, fit, floor) for fit in fits]
-    return elect(sample, fits)
+    winner = elect(sample, fits, found.bulk)
+    has_groups = (found.grouping & found.basis.kept).any()
+    return _refit_groups(found, winner, floor) if has_groups else winner
 
 
 def _candidates(sample: Sample, bulk: Floats, floor: float, rng: np.random.Generator) -> list[Fit]:
@@ -105,7 +105,7 @@ def _subset_steps(sample: Sample, residuals: Floats, rng: np.random.Generator) -
     if n_rows < 10 * rank:  # So few rows that most draws would repeat one.
         subsets = rng.random((N_SUBSETS, n_rows)).argsort(axis=1)[:, :rank]
     rows = sample.design.T[subsets]
-    length = np.linalg.norm(rows, axis=2, keepdims=True) + TINY
+    length = np.maximum(np.linalg.norm(rows, axis=2, keepdims=True), 1e-3)
     rows, target = rows / length, residuals[subsets][..., None] / length
     # The ridge leaves alone what a subset does not determine, such as a category it lacks.
     normal = rows.mT @ rows + 1e-10 * np.eye(rank)
@@ -131,13 +131,19 @@ def _refit_groups(found: Survey, fit: Fit, floor: float) -> Fit:
     chosen = found.grouping.copy()
     chosen[0] |= found.basis.standardizer.fit_intercept
     groups = found.columns[chosen & found.basis.kept]
-    weight = sample.weight * bulk_weight(found.columns)
+    weight = sample.weight * found.bulk
     shift = np.zeros(len(residuals))
-    for _ in range(12):
+    for _ in range(15):
         size = np.maximum(np.abs(residuals - shift), fit.scale / 2)
-        shift += regress(groups, residuals - shift, weight / size) @ groups
+        step = regress(groups, residuals - shift, weight * fit.scale / size) @ groups
+        shift += step
+        if np.abs(step).max() < 0.1 * fit.scale:
+            break
+    # Judge the change where it is made: elsewhere, noise would drown a small category.
+    concerned = weight * (np.abs(shift) > 2 * fit.scale)
+    if not concerned.any():
+        return fit
     moved = _concentrate(sample, fit.coef + regress(sample.design, shift, weight), floor)
-    reach = 3 * fit.scale
-    before = bisquare.total_loss(residuals / reach, sample.weight)
-    after = bisquare.total_loss(sample.residuals(moved.coef) / reach, sample.weight)
+    before = bisquare.total_loss(residuals / (3 * fit.scale), concerned)
+    after = bisquare.total_loss(sample.residuals(moved.coef) / (3 * fit.scale), concerned)
     return moved if after < before else fit

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import bulk_weight
-from steadfit.core.linear_algebra import gram, inverse_root, whitening
+from steadfit.core.basis import Rows
+from steadfit.core.linear_algebra import gram, inverse_root, unit_rows, whitening
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.robust.bisquare import EFFICIENT_CUTOFF
 from steadfit.robust.sample import Sample, Survey
@@ -46,10 +46,15 @@ def grid_floor(found: Survey) -> float:
     return quantile(np.minimum(gaps[:-1], gaps[1:]), mass) / 2
 
 
+def is_exact(found: Survey, coef: Floats, rows: Rows) -> Mask:
+    """Whether each row's residual is rounding error, which grows with the response."""
+    return np.abs(rows.residuals(coef)) / (1 + np.abs(rows.y)) <= rounding_noise(found, coef)
+
+
 def exact_rows(found: Survey, coef: Floats) -> Mask | None:
     """The rows that ``coef`` fits exactly, if they hold most of the weight."""
     sample = found.sample
-    exact = _misfit(found, coef) <= rounding_noise(found, coef) * (1 + np.abs(sample.y))
+    exact = is_exact(found, coef, found.rows)
     # Any `rank` rows can be fitted exactly, so one copy of that many does not count.
     free = sample.rank * np.median(sample.weight) if not exact.all() else 0.0
     return exact if 2 * (sample.weight @ exact) > sample.weight.sum() + free * 0.999 else None
@@ -62,7 +67,7 @@ def tie_floor(found: Survey, coef: Floats, exact: Mask) -> float:
         return 0.0
     misfit, weight = _misfit(found, coef)[~exact], sample.weight[~exact]
     typical = quantile(misfit, weight)
-    if _rests_on_single_rows(found, exact):
+    if _leaves_the_rest_open(found, exact):
         return typical / NORMAL_MAD
     is_flat = np.ptp(sample.y[exact]) == 0
     # Outliers stand off from the plane. The positive part of a zero-inflated response reaches it.
@@ -85,28 +90,26 @@ def _misfit(found: Survey, coef: Floats) -> Floats:
 
 
 def _follows_the_features(found: Survey) -> bool:
-    """A score test, at the 1% level, for a linear trend in the clipped response."""
+    """A score test, at the 1% level, for a trend in the side of the median, among the bulk rows."""
     sample = found.sample
-    weight = sample.weight * bulk_weight(found.columns)
+    weight = sample.weight * (found.bulk >= min(1, quantile(found.bulk, sample.weight)))
     transform, mean = whitening(sample.design, weight)
-    y = (sample.y - quantile(sample.y, sample.weight)).clip(-2, 2)
+    y = np.sign(sample.y - quantile(sample.y, sample.weight))
     y = y - weight @ y / weight.sum()
     trend = transform @ ((sample.design - mean[:, None]) @ (weight * y))
     return bool(len(trend) and trend @ trend > chdtri(len(trend), 0.01) * (weight @ (y * y)))
 
 
-def _rests_on_single_rows(found: Survey, exact: Mask) -> bool:
-    """Whether the plane could turn about the exact rows and meet some other row just as well.
+def _leaves_the_rest_open(found: Survey, exact: Mask) -> bool:
+    """Whether the ``exact`` rows fail to determine the fit at most of the other rows.
 
-    A row that alone fixes a direction among the exact rows has leverage 1 there. Unless it has
-    the same role among all rows, it lies on the plane only because the search put the plane there.
+    That is so if they are one repeated row, or one category. A lone row that fixes a direction by
+    itself has leverage 1 and does not count: it is on the plane because the plane was put there.
     """
     sample = found.sample
-    copies = sample.weight * found.weight_unit
-    weight = bulk_weight(found.columns) * np.where(copies > 1.5 * copies.min(), 2, 1)
-    pinned = []
-    for chosen in (weight * exact, weight):
-        root = inverse_root(gram(sample.design, chosen))
-        leverage = np.square(root @ sample.design).sum(axis=0) * bulk_weight(found.columns)
-        pinned.append(len(root) - np.count_nonzero((leverage > 1 - 1e-6) & (chosen > 0)))
-    return bool(pinned[0] < pinned[1])
+    design = unit_rows(sample.design.T).T
+    copies = np.where(sample.weight > 1.5 * sample.weight.min(), 2.0, 1.0) * exact
+    leverage = np.square(inverse_root(gram(design, copies)) @ design).sum(axis=0)
+    spanned = unit_rows(inverse_root(gram(design, copies * (leverage < 1 - 1e-6)), cutoff=1e-11))
+    is_open = np.square(design - spanned.T @ (spanned @ design)).sum(axis=0) > 1e-9
+    return bool(2 * (sample.weight @ (is_open & ~exact)) > sample.weight @ ~exact)

@@ -15,16 +15,16 @@ SAME_FIT = 0.3
 VOTE_MARGIN = 1.5
 
 
-def elect(sample: Sample, fits: list[Fit]) -> Fit:
-    """The fit with the smallest scale, unless another wins a vote of the rows."""
+def elect(sample: Sample, fits: list[Fit], bulk: Floats) -> Fit:
+    """The fit with the smallest scale, unless another wins a vote. ``bulk`` is `bulk_weight`."""
     winner, *others = sorted(fits, key=lambda fit: fit.scale)
     for other in others:
         if np.linalg.norm(other.coef - winner.coef) > SAME_FIT * winner.scale:
-            winner = other if _outvotes(sample, other, winner) else winner
+            winner = other if _outvotes(sample, other, winner, bulk) else winner
     return winner
 
 
-def _outvotes(sample: Sample, challenger: Fit, holder: Fit) -> bool:
+def _outvotes(sample: Sample, challenger: Fit, holder: Fit, bulk: Floats) -> bool:
     """Whether clearly more rows belong to ``challenger`` than to ``holder``.
 
     A scale rewards a pile of bad rows for being tight, and a vote does not. A row votes for the
@@ -36,21 +36,25 @@ def _outvotes(sample: Sample, challenger: Fit, holder: Fit) -> bool:
     if sample.weight @ votes < -sample.weight.sum() / 2:
         return False
     nearer = np.minimum(np.abs(held), np.abs(offered))
-    sigma = 2 * quantile(nearer, sample.weight, 0.75 + sample.free_share / 4) + TINY
+    typical = quantile(nearer, sample.weight, 0.75 + sample.free_share / 4)
+    sigma = 2 * min(typical, max(holder.scale, challenger.scale)) + TINY
     clarity = erf(np.minimum(np.abs(held - offered), 20 * sigma) / (np.sqrt(8) * sigma))
     # Next to where the fits cross, a vote is a coin toss and must not be magnified without end.
     stake = np.minimum(clarity / 0.02, 1) / np.maximum(clarity, 0.3)
-    stake *= _voting_share(held - offered, sample.weight)
+    gap = (challenger.coef - holder.coef) @ sample.design
+    stake *= _voting_share(gap, sample.weight, sigma) * np.minimum(10 * np.sqrt(bulk), 1)
     lead = (sample.weight * stake) @ votes
     doubt = sample.weight @ (stake**2 * (1 - clarity**2)) + sample.rank
     return bool(lead > VOTE_MARGIN * np.sqrt(doubt))
 
 
-def _voting_share(position: Floats, weight: Floats) -> Floats:
+def _voting_share(position: Floats, weight: Floats, sigma: float) -> Floats:
     """Less than 1 for rows that are piled up along ``position``, and 0 for rows far out."""
+    center, radius = shortest_half(position, weight)
+    if radius < 0.15 * sigma:  # The fits differ only on a group, such as a category: let it decide.
+        return np.ones(len(position))
     edges, slab = equal_weight_bins(position.round(9), weight, 20)
     widths = np.diff(edges, prepend=position.min(), append=position.max()) + 1e-9
     typical = np.sort(widths)[12]  # A pile of under half of the rows fills at most 10 slabs.
-    center, radius = shortest_half(position, weight)
     is_near = np.abs(position - center) <= 6 * max(radius, 3 * typical)
     return np.minimum(3 * widths / typical, 1)[slab] * is_near

@@ -1,0 +1,47 @@
+"""Features whose tails are honest but so long that, in robust units, they look like junk.
+
+A bump function is about 1e-20 on most rows and about 1 on the rest. Junk cells of 1e20 in an
+ordinary column look the same, and only the response can tell which rows hold the signal.
+"""
+
+import numpy as np
+from scipy.special import chdtri
+
+from steadfit.core.arrays import Floats
+from steadfit.core.basis import FAR_RADIUS, long_tail
+from steadfit.core.progress import Progress
+from steadfit.robust import bisquare
+from steadfit.robust.bisquare import EFFICIENT_CUTOFF
+from steadfit.robust.sample import Model, Survey, describe
+from steadfit.robust.search import Choice, search
+
+
+def search_in_both_units(
+    found: Survey, model: Model, seed: int, progress: Progress
+) -> tuple[Survey, Choice]:
+    """Search in robust units and, if some column has a long tail, in the tail's own units.
+
+    The second fit is kept if it fits the far rows better, and the others about as well.
+    """
+    narrow = found, search(found, seed, progress)
+    if found.bulk.min() > 0.01 or not any(long_tail(row) for row in np.abs(found.columns)):
+        return narrow
+    rows = found.drawn.rows
+    is_far = np.abs(found.basis.standardizer.columns(rows.X)).max(axis=0) > FAR_RADIUS
+    described = describe(found.drawn, model, wide=True)
+    if not 0 < described.sample.rank < len(described.sample.y):
+        return narrow
+    wide = described, search(described, seed, progress)
+
+    scale = min(narrow[1].fit.scale, wide[1].fit.scale)
+    gain = _losses(*narrow, scale) - _losses(*wide, scale)
+    weight = rows.weight * (found.sample.weight.sum() / rows.weight.sum())
+    # A likelihood-ratio test: a unit of this loss is worth 9 units of chi-squared.
+    near_rows_object = -9 * (weight * ~is_far) @ gain > chdtri(found.sample.rank, 0.001)
+    return wide if weight @ gain > 0.5 and not near_rows_object else narrow
+
+
+def _losses(found: Survey, choice: Choice, scale: float) -> Floats:
+    rows = found.basis.standardizer.rows(found.drawn.rows)
+    residuals = rows.residuals(choice.fit.coef @ found.basis.whitener)
+    return 1 - bisquare.taper(residuals / (EFFICIENT_CUTOFF * scale)) ** 3
