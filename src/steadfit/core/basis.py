@@ -112,12 +112,22 @@ class Basis:
     def learn(
         cls, standardizer: Standardizer, columns: Floats, weight: Floats, *, precision: float
     ) -> "Basis":
-        """Whiten by Gram-Schmidt from the left, so that of two equal columns the first is kept.
+        """Whiten on the bulk of the rows, as judged without the redundant columns."""
+        basis = cls._orthonormal(standardizer, columns, weight * bulk_weight(columns), precision)
+        if basis.kept.all():
+            return basis
+        weight = weight * bulk_weight(columns[basis.kept])
+        return cls._orthonormal(standardizer, columns, weight, precision)
+
+    @classmethod
+    def _orthonormal(
+        cls, standardizer: Standardizer, columns: Floats, weight: Floats, precision: float
+    ) -> "Basis":
+        """Gram-Schmidt from the left, so that of two equal columns the first is kept.
 
         A column is redundant if what remains of it is no more than the rounding error that it
         and the columns before it carry.
         """
-        weight = weight * bulk_weight(columns)
         triangle = qr_triangle((columns * np.sqrt(weight / weight.sum())).T).T
         rounding = standardizer.rounding(precision) + 1e-12 * np.linalg.norm(triangle, axis=1)
         orthonormal = np.zeros_like(triangle)

@@ -23,16 +23,17 @@ BLOCK_ROWS_PER_COLUMN = 4
 class Block:
     """Some rows: ``X`` (n_rows, n_features), and ``y`` and ``weight`` (n_rows,).
 
-    ``index`` numbers the block within its source, so that each can seed its own random draws.
+    Rows are numbered from ``first_row``, and the numbers of a source's blocks never overlap, so
+    that each row can have a random draw of its own.
     """
 
     X: Floats
     y: Floats
     weight: Floats
-    index: int = 0
+    first_row: int = 0
 
     def take(self, rows: Indices | Mask) -> "Block":
-        return Block(self.X[rows], self.y[rows], self.weight[rows], self.index)
+        return Block(self.X[rows], self.y[rows], self.weight[rows])
 
 
 def joined(blocks: Sequence[Block]) -> Block:
@@ -83,10 +84,10 @@ class ArrayBlocks:
 
     def _blocks(self, label: str) -> Iterator[Block]:
         starts = range(0, len(self._y), self._block_rows)
-        for index, start in enumerate(self._progress.steps(starts, label)):
+        for start in self._progress.steps(starts, label):
             rows = slice(start, start + self._block_rows)
             X = np.asarray(self._X[rows], dtype=np.float64)
-            yield Block(X, self._y[rows], self._weight[rows], index)
+            yield Block(X, self._y[rows], self._weight[rows], start)
 
 
 def block_rows(width: int) -> int:

@@ -91,7 +91,8 @@ def _block_leaders(
     block: Block, *, size: int, seed: int, eligible: Callable[[Block], Mask] | None
 ) -> _Leaders:
     weight = block.weight if eligible is None else block.weight * eligible(block)
-    priority = _priority(weight, np.random.default_rng([seed, block.index]))
+    stream = np.random.PCG64(seed).advance(block.first_row)
+    priority = _priority(weight, np.random.Generator(stream))
     leaders = _Leaders(((block, priority),), int(np.count_nonzero(weight)), float(weight.sum()))
     return _pruned(leaders, size)
 

@@ -62,7 +62,7 @@ class Survey:
 
     @cached_property
     def bulk(self) -> Floats:
-        return bulk_weight(self.columns)
+        return bulk_weight(self.columns[self.basis.kept])
 
     @property
     def rows(self) -> Rows:
@@ -107,26 +107,26 @@ def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
     standardizer = Standardizer.learn(
         rows, model.powers, fit_intercept=model.fit_intercept, wide=wide
     )
-    columns, y, weight = _distinct_rows(
-        standardizer.columns(rows.X), standardizer.response(rows.y), rows.weight
-    )
-    weight = weight / _weight_unit(weight)
-    basis = Basis.learn(standardizer, columns, weight, precision=model.precision)
+    columns, y = np.ascontiguousarray(standardizer.columns(rows.X)), standardizer.response(rows.y)
+    basis = Basis.learn(standardizer, columns, rows.weight, precision=model.precision)
+    distinct, weight = _distinct_rows(np.vstack([columns[basis.kept], y]), rows.weight)
+    columns, y, weight = columns.take(distinct, axis=1), y[distinct], weight / _weight_unit(weight)
     is_low = columns == columns.min(axis=1, keepdims=True)
     is_high = columns == columns.max(axis=1, keepdims=True)
     grouping = (is_low | is_high).all(axis=1) | ((columns == 0) @ weight >= weight.sum() / 2)
-    grouping &= ~is_low.all(axis=1)
+    grouping &= basis.kept & ~is_low.all(axis=1)
     sample = Sample(basis.whitener @ columns, y, weight)
     return Survey(drawn, basis, sample, columns, grouping)
 
 
-def _distinct_rows(columns: Floats, y: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """Merge equal rows, in an order that depends neither on the given order nor on the units."""
-    table = np.empty((len(columns) + 1, len(y)))
-    table[:-1], table[-1] = columns, y
+def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
+    """One of each set of equal rows, and the set's weight.
+
+    Their order depends neither on the given order nor on the units, so neither does the search.
+    """
     # Sort by a key that ignores the columns' signs, and then by one that does not. Adding up one
     # column at a time gives equal rows equal keys, which BLAS does not promise.
-    unsigned, signed = np.zeros((2, len(y)))
+    unsigned, signed = np.zeros((2, len(weight)))
     for index, column in enumerate(table):
         term = column * np.sqrt(index + np.pi) / (1 + np.abs(column) / 1e3)  # No cell swamps a key.
         unsigned += np.abs(term)
@@ -134,9 +134,8 @@ def _distinct_rows(columns: Floats, y: Floats, weight: Floats) -> tuple[Floats, 
     order = np.lexsort(np.array([signed, unsigned.astype(np.float32)]))
     repeats = np.flatnonzero(np.diff(signed[order]) == 0) + 1
     repeats = repeats[(table[:, order[repeats]] == table[:, order[repeats - 1]]).all(axis=0)]
-    firsts = np.delete(np.arange(len(y)), repeats)
-    table = table.take(order[firsts], axis=1)
-    return table[:-1], table[-1], np.add.reduceat(weight[order], firsts)
+    firsts = np.delete(np.arange(len(weight)), repeats)
+    return order[firsts], np.add.reduceat(weight[order], firsts)
 
 
 def _weight_unit(weight: Floats) -> float:

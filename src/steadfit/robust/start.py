@@ -33,8 +33,7 @@ def robust_start(found: Survey, floor: float, seed: int) -> Fit:
     thinned = Sample(sample.design.take(rows, axis=1), sample.y[rows], weight)
     fits = _candidates(thinned, bulk[rows], floor, rng)
     winner = elect(sample, fits, found.bulk)
-    has_groups = (found.grouping & found.basis.kept).any()
-    return _refit_groups(found, winner, floor) if has_groups else winner
+    return _refit_groups(found, winner, floor) if found.grouping.any() else winner
 
 
 def _candidates(sample: Sample, bulk: Floats, floor: float, rng: np.random.Generator) -> list[Fit]:
@@ -130,7 +129,7 @@ def _refit_groups(found: Survey, fit: Fit, floor: float) -> Fit:
     sample, residuals = found.sample, found.sample.residuals(fit.coef)
     chosen = found.grouping.copy()
     chosen[0] |= found.basis.standardizer.fit_intercept
-    groups = found.columns[chosen & found.basis.kept]
+    groups = found.columns[chosen]
     weight = sample.weight * found.bulk
     shift = np.zeros(len(residuals))
     for _ in range(15):

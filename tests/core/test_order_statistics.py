@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from steadfit.core import order_statistics as stats
+
+
+def counted(seed, n=25):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=n).round(1), rng.integers(1, 5, n)
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("share", [0.1, 0.25, 0.5, 0.9])
+def test_quantile_is_that_of_the_repeated_values(seed, share):
+    values, counts = counted(seed)
+    repeated = values.repeat(counts)
+    expected = np.quantile(repeated, share, method="averaged_inverted_cdf")
+    assert stats.quantile(values, counts / 7, share) == pytest.approx(expected)
+    assert stats.quantile(repeated, np.ones(len(repeated)), share) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_shortest_half_matches_brute_force(seed):
+    values, counts = counted(seed)
+    radii = [
+        (high - low) / 2
+        for low in values
+        for high in values
+        if 2 * counts[(values >= low) & (values <= high)].sum() > counts.sum()
+    ]
+    center, radius = stats.shortest_half(values, counts.astype(float))
+    assert radius == pytest.approx(min(radii))
+    assert 2 * counts[np.abs(values - center) <= radius + 1e-9].sum() > counts.sum()
+
+
+def test_spread_of_a_dummy_is_its_step():
+    assert stats.spread(np.array([0, 0, 0, 0, 3.0]), np.ones(5)) == 3
+
+
+def test_bins_have_equal_weight_and_keep_ties_together():
+    _, bins = stats.equal_weight_bins(np.arange(12.0)[::-1], np.ones(12), 4)
+    assert bins.tolist() == [3, 3, 3, 2, 2, 2, 1, 1, 1, 0, 0, 0]
+    _, bins = stats.equal_weight_bins(np.array([0, 1, 1, 1, 1, 2.0]), np.ones(6), 3)
+    assert len(set(bins[1:5])) == 1
+
+
+def test_merged_histograms_find_a_tail_threshold():
+    values = np.random.default_rng(0).lognormal(1, 1, 5000)
+    histogram = sum(stats.tail_histogram(part, np.ones(1000)) for part in np.split(values, 5))
+    exact = np.sort(values)[-100]
+    assert exact / 1.003 <= stats.tail_threshold(histogram, 100) <= exact
+    assert stats.tail_threshold(histogram, 5000) == 1

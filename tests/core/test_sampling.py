@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from steadfit.core import blocks
+from steadfit.core.progress import Progress
+from steadfit.core.sampling import draw
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 37)
+
+
+def numbered(weight):
+    number = np.arange(len(weight), dtype=float)
+    return blocks.ArrayBlocks(number[:, None], number, weight, width=1, progress=Progress())
+
+
+def test_weighted_sums_over_the_sample_are_unbiased():
+    weight = np.random.default_rng(0).lognormal(size=600)
+    samples = [draw(numbered(weight), "", size=40, seed=seed).rows for seed in range(300)]
+    assert {len(rows.y) for rows in samples} == {40}
+    totals = [rows.weight @ rows.y for rows in samples]
+    standard_error = np.std(totals) / np.sqrt(len(totals))
+    assert np.mean(totals) == pytest.approx(weight @ np.arange(600), abs=3 * standard_error)
+
+
+def test_a_small_source_is_kept_whole_without_its_weightless_rows():
+    weight = np.arange(100.0) % 3
+    drawn = draw(numbered(weight), "", size=100, seed=0)
+    assert drawn.is_complete
+    assert drawn.rows.y.tolist() == np.flatnonzero(weight).tolist()
+    assert drawn.rows.weight.tolist() == weight[weight > 0].tolist()
+
+
+def test_the_sample_does_not_depend_on_the_blocks(monkeypatch):
+    in_pieces = draw(numbered(np.ones(999)), "", size=9, seed=0).rows
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 999)
+    assert draw(numbered(np.ones(999)), "", size=9, seed=0).rows.y.tolist() == in_pieces.y.tolist()
+
+
+def test_only_eligible_rows_are_drawn():
+    drawn = draw(numbered(np.ones(999)), "", size=9, seed=0, eligible=lambda block: block.y > 995)
+    assert drawn.rows.y.tolist() == [996, 997, 998]
