@@ -231,3 +231,13 @@ def test_an_identifier_is_never_made_into_dummies(houses, save):
     printed = CliRunner().invoke(main, ["fit", str(path), "--target", "price"], color=True).stdout
     assert r"\x1b[2Jowner 49" in printed
     assert "owner[T." not in printed
+
+
+def test_remarks_are_left_out_and_a_misspelt_category_is_named(houses, save):
+    table = houses.assign(remarks=["checked"] * 5 + [""] * 55)
+    table.loc[0, "district"], table.loc[2, "district"] = "eats", "O\u0308st"
+    result = fitted(save(table), "--target", "price")
+    remarks, lone = result["warnings"]
+    assert "Left out column 'remarks'" in remarks
+    assert lone.endswith(": district='eats' (data row 1).")
+    assert result["n_rows"] == 60

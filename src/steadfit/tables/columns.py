@@ -22,7 +22,7 @@ def interpret(column: pd.Series, csv_format: CsvFormat, *, categorical: bool) ->
     """
     if column.dtype.kind in "iuf":
         return _finite(column.astype(np.float64))
-    text = column.dropna().astype(str).str.strip()
+    text = column.dropna().astype(str).str.strip().str.normalize("NFC")
     text = text[~text.str.upper().isin([word.upper() for word in MISSING + csv_format.missing])]
     if not categorical:
         # "None" is a missing number, but a fine name for a category.
@@ -82,6 +82,8 @@ def _format_advice(cell: str, csv_format: CsvFormat) -> str:
     marks = {mark for mark in cell if not mark.isdigit()} - {"-", "+", csv_format.decimal}
     if marks in ({","}, {"."}):
         mark = marks.pop()
+        if csv_format.decimal in cell.rpartition(mark)[2]:
+            return f"Use --thousands {mark!r}"
         return (
             f"Use --decimal {mark!r} if that is the decimal mark or --thousands {mark!r} "
             "if it groups digits"
@@ -93,7 +95,7 @@ def _format_advice(cell: str, csv_format: CsvFormat) -> str:
 
 def _refuse_mixed_case(text: pd.Series) -> None:
     levels = text.drop_duplicates()
-    folded = levels.str.casefold()
+    folded = levels.str.normalize("NFKC").str.casefold()
     # In a column of names or codes, two that differ by case are no sign of a slip.
     if folded.duplicated().any() and 2 * len(levels) <= len(text):
         first = folded[folded.duplicated()].iloc[0]

@@ -75,8 +75,21 @@ def build_design(
             f"data row{'s' * (len(dropped) > 1)} {listed(dropped)}."
         )
     used = used[~incomplete]
+    notes += _lone_levels(used)
     labels = _labels(table.drop(columns=used.columns))
     return Design(_encode(used.drop(columns=target)), used[target], labels, dropped, notes)
+
+
+def _lone_levels(used: pd.DataFrame) -> list[str]:
+    """A misspelt category is fitted exactly, so nothing else would draw the eye to it."""
+    lone = [
+        f"{name}={level!r} (data row {row})"
+        for name, column in used.items()
+        if column.dtype.kind != "f"
+        for row, level in column.drop_duplicates(keep=False).items()
+    ]
+    note = f"A category with one row fits it exactly, right or wrong: {listed(lone)}."
+    return [note] if lone else []
 
 
 def _labels(unused: pd.DataFrame) -> pd.Series | None:
@@ -91,7 +104,11 @@ def _why_unusable(column: pd.Series, *, forced: bool) -> str | None:
     n_values = column.count()
     if n_values == 0:
         return "it is empty"
-    if column.dtype.kind != "f" and not forced and column.nunique() > max(n_values / 2, 2):
+    if column.dtype.kind == "f" or forced:
+        return None
+    if 2 * n_values < len(column):
+        return "it is text and mostly empty, like remarks (--categorical would fit it anyway)"
+    if column.nunique() > max(n_values / 2, 2):
         return (
             f"it looks like an identifier, with {column.nunique():,} different values in "
             f"{n_values:,} rows (--categorical would fit it anyway)"
