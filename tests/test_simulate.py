@@ -73,6 +73,11 @@ def test_labels_of_any_type_are_flipped():
     assert result.corrupted.sum() == 10
     assert_array_equal(result.y != labels, result.corrupted)
     assert set(result.y) == {"cat", "horse"}
+    assert (
+        simulate.flipped_labels(labels, pd.Series(labels, dtype="category")).y.dtype == "category"
+    )
+    with pytest.raises(ValueError, match="missing label"):
+        simulate.flipped_labels(labels, [1, np.nan] * 25)
 
 
 def test_bad_arguments_are_named():

@@ -12,9 +12,10 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, check_consistent_length
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError
@@ -151,14 +152,17 @@ def flipped_labels(
     X: ArrayLike, y: ArrayLike, contamination: float = 0.1, *, random_state: Any = 0
 ) -> Corrupted:
     """Give random rows the other of two class labels, of whatever type. ``X`` is not copied."""
-    labels = column_or_1d(y).copy()
+    labels = np.array(y).ravel()
     check_consistent_length(X, labels)
+    if pd.isna(labels).any():
+        raise InputError(f"y has a missing label, first at row {pd.isna(labels).argmax()}.")
     classes, which = np.unique(labels, return_inverse=True)
     if len(classes) != 2:
         raise InputError(f"y must hold exactly two classes to flip between, got {len(classes)}.")
     rows = _random_rows(len(labels), contamination, _generator(random_state))
     labels[rows] = classes[1 - which[rows]]
-    return Corrupted(X, _like(y, labels), _mask(rows, len(labels)))
+    flipped = _like(y, labels).astype(y.dtype) if isinstance(y, pd.Series) else labels
+    return Corrupted(X, flipped, _mask(rows, len(labels)))
 
 
 class _Axis(NamedTuple):
@@ -238,8 +242,8 @@ def _mask(rows: Indices, n_rows: int) -> Mask:
 
 
 def _like(given: Any, values: Any) -> Any:
-    if not hasattr(given, "iloc"):
-        return values
-    if given.ndim == 1:
-        return type(given)(values, index=given.index, name=given.name)
-    return type(given)(values, index=given.index, columns=given.columns)
+    if isinstance(given, pd.Series):
+        return pd.Series(values, index=given.index, name=given.name)
+    if isinstance(given, pd.DataFrame):
+        return pd.DataFrame(values, index=given.index, columns=given.columns)
+    return values

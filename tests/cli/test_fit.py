@@ -241,3 +241,26 @@ def test_remarks_are_left_out_and_a_misspelt_category_is_named(houses, save):
     assert "Left out column 'remarks'" in remarks
     assert lone.endswith(": district='eats' (data row 1).")
     assert result["n_rows"] == 60
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "options", "message"),
+    [
+        (lambda area: area.mask(area.index % 3 > 0, "<500"), [], "has the text '<500'"),
+        (lambda area: area + " m2", [], "Remove any units"),
+        (lambda area: area.str.replace(".", ","), ["--thousands", ","], "not grouped"),
+    ],
+)
+def test_disguised_numbers_are_not_misread(houses, save, rewrite, options, message):
+    path = save(houses.assign(area=rewrite(houses.area.astype(str))))
+    assert message in refusal(path, "--target", "price", *options)
+
+
+def test_a_category_may_be_called_na(houses, save):
+    path = save(houses.replace("north", "NA"))
+    assert fitted(path, "--target", "price", "--categorical", "district")["n_rows"] == 60
+
+
+def test_rows_between_stray_quotes_draw_a_warning(houses, save):
+    path = save(houses.to_csv(index=False).replace("north", '"north', 2))
+    assert "stray quote" in run(path, "--target", "price").stderr

@@ -146,6 +146,8 @@ def test_redundancy_is_seen_through_single_precision():
     X = np.column_stack([X, 1.8 * X[:, 0] + 32]).astype(np.float32)
     with pytest.warns(SteadfitWarning, match="Redundant columns: 'x3'"):
         RobustRegressor().fit(X, y)
+    with pytest.warns(SteadfitWarning, match="Redundant columns: 'd'"):
+        RobustRegressor().fit(pd.DataFrame(X, columns=list("abcd")).assign(e=range(300)), y)
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -171,3 +173,46 @@ def test_any_finite_table_gets_a_finite_fit(seed):
     )
     assert np.isfinite([model.intercept_, model.scale_, *model.coef_]).all()
     assert ((model.weights_ >= 0) & (model.weights_ <= 1)).all()
+
+
+@pytest.mark.parametrize("jitter", [1e-6, 0.02])
+@pytest.mark.parametrize("seed", range(5))
+def test_two_set_points_with_sensor_noise(jitter, seed):
+    rng = np.random.default_rng(seed)
+    x = np.where(rng.random(300) < 0.3, 12, 5) + jitter * rng.normal(size=300)
+    model = RobustRegressor().fit(x[:, None], 2 * x + rng.normal(size=300))
+    assert model.coef_ == pytest.approx([2], abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_slope_for_each_small_category(seed):
+    rng = np.random.default_rng(seed)
+    dummies = np.eye(8)[rng.choice(8, 1000, p=[0.72] + [0.04] * 7), 1:]
+    x = rng.normal(size=(1000, 1))
+    X = np.hstack([x, dummies, dummies * x])
+    mean = X @ rng.normal(0, 3, 15)
+    y = mean + rng.normal(size=1000) + 30 * (np.arange(1000) < 100)
+    assert rms(RobustRegressor().fit(X, y).predict(X) - mean) < 0.25
+
+
+@pytest.mark.parametrize("n_bad", [250, 400])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pile_of_bad_rows_among_integers(n_bad, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(5, size=1000)
+    y = np.round(3 * x + 2 * rng.normal(size=1000))
+    x[:n_bad], y[:n_bad] = 4, -10
+    model = RobustRegressor().fit(x[:, None], y)
+    assert (model.coef_[0], model.scale_) == pytest.approx((3, 2), abs=0.3)
+
+
+def test_a_table_of_counts_keeps_its_trend():
+    model = fit_quietly([[0], [0], [1], [1]], [0, 1, 0, 1], [900, 100, 800, 200])
+    assert model.coef_ == pytest.approx([0.1], abs=0.02)
+
+
+def test_an_exact_line_on_a_grid_is_not_taken_for_rounding():
+    x = np.arange(200) % 20
+    with pytest.warns(SteadfitWarning, match="Exact fit: 80%"):
+        model = RobustRegressor().fit(x[:, None], 10 * x + 10 * (np.arange(200) < 40))
+    assert_allclose([model.intercept_, *model.coef_], [0, 10], atol=1e-9)

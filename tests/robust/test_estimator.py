@@ -139,10 +139,18 @@ def test_other_bad_data_is_named():
         RobustRegressor().fit(X, y, -np.ones(300))
     with pytest.raises(ValueError, match="column 'town'"):
         RobustRegressor().fit(pd.DataFrame({"area": y, "town": "Ely"}), y)
+    with pytest.raises(ValueError, match="two columns named 'a'"):
+        RobustRegressor().fit(pd.DataFrame(X, columns=list("aab")), y)
+    with pytest.raises(ValueError, match="2-dimensional"):
+        RobustRegressor().fit(pd.Series(y), y)
+    with pytest.raises(ValueError, match=r"NaN in column 0 \(5\)"):
+        RobustRegressor().fit(pd.DataFrame({5: [pd.NA, *y[1:]]}), y)
+    with pytest.raises(ValueError, match="y holds timedelta"):
+        RobustRegressor().fit(X, pd.Series(pd.to_timedelta(y, unit="s")))
 
 
 def test_few_rows_warn_with_both_counts():
-    with pytest.warns(SteadfitWarning, match="only 9 rows for 5 features, so little robustness"):
+    with pytest.warns(SteadfitWarning, match="only 9 rows for 5 features, little robustness"):
         RobustRegressor().fit(*plane(9, 5)[:2])
 
 

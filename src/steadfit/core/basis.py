@@ -81,11 +81,11 @@ class Standardizer:
     def rows(self, block: Block) -> "Rows":
         return Rows(self.columns(block.X), self.response(block.y))
 
-    def rounding(self, precision: float) -> Floats:
-        """Rounding error of each column, if the input has the relative ``precision``."""
+    def rounding(self, precision: Floats | float) -> Floats:
+        """Rounding error of each column, if the features have the relative ``precision``."""
         offsets = np.abs(self.monomials.center / self.monomials.unit)
-        inherited = self.monomials.powers @ np.minimum(offsets, 1 / precision)
-        return np.concatenate([[0.0] * self.fit_intercept, precision * (1 + inherited)])
+        inherited = self.monomials.powers @ np.minimum(precision * (1 + offsets), 1)
+        return np.concatenate([[0.0] * self.fit_intercept, inherited])
 
     def polynomial(self, coef: Floats) -> Polynomial:
         """The user's function, from coefficients on the standardised columns."""
@@ -110,7 +110,12 @@ class Basis:
 
     @classmethod
     def learn(
-        cls, standardizer: Standardizer, columns: Floats, weight: Floats, *, precision: float
+        cls,
+        standardizer: Standardizer,
+        columns: Floats,
+        weight: Floats,
+        *,
+        precision: Floats | float,
     ) -> "Basis":
         """Whiten on the bulk of the rows, as judged without the redundant columns."""
         basis = cls._orthonormal(standardizer, columns, weight * bulk_weight(columns), precision)
@@ -121,7 +126,7 @@ class Basis:
 
     @classmethod
     def _orthonormal(
-        cls, standardizer: Standardizer, columns: Floats, weight: Floats, precision: float
+        cls, standardizer: Standardizer, columns: Floats, weight: Floats, precision: Floats | float
     ) -> "Basis":
         """Gram-Schmidt from the left, so that of two equal columns the first is kept.
 

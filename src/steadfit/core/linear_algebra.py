@@ -27,17 +27,19 @@ def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
     """
     root = np.sqrt(weight)
     scaled, target = design * root, target * root
-    if (solution := _solve_if_well_posed(scaled @ scaled.T, scaled @ target)) is not None:
+    # A slight ridge keeps rounding error out of any direction that has next to no weight.
+    normal, ridge = scaled @ scaled.T, 1e-12 * weight.sum() + TINY
+    normal.flat[:: len(normal) + 1] += ridge
+    if (solution := _solve_if_well_posed(normal, scaled @ target)) is not None:
         return solution
-    # Some direction has next to no weight, or a few rows dwarf the rest. A slight ridge keeps
-    # rounding error out of the first, and QR keeps the digits that the second would cost.
-    ridge = np.sqrt(1e-12 * weight.sum() + TINY) * np.eye(len(design), len(design) + 1)
-    triangle = qr_triangle(np.vstack([np.column_stack([scaled.T, target]), ridge]))[: len(design)]
+    # A few rows dwarf the rest, and the normal equations have lost the digits that QR keeps.
+    penalty = np.sqrt(ridge) * np.eye(len(design), len(design) + 1)
+    triangle = qr_triangle(np.vstack([np.column_stack([scaled.T, target]), penalty]))[:-1]
     return np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=1e-15)[0].astype(np.float64)
 
 
 def _solve_if_well_posed(normal: Floats, right: Floats) -> Floats | None:
-    least_pivot = np.sqrt(1e-11 * normal.diagonal().max())
+    least_pivot = np.sqrt(1e-13 * normal.diagonal().max())
     # SciPy's routine is much quicker to call than NumPy's. But on a larger matrix it wakes its own
     # BLAS threads, which then fight with NumPy's for the cores.
     if len(normal) <= 60:

@@ -1,5 +1,6 @@
 """Checks on arguments and data, with messages that name what is wrong."""
 
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -64,20 +65,27 @@ def feature_names(estimator: Any) -> list[str]:
     return list(getattr(estimator, "feature_names_in_", default))
 
 
+def precision(X: Any, matrix: NDArray[Any]) -> Floats:
+    """Each column's relative rounding error. For doubles, it allows for 15 digits in a file."""
+    dtypes = X.dtypes if _is_frame(X) else [matrix.dtype] * matrix.shape[1]
+    return np.array([1.2e-7 if str(dtype).lower() == "float32" else 1e-14 for dtype in dtypes])
+
+
 def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
     """``X`` as a finite matrix of its own numeric type: a large array is not copied."""
-    for name, dtype in dict(getattr(X, "dtypes", {}) if hasattr(X, "iloc") else {}).items():
-        if dtype.kind in "mM" or (dtype.kind == "O" and not _converts(X[name])):
-            raise InputError(
-                f"X's column {name!r} holds {dtype} values, not numbers. Encode it first, "
-                "for example with pandas.get_dummies."
-            )
+    if _is_frame(X):
+        if X.columns.has_duplicates:
+            raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
+        not_plain = [name for name, dtype in X.dtypes.items() if dtype.kind not in "biufc"]
+        X = X.copy(deep=False) if not_plain else X
+        for name in not_plain:
+            X[name] = _numeric_column(X[name], f"X's column {name!r}")
     matrix = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
     if matrix.dtype.kind not in "biuf":
         matrix = check_array(matrix, dtype=np.float64, ensure_all_finite=False, input_name="X")
     if (cell := _first_not_finite(matrix)) is not None:
         row, column = cell
-        name = f" ({feature_names(estimator)[column]!r})" if hasattr(X, "columns") else ""
+        name = f" ({list(X.columns)[column]!r})" if hasattr(X, "columns") else ""
         raise InputError(
             f"X contains {_describe(matrix[cell])} in column {column}{name}, first at row {row}. "
             "Drop or fill those rows."
@@ -107,15 +115,27 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return weight
 
 
-def _converts(column: Any) -> bool:
-    try:
-        column.dropna().astype(np.float64)
-    except (TypeError, ValueError):
-        return False
-    return True
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "iloc") and X.ndim == 2
+
+
+def _numeric_column(column: Any, name: str) -> Floats:
+    """A pandas series as floats, with NaN for each kind of missing value."""
+    if column.dtype.kind not in "mM":
+        with suppress(TypeError, ValueError):
+            return column.astype(object).where(column.notna(), np.nan).to_numpy(np.float64)
+    raise InputError(
+        f"{name} holds {column.dtype} values, not numbers. Convert it, or encode categories "
+        "with pandas.get_dummies."
+    )
 
 
 def _as_floats(name: str, values: ArrayLike) -> Floats:
+    kind = getattr(getattr(values, "dtype", None), "kind", "f")
+    if hasattr(values, "iloc") and kind in "mMO":
+        return _numeric_column(values, name)
+    if kind in "mM":
+        raise InputError(f"{name} holds dates or durations. Convert them to numbers.")
     try:
         return check_array(
             values,

@@ -3,10 +3,11 @@
 With t = r / (c * scale), the loss is rho(t) = 1 - (1 - t^2)^3 for |t| < 1, and 1 beyond.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtri
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.linear_algebra import regress
@@ -37,9 +38,17 @@ def weights(t: Floats) -> Floats:
     return np.square(taper(t))
 
 
-def total_loss(t: Floats, weight: Floats) -> float:
+def losses(t: Floats) -> Floats:
     inside = taper(t)
-    return float(weight @ (1 - inside * inside * inside))
+    return 1 - inside * inside * inside
+
+
+def is_significant(loss: float, rank: int) -> bool:
+    """Whether a rise in the summed loss at the efficient cutoff is beyond chance, at 0.1%.
+
+    It is a likelihood-ratio test: under normal noise, a unit of loss is 9 units of chi-squared.
+    """
+    return bool(9 * loss > chdtri(rank, 0.001))
 
 
 def slope_ratio(t: Floats, weight: Floats) -> Floats:
@@ -113,9 +122,11 @@ class Regression:
 
     @cached_property
     def free_share(self) -> float:
-        return replace(self.sample, weight=self.weight).free_share
+        trusted = (self.sample.capped_weight * self.trust).sum()
+        return min(self.sample.free_weight / (trusted + TINY), 0.95)
 
     def _improved_scale(self, residuals: Floats, scale: float) -> float:
-        counted = self.weight * within_reach(residuals, scale)
-        equation = scale_equation(residuals, counted, scale, self.free_share * self.weight.sum())
+        weight = self.sample.capped_weight * self.trust
+        counted = weight * within_reach(residuals, scale)
+        equation = scale_equation(residuals, counted, scale, self.free_share * weight.sum())
         return max(improved_scale(scale, equation), self.floor)

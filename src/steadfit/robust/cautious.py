@@ -124,5 +124,6 @@ def _screen(suspect: Suspect, core: Floats) -> Screen:
     table, slab_trust = suspect.table, suspect.table.slab_trust()
     core, projection = core * slab_trust[table.slab], snapped(table.projection)
     center = quantile(projection, core)
-    deviation = spread(projection - center, core) / NORMAL_MAD
+    # The projection has variance 1. Along a mostly-zero column, the core's spread is far less.
+    deviation = max(spread(projection - center, core) / NORMAL_MAD, 0.1)
     return Screen(suspect.direction, suspect.offset, table.edges, slab_trust, center, deviation)

@@ -22,8 +22,9 @@ def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
     n_coefficients = len(names) if found.sample.rank >= len(found.sample.y) else found.sample.rank
     if found.drawn.n_rows < ROWS_PER_COEFFICIENT * n_coefficients:
         yield SteadfitWarning(
-            f"There are only {found.drawn.n_rows:,} rows for {len(terms):,} features, so little "
-            "robustness is possible: a fit can pass through bad rows as easily as good ones."
+            f"With only {_counted(found.drawn.n_rows, 'row')} for "
+            f"{_counted(len(terms), 'feature')}, little robustness is possible: "
+            "a fit can pass through bad rows as easily as good ones."
         )
     if not found.basis.kept.all():
         yield SteadfitWarning(
@@ -49,14 +50,18 @@ def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
         )
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _ties(fit: RobustFit, outlier: Mask) -> Iterator[Warning]:
     sample = fit.found.sample
     share = ties.modal_share(sample)
     tied = f"Over half of y ({share:.0%} of the rows) is one value. " if share > 0.5 else ""
     if fit.scale == 0:
-        exact_share = sample.weight @ ~outlier / sample.weight.sum()
+        percent = int(100 * (sample.weight @ ~outlier) / sample.weight.sum() + 1e-9)
         yield SteadfitWarning(
-            f"{tied}Exact fit: {exact_share:.0%} of the rows lie exactly on the fitted function, "
+            f"{tied}Exact fit: {percent}% of the rows lie exactly on the fitted function, "
             "so the scale is 0 and any other row is marked as an outlier."
         )
     elif tied:

@@ -138,7 +138,8 @@ def _leans_to_a_second_mode(both: _Disagreement, scale_ratio: float) -> bool:
     lean = both.pull @ (both.cautious - both.efficient) / both.pull.sum()
     if abs(lean) < 2 / np.sqrt(total):
         return False
-    residuals = np.sign(lean) * both.cautious / scale_ratio
+    # Keep the efficient slopes: an error in the cautious ones could itself set a group apart.
+    residuals = np.sign(lean) * (both.efficient + lean) / scale_ratio
     counts = np.histogram(residuals, 16, (-2, 6), weights=weight)[0]
     counts = counts[1:] + counts[:-1]  # Windows one scale wide.
     counts = counts[counts[:6].argmax() :]

@@ -102,7 +102,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
 
         progress = Progress(bool(self.verbose))
         source = ArrayBlocks(features, response, weight, width=len(powers) + 1, progress=progress)
-        model = Model(powers, fit_intercept, 1.2e-7 if features.dtype == np.float32 else 1e-14)
+        model = Model(powers, fit_intercept, validation.precision(X, features))
         seed = validation.check_seed(self.random_state)
         fit = fit_robust(source, model, contamination=contamination, seed=seed, progress=progress)
         weights, outlier = source.per_row("Marking outliers", fit.judge)

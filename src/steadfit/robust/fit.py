@@ -63,10 +63,12 @@ def fit_robust(
 
     found, choice = search_in_both_units(found, model, seed, progress)
     regression, coef = choice.regression, choice.fit.coef @ found.basis.whitener
+    # A pass cannot tell copies of a row from others, so with a pile the sample's scale stands.
+    keeps_scale = found.drawn.is_complete or found.sample.pile_share > 0.01
     solution, converged = solve_on_all_rows(
         source,
         Solution(found.basis, coef, choice.fit.scale, regression.cutoff, choice.screens),
-        floor=regression.floor,
+        scale_range=(choice.fit.scale,) * 2 if keeps_scale else (regression.floor, np.inf),
         free_share=regression.free_share,
         row_weight=found.drawn.total_weight / found.drawn.n_rows,
     )
@@ -83,7 +85,8 @@ def fit_robust(
 def _scale_at(found: Survey, coef: Floats) -> float:
     """The robust scale of the sample's residuals from a least-squares fit."""
     sample = found.sample
-    scale = bisquare.median_scale(found.rows.residuals(coef), sample.weight, sample.free_share)
+    residuals = found.rows.residuals(coef)
+    scale = bisquare.median_scale(residuals, sample.capped_weight, sample.free_share)
     return scale if scale > ties.rounding_noise(found, coef) else 0.0
 
 

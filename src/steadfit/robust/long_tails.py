@@ -5,7 +5,6 @@ ordinary column look the same, and only the response can tell which rows hold th
 """
 
 import numpy as np
-from scipy.special import chdtri
 
 from steadfit.core.arrays import Floats
 from steadfit.core.basis import FAR_RADIUS, long_tail
@@ -36,12 +35,11 @@ def search_in_both_units(
     scale = min(narrow[1].fit.scale, wide[1].fit.scale)
     gain = _losses(*narrow, scale) - _losses(*wide, scale)
     weight = rows.weight * (found.sample.weight.sum() / rows.weight.sum())
-    # A likelihood-ratio test: a unit of this loss is worth 9 units of chi-squared.
-    near_rows_object = -9 * (weight * ~is_far) @ gain > chdtri(found.sample.rank, 0.001)
+    near_rows_object = bisquare.is_significant(-(weight * ~is_far) @ gain, found.sample.rank)
     return wide if weight @ gain > 0.5 and not near_rows_object else narrow
 
 
 def _losses(found: Survey, choice: Choice, scale: float) -> Floats:
     rows = found.basis.standardizer.rows(found.drawn.rows)
     residuals = rows.residuals(choice.fit.coef @ found.basis.whitener)
-    return 1 - bisquare.taper(residuals / (EFFICIENT_CUTOFF * scale)) ** 3
+    return bisquare.losses(residuals / (EFFICIENT_CUTOFF * scale))

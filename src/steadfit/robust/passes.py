@@ -59,7 +59,12 @@ class _Sums:
 
 
 def solve_on_all_rows(
-    source: RowBlocks, solution: Solution, *, floor: float, free_share: float, row_weight: float
+    source: RowBlocks,
+    solution: Solution,
+    *,
+    scale_range: tuple[float, float],
+    free_share: float,
+    row_weight: float,
 ) -> tuple[Solution, bool]:
     """Newton's method on the equations of `bisquare.Regression`; and whether it converged.
 
@@ -76,10 +81,11 @@ def solve_on_all_rows(
         # Above 1/2, the scaled step converges even where a few rows decide a coefficient.
         standardized_step = root @ sums.gradient / max(slope / (level + TINY), 0.6)
         size = np.square(standardized_step / solution.scale).sum() / row_weight
+        scale = bisquare.improved_scale(solution.scale, sums.scale_equation)
         solution = replace(
             solution,
             coef=solution.coef + standardized_step @ root @ solution.basis.whitener,
-            scale=max(bisquare.improved_scale(solution.scale, sums.scale_equation), floor),
+            scale=float(np.clip(scale, *scale_range)),
         )
         if size <= LAST_STEP**2 * len(root):
             return solution, True

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steadfit.core.arrays import TINY, Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
 from steadfit.core.blocks import Block, RowBlocks, joined
 from steadfit.core.sampling import Draw, draw
@@ -32,15 +32,26 @@ class Sample:
         return len(self.design)
 
     @cached_property
-    def free_share(self) -> float:
-        """The share of the weight that a fit can match exactly, whatever the responses are.
+    def capped_weight(self) -> Floats:
+        """``weight``, with the heaviest row cut down to the next.
 
-        That is p / n for equal weights. Copies of a row add to it, unless there are enough
-        repeated rows to determine the fit: then their agreement is evidence.
+        Any fit can pass through one row, so its copies say nothing about the noise's scale.
         """
-        rest, heaviest = np.split(np.sort(self.weight), [-self.rank])
-        one_row = rest @ (rest / (rest.sum() + TINY)) if len(rest) else heaviest[0]
-        return float((heaviest - heaviest[0] + one_row).sum() / self.weight.sum())
+        return np.minimum(self.weight, np.sort(self.weight)[-2:][0])
+
+    @property
+    def pile_share(self) -> float:
+        """The share of the weight that the cap removes."""
+        return float(1 - self.capped_weight.sum() / self.weight.sum())
+
+    @cached_property
+    def free_weight(self) -> float:
+        """The weight of ``rank`` observations, which a fit can match whatever the responses are."""
+        return self.rank * min(1.0, float(np.median(self.weight)))
+
+    @cached_property
+    def free_share(self) -> float:
+        return min(self.free_weight / self.capped_weight.sum(), 0.95)
 
     def residuals(self, coef: Floats) -> Floats:
         return self.y - coef @ self.design
@@ -75,7 +86,7 @@ class Model:
 
     powers: Indices
     fit_intercept: bool
-    precision: float
+    precision: Floats | float
 
 
 def survey(source: RowBlocks, model: Model, seed: int) -> Survey:
@@ -110,7 +121,8 @@ def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
     columns, y = np.ascontiguousarray(standardizer.columns(rows.X)), standardizer.response(rows.y)
     basis = Basis.learn(standardizer, columns, rows.weight, precision=model.precision)
     distinct, weight = _distinct_rows(np.vstack([columns[basis.kept], y]), rows.weight)
-    columns, y, weight = columns.take(distinct, axis=1), y[distinct], weight / _weight_unit(weight)
+    columns, y = columns.take(distinct, axis=1), y[distinct]
+    weight = weight / _weight_unit(columns[basis.kept], y, weight)
     is_low = columns == columns.min(axis=1, keepdims=True)
     is_high = columns == columns.max(axis=1, keepdims=True)
     grouping = (is_low | is_high).all(axis=1) | ((columns == 0) @ weight >= weight.sum() / 2)
@@ -138,13 +150,18 @@ def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
     return order[firsts], np.add.reduceat(weight[order], firsts)
 
 
-def _weight_unit(weight: Floats) -> float:
+def _weight_unit(columns: Floats, y: Floats, weight: Floats) -> float:
     """The weight that is worth one observation: ``sum w^2 / sum w``, the largest 1% capped.
 
-    Copies of a row are no new evidence, so multiplying all weights must change no test. The cap
-    keeps one pile of copies from making the rest look like a handful of rows.
+    Copies of a row are no new evidence, and the cap keeps one pile of them from making the rest
+    look like a handful. But if both x and y take few values, independent rows coincide by
+    themselves, and then each counts.
     """
     ordered = np.sort(weight)
     cap = ordered[int(0.99 * (len(ordered) - 1))]
     capped = np.minimum(ordered / cap, 1)
-    return float(cap * (capped @ capped) / capped.sum())
+    unit = float(cap * (capped @ capped) / capped.sum())
+    if len(np.unique(y)) > max(len(y) / 2, 10):
+        return unit
+    is_tabulated = 2 * len(_distinct_rows(columns, weight)[0]) <= len(y) + 1
+    return min(unit, max(1, weight.sum() / SAMPLE_ROWS)) if is_tabulated else unit

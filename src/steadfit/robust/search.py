@@ -8,8 +8,8 @@ from steadfit.core.linear_algebra import gram, inverse_root, regress
 from steadfit.core.order_statistics import quantile
 from steadfit.core.progress import Progress
 from steadfit.robust import ties
-from steadfit.robust.bisquare import Fit, Regression, weights
-from steadfit.robust.cautious import Screen, cautious_fit
+from steadfit.robust.bisquare import Fit, Regression, is_significant, losses, weights
+from steadfit.robust.cautious import MAX_DIRECTIONS, Screen, cautious_fit
 from steadfit.robust.choice import is_pulled
 from steadfit.robust.sample import Survey
 from steadfit.robust.start import robust_start
@@ -30,20 +30,19 @@ class Choice:
 def search(found: Survey, seed: int, progress: Progress) -> Choice:
     sample = found.sample
     with progress.stage(f"Finding a start on {len(sample.y):,} rows"):
-        floor = max(ties.rounding_noise(found), ties.grid_floor(found))
-        start = robust_start(found, floor, seed)
-    coef = start.coef @ found.basis.whitener
-    noise = ties.rounding_noise(found, coef)
-    floor = max(floor, noise)
-    if (exact := ties.exact_rows(found, coef)) is not None:
-        floor = max(floor, ties.tie_floor(found, coef, exact))
-        if floor == noise:
+        start = robust_start(found, ties.rounding_noise(found), seed)
+        coef = start.coef @ found.basis.whitener
+        noise, exact = ties.rounding_noise(found, coef), ties.exact_rows(found, coef)
+        floor = max(noise, ties.scale_floor(found, coef, exact))
+        if exact is not None and floor == noise:
             # A constant must come out exactly: the unit of y may be set by huge outliers.
-            exact_coef = start.coef * sample.y[exact].any()
-            return Choice(Regression(sample, floor), Fit(exact_coef, floor))
-    if start.scale <= floor:
-        # The residuals of a coarse response follow the features whether or not rows are corrupt.
-        return _solved(Regression(sample, floor), Fit(start.coef, floor))
+            return Choice(Regression(sample, floor), Fit(start.coef * sample.y[exact].any(), floor))
+        if start.scale < floor:  # That start fitted the ties, not the trend.
+            start = robust_start(found, floor, seed)
+    # The residuals of a coarse response follow the features whether or not rows are corrupt, and
+    # beside one row that holds most of the weight, all others look far out.
+    if start.scale <= floor or sample.pile_share > 0.5:
+        return _solved(Regression(sample, floor), start)
 
     with progress.stage("Looking for rows that pull the fit"):
         choice = _efficient_or_cautious(found, start, max(floor, start.scale / LARGEST_INFLATION))
@@ -58,12 +57,30 @@ def search(found: Survey, seed: int, progress: Progress) -> Choice:
 
 def _efficient_or_cautious(found: Survey, start: Fit, floor: float) -> Choice:
     regression = Regression(found.sample, floor)
-    cautious = cautious_fit(found.sample, regression.rescaled(start), floor)
-    efficient = _solved(regression, cautious.fit)
+    start = regression.rescaled(start)
+    cautious = cautious_fit(found.sample, start, floor)
+    efficient = _with_lost_groups(_solved(regression, cautious.fit), start)
     fit_intercept = found.basis.standardizer.fit_intercept
     if is_pulled(regression, efficient.fit, cautious, fit_intercept=fit_intercept):
         return _solved(cautious.regression, cautious.fit, cautious.screens)
     return _with_lone_far_rows(efficient)
+
+
+def _with_lost_groups(choice: Choice, start: Fit) -> Choice:
+    """Return to rows that the ``start`` fitted and ``choice`` has lost, unless the others object.
+
+    The cautious fit gives a far group no say. If only that group pins down some slope, the slope
+    then drifts until the group is out of the efficient fit's reach.
+    """
+    regression, sample = choice.regression, choice.regression.sample
+    reach = regression.cutoff * choice.fit.scale
+    now, before = sample.residuals(choice.fit.coef) / reach, sample.residuals(start.coef) / reach
+    if not ((np.abs(now) > 1) & (np.abs(before) < 0.5)).any():
+        return choice
+    other = _solved(regression, start)
+    rise = sample.weight * (losses(sample.residuals(other.fit.coef) / reach) - losses(now))
+    others_object = is_significant(rise[np.abs(now) < 1].sum(), min(sample.rank, MAX_DIRECTIONS))
+    return other if rise.sum() < 0 and not others_object else choice
 
 
 def _with_lone_far_rows(choice: Choice) -> Choice:

@@ -3,6 +3,8 @@
 No one recipe finds it in every case, so several propose a candidate and the rows vote.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
@@ -14,7 +16,7 @@ from steadfit.robust import bisquare
 from steadfit.robust.bisquare import Fit
 from steadfit.robust.projections import LEFT_OUT, central_rows
 from steadfit.robust.sample import Sample, Survey
-from steadfit.robust.vote import SAME_FIT, elect
+from steadfit.robust.vote import elect, is_alike
 
 START_ROWS = 1_000
 START_ROWS_PER_COLUMN = 40
@@ -26,21 +28,22 @@ SUBSET_SCORING_ROWS = 128
 
 def robust_start(found: Survey, floor: float, seed: int) -> Fit:
     """The start, with its 50% breakdown scale, which is at least ``floor``."""
-    sample, rng = found.sample, np.random.default_rng(seed)
+    sample = replace(found.sample, weight=found.sample.capped_weight)
+    rng = np.random.default_rng(seed)
     bulk = found.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
     rows, weight = thin(sample.weight, size, rng)
     thinned = Sample(sample.design.take(rows, axis=1), sample.y[rows], weight)
     fits = _candidates(thinned, bulk[rows], floor, rng)
     winner = elect(sample, fits, found.bulk)
-    return _refit_groups(found, winner, floor) if found.grouping.any() else winner
+    return _refit_groups(found, sample, winner, floor) if found.grouping.any() else winner
 
 
 def _candidates(sample: Sample, bulk: Floats, floor: float, rng: np.random.Generator) -> list[Fit]:
     fits: list[Fit] = []
 
     def propose(coef: Floats) -> None:
-        if not any(np.linalg.norm(coef - fit.coef) < SAME_FIT * fit.scale for fit in fits):
+        if not any(is_alike(sample, coef, fit) for fit in fits):
             fits.append(_concentrate(sample, coef, floor))
 
     def propose_from(chosen: Mask | bool, trust: Floats = bulk) -> None:
@@ -121,12 +124,12 @@ def _best_steps(sample: Sample, residuals: Floats, steps: Floats, among: Mask) -
     return steps[order[: 3 if len(residuals) < 20 * sample.rank else 1]]
 
 
-def _refit_groups(found: Survey, fit: Fit, floor: float) -> Fit:
+def _refit_groups(found: Survey, sample: Sample, fit: Fit, floor: float) -> Fit:
     """Give each category the level of most of its rows, which a search on halves may not.
 
     Dummies have no far values, so least absolute deviations on them alone is safe.
     """
-    sample, residuals = found.sample, found.sample.residuals(fit.coef)
+    residuals = sample.residuals(fit.coef)
     chosen = found.grouping.copy()
     chosen[0] |= found.basis.standardizer.fit_intercept
     groups = found.columns[chosen]
@@ -143,6 +146,6 @@ def _refit_groups(found: Survey, fit: Fit, floor: float) -> Fit:
     if not concerned.any():
         return fit
     moved = _concentrate(sample, fit.coef + regress(sample.design, shift, weight), floor)
-    before = bisquare.total_loss(residuals / (3 * fit.scale), concerned)
-    after = bisquare.total_loss(sample.residuals(moved.coef) / (3 * fit.scale), concerned)
+    before = concerned @ bisquare.losses(residuals / (3 * fit.scale))
+    after = concerned @ bisquare.losses(sample.residuals(moved.coef) / (3 * fit.scale))
     return moved if after < before else fit

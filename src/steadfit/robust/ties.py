@@ -32,7 +32,16 @@ def modal_share(sample: Sample) -> float:
     return float(np.bincount(level, sample.weight).max() / sample.weight.sum())
 
 
-def grid_floor(found: Survey) -> float:
+def scale_floor(found: Survey, coef: Floats, exact: Mask | None) -> float:
+    """The least scale that ties allow, given a tight start ``coef`` and its `exact_rows`."""
+    if exact is None:
+        return _grid_floor(found)
+    # Rounding can put each category on one value, but not a line through more values than that.
+    is_line = len(np.unique(found.sample.y[exact])) > found.sample.rank
+    return (0.0 if is_line else _grid_floor(found)) or _tie_floor(found, coef, exact)
+
+
+def _grid_floor(found: Survey) -> float:
     """Half the step between responses, if they fall on a grid that many rows share; else 0."""
     sample = found.sample
     values, level, n_rows = np.unique(sample.y, return_inverse=True, return_counts=True)
@@ -52,15 +61,14 @@ def is_exact(found: Survey, coef: Floats, rows: Rows) -> Mask:
 
 
 def exact_rows(found: Survey, coef: Floats) -> Mask | None:
-    """The rows that ``coef`` fits exactly, if they hold most of the weight."""
+    """The rows that ``coef`` fits exactly, if they hold most of the weight that is not free."""
     sample = found.sample
     exact = is_exact(found, coef, found.rows)
-    # Any `rank` rows can be fitted exactly, so one copy of that many does not count.
-    free = sample.rank * np.median(sample.weight) if not exact.all() else 0.0
+    free = 0.0 if exact.all() else sample.free_weight
     return exact if 2 * (sample.weight @ exact) > sample.weight.sum() + free * 0.999 else None
 
 
-def tie_floor(found: Survey, coef: Floats, exact: Mask) -> float:
+def _tie_floor(found: Survey, coef: Floats, exact: Mask) -> float:
     """0 if the ``exact`` rows are a true exact fit; otherwise a scale from the other rows."""
     sample = found.sample
     if exact.all():

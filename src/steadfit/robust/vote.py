@@ -5,21 +5,24 @@ from scipy.special import erf
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.order_statistics import equal_weight_bins, quantile, shortest_half
-from steadfit.robust.bisquare import Fit
+from steadfit.robust.bisquare import EFFICIENT_CUTOFF, Fit, is_significant, losses
 from steadfit.robust.sample import Sample
-
-SAME_FIT = 0.3
-"""Fits that are within this many scales of each other lead to the same result."""
 
 # Standard errors by which a candidate must outvote one with a smaller scale.
 VOTE_MARGIN = 1.5
+
+
+def is_alike(sample: Sample, coef: Floats, fit: Fit) -> bool:
+    """Whether ``coef`` is so near ``fit``, on nearly all rows, as to lead to the same result."""
+    gap = np.minimum(np.abs((coef - fit.coef) @ sample.design) / fit.scale, 5)
+    return bool(sample.weight @ gap < 0.25 * sample.weight.sum())
 
 
 def elect(sample: Sample, fits: list[Fit], bulk: Floats) -> Fit:
     """The fit with the smallest scale, unless another wins a vote. ``bulk`` is `bulk_weight`."""
     winner, *others = sorted(fits, key=lambda fit: fit.scale)
     for other in others:
-        if np.linalg.norm(other.coef - winner.coef) > SAME_FIT * winner.scale:
+        if not is_alike(sample, other.coef, winner):
             winner = other if _outvotes(sample, other, winner, bulk) else winner
     return winner
 
@@ -42,7 +45,15 @@ def _outvotes(sample: Sample, challenger: Fit, holder: Fit, bulk: Floats) -> boo
     # Next to where the fits cross, a vote is a coin toss and must not be magnified without end.
     stake = np.minimum(clarity / 0.02, 1) / np.maximum(clarity, 0.3)
     gap = (challenger.coef - holder.coef) @ sample.design
-    stake *= _voting_share(gap, sample.weight, sigma) * np.minimum(10 * np.sqrt(bulk), 1)
+    share = _voting_share(gap, sample.weight, sigma) * np.minimum(10 * np.sqrt(bulk), 1)
+    if sample.weight @ votes <= 0:
+        # To overrule rows that have little vote, the voters must have a real complaint.
+        reach = EFFICIENT_CUTOFF * sigma / 2
+        before, after = losses(np.minimum(np.abs([held, offered]), reach) / reach)
+        complaint = (sample.weight * share) @ (before - after)
+        if not is_significant(complaint, sample.rank):
+            return False
+    stake *= share
     lead = (sample.weight * stake) @ votes
     doubt = sample.weight @ (stake**2 * (1 - clarity**2)) + sample.rank
     return bool(lead > VOTE_MARGIN * np.sqrt(doubt))

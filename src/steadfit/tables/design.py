@@ -1,5 +1,6 @@
 """From a table of numbers and text to the matrix that is fitted."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -75,7 +76,7 @@ def build_design(
             f"data row{'s' * (len(dropped) > 1)} {listed(dropped)}."
         )
     used = used[~incomplete]
-    notes += _lone_levels(used)
+    notes += _lone_levels(used) + _swallowed_rows(table, csv_format)
     labels = _labels(table.drop(columns=used.columns))
     return Design(_encode(used.drop(columns=target)), used[target], labels, dropped, notes)
 
@@ -90,6 +91,20 @@ def _lone_levels(used: pd.DataFrame) -> list[str]:
     ]
     note = f"A category with one row fits it exactly, right or wrong: {listed(lone)}."
     return [note] if lone else []
+
+
+def _swallowed_rows(table: pd.DataFrame, csv_format: CsvFormat) -> list[str]:
+    """Two stray quotes make one cell of all the rows between them, and the file stays valid."""
+    separator = re.escape(csv_format.separator)
+    whole_row = rf"\n(?:[^\n{separator}]*{separator}){{{len(table.columns) - 1}}}"
+    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
+        spanning = column[column.astype(str).str.contains(whole_row, na=False)]
+        if len(spanning):
+            return [
+                f"The cell of {name!r} in data row {spanning.index[0]} spans lines that look like "
+                "rows. If a stray quote opens it, those rows were lost."
+            ]
+    return []
 
 
 def _labels(unused: pd.DataFrame) -> pd.Series | None:

@@ -41,6 +41,10 @@ class CsvFormat:
         if self.decimal == self.thousands:
             raise InputError("--decimal and --thousands must be different characters.")
 
+    def missing_marks(self, categorical: bool) -> list[str]:
+        """In a column that the user calls categorical, NA may be North America."""
+        return [*(MISSING[:1] if categorical else MISSING), *self.missing]
+
 
 def read_csv(
     path: Path, csv_format: CsvFormat, *, required: Sequence[str], as_text: Collection[str] = ()
@@ -87,7 +91,6 @@ def _parse(content: bytes, csv_format: CsvFormat, **options: Any) -> pd.DataFram
             io.BytesIO(content),
             sep=csv_format.separator,
             decimal=csv_format.decimal,
-            thousands=csv_format.thousands,
             encoding=csv_format.encoding,
             skiprows=csv_format.header_row - 1,
             skipinitialspace=True,
@@ -112,7 +115,7 @@ def _body(
         header=0,
         names=names,
         dtype=dict.fromkeys(as_text, str),
-        na_values=[*MISSING, *csv_format.missing],
+        na_values={name: csv_format.missing_marks(name in as_text) for name in names},
     )
     if table.isna().all(axis=1).any():  # Only the text can tell an empty row from a row of NAs.
         text = _parse(content, csv_format, header=0, names=names, dtype=str)
