@@ -156,6 +156,9 @@ def _blames_a_minority(both: _Disagreement, scale_ratio: float) -> bool:
     seen = both.seen
     if seen @ np.abs(both.cautious) < HARMLESS_COST * (seen @ np.abs(both.efficient)):
         return True
+    # A fit this far from the other has lost part of the design, such as one of two set-points.
+    if seen @ np.square(both.cautious - both.efficient) > 3**2 * seen.sum():
+        return False
     residuals = (both.cautious / scale_ratio).clip(-1.5, 1.5)
     table = SlabTable(both.position, Bands.of(residuals, seen))
     sizes = table.sizes[:, 0]
