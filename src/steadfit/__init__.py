@@ -3,6 +3,17 @@
 from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.sos.certificate import Certificate, certify
+from steadfit.sos.estimator import SoSRegressor
+from steadfit.sos.program import SolverError
 
-__all__ = ["RobustRegressor", "SteadfitWarning", "simulate"]
+__all__ = [
+    "Certificate",
+    "RobustRegressor",
+    "SoSRegressor",
+    "SolverError",
+    "SteadfitWarning",
+    "certify",
+    "simulate",
+]
 __version__ = "0.1.0"

@@ -1,6 +1,6 @@
 """Progress on standard error."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -18,6 +18,16 @@ class Progress:
 
     def steps(self, items: Sequence[Item], label: str) -> Iterable[Item]:
         return tqdm(items, desc=label, unit="block") if self.verbose else items
+
+    def converging(
+        self, items: Iterable[Item], label: str, error: Callable[[Item], float]
+    ) -> Iterator[Item]:
+        """Count a solver's steps, and show how far each is from converged."""
+        with tqdm(desc=label, unit=" steps", disable=not self.verbose) as line:
+            for item in items:
+                line.set_postfix(error=f"{error(item):.1e}", refresh=False)
+                line.update()
+                yield item
 
     @contextmanager
     def stage(self, label: str) -> Iterator[None]:

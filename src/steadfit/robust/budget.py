@@ -35,14 +35,10 @@ class Trimming:
         return (_suspicion(rows, self.robust) < self.threshold).astype(np.float64)
 
 
-def removable_weight(contamination: float, found: Survey) -> float:
+def removable_weight(contamination: float, total_weight: float, n_rows: int) -> float:
     """``floor(contamination * n)``, or the plain product if the weights are fractions of a row."""
-    removable = contamination * found.drawn.total_weight
-    return (
-        float(np.floor(removable + 1e-9))
-        if found.drawn.total_weight >= found.drawn.n_rows
-        else removable
-    )
+    removable = contamination * total_weight
+    return float(np.floor(removable + 1e-9)) if total_weight >= n_rows else removable
 
 
 def trim_to_budget(

@@ -19,6 +19,10 @@ from steadfit.robust.passes import Solution, solve_on_all_rows
 from steadfit.robust.sample import Model, Survey, survey
 
 
+def _all_ones(rows: Rows) -> Floats:
+    return np.ones(len(rows.y))
+
+
 @dataclass(frozen=True)
 class RobustFit:
     """A finished fit in standardised units, and how it came about.
@@ -32,7 +36,7 @@ class RobustFit:
     coef: Floats
     scale: float
     kind: str
-    weigh: Callable[[Rows], Floats] = field(repr=False)
+    weigh: Callable[[Rows], Floats] = field(default=_all_ones, repr=False)
     converged: bool = True
     overrun: float = 0.0
 
@@ -56,10 +60,12 @@ def fit_robust(
 ) -> RobustFit:
     """Survey the rows, search the sample, finish on all rows, and hold the fit to any budget."""
     found = survey(source, model, seed)
-    removable = np.inf if contamination is None else removable_weight(contamination, found)
+    removable = np.inf
+    if contamination is not None:
+        removable = removable_weight(contamination, found.drawn.total_weight, found.drawn.n_rows)
     if removable == 0 or not 0 < found.sample.rank < len(found.sample.y):
         coef = least_squares(source, found.basis)
-        return RobustFit(found, coef, _scale_at(found, coef), "least squares", _all_ones)
+        return RobustFit(found, coef, scale_at(found, coef), "least squares")
 
     found, choice = search_in_both_units(found, model, seed, progress)
     regression, coef = choice.regression, choice.fit.coef @ found.basis.whitener
@@ -75,20 +81,16 @@ def fit_robust(
     if contamination is not None and (held := trim_to_budget(source, found, solution, removable)):
         coef, trimming = held
         moved = quantile(np.abs((coef - solution.coef) @ found.columns), found.sample.weight)
-        scale, overrun = _scale_at(found, coef), moved / solution.scale
+        scale, overrun = scale_at(found, coef), moved / solution.scale
         return RobustFit(found, coef, scale, "trimmed", trimming.keeps, converged, overrun)
     scale = 0.0 if ties.leaves_no_noise(found, solution.coef, solution.scale) else solution.scale
     kind = "efficient" if solution.screens is None else "cautious"
     return RobustFit(found, solution.coef, scale, kind, solution.weigh, converged)
 
 
-def _scale_at(found: Survey, coef: Floats) -> float:
-    """The robust scale of the sample's residuals from a least-squares fit."""
+def scale_at(found: Survey, coef: Floats) -> float:
+    """The robust scale of the sample's residuals from a fit that has no scale of its own."""
     sample = found.sample
     residuals = found.rows.residuals(coef)
     scale = bisquare.median_scale(residuals, sample.capped_weight, sample.free_share)
     return scale if scale > ties.rounding_noise(found, coef) else 0.0
-
-
-def _all_ones(rows: Rows) -> Floats:
-    return np.ones(len(rows.y))

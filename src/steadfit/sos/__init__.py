@@ -1,0 +1,1 @@
+"""Sum-of-squares regression and its certificates, after Klivans, Kothari and Meka (2018)."""

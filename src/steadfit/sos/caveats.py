@@ -1,0 +1,47 @@
+"""What the user should be told about a sum-of-squares fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from steadfit.core.errors import SteadfitWarning
+from steadfit.sos.fit import Request, SoSFit
+from steadfit.sos.hierarchy import LOOSE_GAP
+
+
+def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
+    """Warnings about the gap and the norm bound."""
+    outcome, radius = fit.outcome, fit.problem.radius
+    gap = f"gap_ is {fit.gap:.1%}"
+    if outcome.bound == 0:
+        gap = "no lower bound could be verified, so lower_bound_ is 0 and gap_ is 100%"
+    if outcome.status == "time limit":
+        yield ConvergenceWarning(
+            f"The time limit was reached. The fit is the best found so far, and {gap}."
+        )
+    elif fit.gap > max(LOOSE_GAP, request.tol):
+        if outcome.status == "stalled":
+            yield ConvergenceWarning(
+                f"The solver stopped before it converged. The fit is the best found, and {gap}. "
+                f"{_remedies(fit)}"
+            )
+        else:
+            yield SteadfitWarning(
+                f"The relaxation of order {outcome.moments.order} is loose: {gap}. A fit with "
+                f"less trimmed loss may exist. {_remedies(fit)}"
+            )
+    if np.linalg.norm(fit.coef) > 0.999 * radius:
+        yield SteadfitWarning(
+            f"The fit touches its norm bound, {radius:.4g}, so it and lower_bound_ concern only "
+            "fits within that bound. A larger norm_bound may give a better fit."
+        )
+
+
+def _remedies(fit: SoSFit) -> str:
+    remedies = ["a higher order"] * (fit.outcome.moments.order < 6)
+    remedies += ["a smaller contamination", "fewer features"]
+    norm = float(np.linalg.norm(fit.coef))
+    if fit.problem.radius > 1.5 * norm:
+        remedies.append(f"a norm_bound a little above this fit's norm, {norm:.3g}")
+    return f"It may tighten with {', '.join(remedies[:-1])} or {remedies[-1]}."

@@ -1,0 +1,185 @@
+"""Sum-of-squares regression as a function of arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from steadfit.core.arrays import Floats, Indices
+from steadfit.core.basis import Rows, bulk_weight
+from steadfit.core.blocks import ArrayBlocks, Block
+from steadfit.core.linear_algebra import gram, inverse_root, regress
+from steadfit.core.progress import Progress
+from steadfit.robust import ties
+from steadfit.robust.budget import removable_weight
+from steadfit.robust.fit import RobustFit, fit_robust, scale_at
+from steadfit.robust.sample import Model, Survey, survey
+from steadfit.sos.hierarchy import Outcome, Settings, minimize
+from steadfit.sos.moments import Moments
+from steadfit.sos.size import SOLVERS, Size
+from steadfit.sos.trimmed import TrimmedProblem
+
+Predictor = Callable[[Floats], Floats]
+
+# A default norm bound is the pilot's norm, plus this many of its standard errors, times this.
+NORM_STANDARD_ERRORS, NORM_MARGIN = 3.0, 1.02
+
+
+@dataclass(frozen=True)
+class Request:
+    """The estimator's checked arguments. With no ``pilot``, the default estimator is used."""
+
+    contamination: float
+    is_absolute: bool
+    orders: range
+    norm_bound: float | None
+    solver: str
+    tol: float
+    deadline: float
+    pilot: Callable[[], Predictor] | None
+    progress: Progress
+
+    def size(self, n_rows: int, n_coefficients: int, order: int) -> Size:
+        has_ball = self.is_absolute or self.norm_bound is not None
+        return Size(n_rows, n_coefficients, order, self.is_absolute, has_ball)
+
+
+@dataclass(frozen=True)
+class SoSFit:
+    """``plane`` is the fit itself, and ``outcome`` its pseudo-distribution, both standardised."""
+
+    plane: RobustFit
+    problem: TrimmedProblem
+    outcome: Outcome
+    weights: Floats
+
+    @property
+    def coef(self) -> Floats:
+        return self.plane.coef[self.plane.found.basis.kept]
+
+    @property
+    def gap(self) -> float:
+        return self.outcome.gap(self.problem)
+
+    def in_raw_units(self, loss: float) -> float:
+        with np.errstate(over="ignore"):
+            unit = np.float64(self.plane.found.basis.standardizer.y_unit)
+            return float(loss * unit * unit ** (self.problem.power - 1))
+
+    def raw_moments(self) -> Moments:
+        """The map from standardised to raw coefficients is affine, so it carries points over."""
+        found, moments = self.plane.found, self.outcome.moments
+
+        standardizer, rank = found.basis.standardizer, len(self.coef)
+        origin = standardizer.polynomial(_with_zeros(found, np.zeros(rank)))
+        linear = replace(standardizer, y_center=0.0)
+        steps = [linear.polynomial(_with_zeros(found, step)) for step in np.eye(rank)]
+        axes = np.array([np.append(*one.in_raw_units()) for one in (origin, *steps)])
+        points = np.column_stack([moments.points[:, 0], moments.points @ axes])
+        return replace(moments, points=points)
+
+
+def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
+    """Standardise, refuse what is too large, find a pilot, and solve about it."""
+    width = len(model.powers) + model.fit_intercept
+    # Finding the redundant columns takes long if there are thousands, and cannot save those.
+    most, top = min(width, int(np.count_nonzero(data.weight))), request.orders[-1]
+    if not request.size(0, most // 2, 2).fits(request.solver):
+        request.size(0, most, top).check(request.solver)
+    source = ArrayBlocks(data.X, data.y, data.weight, width=width, progress=Progress())
+    found = survey(source, model, seed=0)
+    rank = found.sample.rank
+    request.size(0, rank, top).check(request.solver)
+    everything = found.basis.standardizer.rows(data)
+    problem, where = _trimmed_problem(found, everything, data.weight, request)
+    request.size(len(problem.share), rank, top).check(request.solver)
+
+    with request.progress.stage("Finding a pilot fit"):
+        if request.pilot is None:
+            pilot = fit_robust(source, model, contamination=None, seed=0, progress=Progress())
+            start = _projected(found, pilot.polynomial.evaluate)
+        else:
+            start = _projected(found, request.pilot())
+        if request.is_absolute and request.norm_bound is None:
+            problem = replace(problem, radius=_default_radius(problem, start, data.weight.sum()))
+
+    settings = Settings(
+        orders=request.orders,
+        solver=lambda order: SOLVERS[
+            request.size(len(problem.share), rank, order).solver(request.solver)
+        ],
+        tol=request.tol,
+        deadline=request.deadline,
+        is_exact=lambda coef: _is_exact(found, problem, coef),
+        progress=request.progress,
+    )
+    # The solvers share out small matrices among their own threads.
+    with threadpool_limits(1, user_api="blas"):
+        outcome = minimize(problem, start, settings)
+    coef = _with_zeros(found, problem.allowed(outcome.moments.mean))
+    plane = RobustFit(found, coef, scale_at(found, coef), "trimmed")
+    # A row of weight 0 is not in the program, and is kept if a row that fits as badly is.
+    misfit = np.abs(everything.residuals(coef))
+    weights = np.where(data.weight > 0, outcome.kept[where], 0.0)
+    weights[(data.weight == 0) & (misfit <= misfit[weights > 0.5].max(initial=0))] = 1
+    return SoSFit(plane, problem, outcome, weights)
+
+
+def _trimmed_problem(
+    found: Survey, rows: Rows, weight: Floats, request: Request
+) -> tuple[TrimmedProblem, Indices]:
+    """The problem on the distinct rows, in an order of their own, and where each row went."""
+    basis, counts = found.basis, weight > 0
+    table = np.vstack([rows.columns[basis.kept], rows.y]).T[counts] + 0.0  # No negative zeros.
+    distinct, inverse = np.unique(table, axis=0, return_inverse=True)
+    where = np.zeros(len(weight), np.intp)
+    where[counts] = inverse.ravel()
+    total = weight.sum()
+    problem = TrimmedProblem(
+        Rows(np.ascontiguousarray(distinct.T[:-1]), distinct[:, -1]),
+        share=np.bincount(where, weight) / total,
+        kept_share=1 - removable_weight(request.contamination, total, len(table)) / total,
+        is_absolute=request.is_absolute,
+        radius=np.inf if request.norm_bound is None else request.norm_bound,
+        whitener=basis.whitener[:, basis.kept],
+    )
+    return problem, where
+
+
+def _projected(found: Survey, predict: Predictor) -> Floats:
+    """The standardised coefficients that come nearest to ``predict`` on the bulk of the rows."""
+    basis, rows = found.basis, found.drawn.rows
+    columns = basis.standardizer.columns(rows.X)
+    with np.errstate(over="ignore", invalid="ignore"):
+        fitted = basis.standardizer.response(np.nan_to_num(np.ravel(predict(rows.X))))
+    weight = rows.weight * bulk_weight(columns[basis.kept]) ** 2
+    if not len(basis.whitener):
+        return np.zeros(0)
+    return regress(basis.whitener @ columns, fitted, weight) @ basis.whitener[:, basis.kept]
+
+
+def _default_radius(problem: TrimmedProblem, start: Floats, n_rows: float) -> float:
+    """A little over the pilot's norm: the relaxation loosens quickly as the bound grows."""
+    pilot = problem.concentrate(start)
+    weight = problem.kept(pilot) * bulk_weight(problem.rows.columns)
+    deviation = 2 * problem.loss(pilot) / problem.kept_share  # Generous, for a median's variance.
+    spread = inverse_root(gram(problem.design, weight)) @ problem.whitener
+    norm = float(np.linalg.norm(pilot))
+    variance = np.square(spread @ pilot).sum() / norm**2 if norm else np.square(spread).sum()
+    error = deviation * np.sqrt(variance / max(n_rows, len(problem.share)))
+    return float(NORM_MARGIN * (norm + NORM_STANDARD_ERRORS * error)) or 1.0
+
+
+def _is_exact(found: Survey, problem: TrimmedProblem, coef: Floats) -> bool:
+    """Whether every kept row's residual is rounding error."""
+    misfit = np.abs(problem.rows.residuals(coef)) / (1 + np.abs(problem.rows.y))
+    noise = ties.rounding_noise(found, _with_zeros(found, coef))
+    return bool((misfit[problem.kept(coef) > 0] <= noise).all())
+
+
+def _with_zeros(found: Survey, coef: Floats) -> Floats:
+    """Coefficients for all columns, from those of the ones that are not redundant."""
+    full = np.zeros(len(found.basis.kept))
+    full[found.basis.kept] = coef
+    return full

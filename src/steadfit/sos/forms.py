@@ -1,0 +1,77 @@
+"""Homogeneous polynomials, each held as its values at a fixed set of nodes.
+
+A pseudo-expectation is then a signed weight on each node, and multiplying by a polynomial is
+elementwise. That turns the solver's Hessians into matrix products.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+from scipy.special import factorial
+
+from steadfit.core.arrays import Floats
+from steadfit.core.linear_algebra import unit_rows
+
+
+def form_count(n_variables: int, degree: int) -> int:
+    """The number of monomials of exactly this degree."""
+    return comb(n_variables + degree - 1, degree)
+
+
+def monomials(points: Floats, degree: int) -> Floats:
+    """All monomials of this degree at each point, shape (n_points, n_monomials).
+
+    Each is scaled by the root of its multinomial coefficient, so a row has length
+    ``|point| ** degree``. The first is the first variable's power.
+    """
+    n_variables = points.shape[1]
+    factors = np.array(list(combinations_with_replacement(range(n_variables), degree)), np.intp)
+    powers = (factors[:, :, None] == np.arange(n_variables)).sum(axis=1)
+    values = np.tile(np.sqrt(factorial(degree) / factorial(powers).prod(axis=1)), (len(points), 1))
+    for factor in factors.T:
+        values *= points[:, factor]
+    return values
+
+
+@dataclass(frozen=True)
+class Forms:
+    """The forms of one ``degree``, and unit vectors ``nodes`` whose values determine them."""
+
+    degree: int
+    nodes: Floats
+
+    @cached_property
+    def basis(self) -> Floats:
+        """Maps a form's coefficients to its values; its transpose maps weights to moments."""
+        return monomials(self.nodes, self.degree)
+
+    @cached_property
+    def inverse(self) -> Floats:
+        return np.linalg.inv(self.basis).astype(np.float64)
+
+    def interpolation(self, points: Floats) -> Floats:
+        """Maps a form's values at the nodes to its values at ``points``."""
+        return monomials(points, self.degree) @ self.inverse
+
+    def ceiling(self, values: Floats, rounding: Floats | float) -> Floats:
+        """``c`` such that ``|f(u)| <= c |u| ** degree`` everywhere, by Cauchy-Schwarz.
+
+        The last axis of ``values`` gives ``f`` at the nodes, each to within ``rounding``.
+        """
+        amplification = np.linalg.norm(self.inverse) * np.sqrt(len(self.nodes))
+        length = np.linalg.norm(values @ self.inverse.T, axis=-1)
+        return (1 + 1e-6) * (length + amplification * rounding)
+
+
+@lru_cache(maxsize=8)
+def forms(n_variables: int, degree: int) -> Forms:
+    """Nodes that interpolate stably: the greediest choice among random directions."""
+    count = form_count(n_variables, degree)
+    rng = np.random.default_rng(0)
+    candidates = unit_rows(rng.normal(size=(2 * count + 300, n_variables)))
+    pivots = dpstrf((candidates @ candidates.T) ** degree)[1]
+    return Forms(degree, candidates[pivots[:count] - 1])

@@ -1,0 +1,166 @@
+"""Solving relaxations of rising order, until one proves a fit optimal.
+
+If a low order is tight, the point mass on its fit is optimal at every higher order too, so the
+costlier programs need not be solved.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats
+from steadfit.core.progress import Progress
+from steadfit.sos.frame import Frame
+from steadfit.sos.moments import Moments
+from steadfit.sos.program import Iterate, Solver, SolverError
+from steadfit.sos.proof import proved_lower_bound
+from steadfit.sos.relaxation import Relaxation
+from steadfit.sos.trimmed import TrimmedProblem
+
+LOOSE_GAP = 0.01
+"""A larger gap draws a warning."""
+# Past this gap, the first moments say little about where the optimum is.
+COLLAPSED_GAP = 0.5
+# A fit with this much less loss than the centre's shows that the coordinates were poor.
+OFF_CENTRE = 0.5
+MAX_RECENTRINGS = 3
+# A solver that ends with a larger error than this has stalled.
+SOLVED = 1e-3
+
+Status = Literal["solved", "exact", "time limit", "stalled"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """``solver`` gives the one for an order. ``deadline`` is on `time.monotonic`'s clock."""
+
+    orders: range
+    solver: Callable[[int], Solver]
+    tol: float
+    deadline: float
+    is_exact: Callable[[Floats], bool]
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A pseudo-distribution, each row's ``E[w_i]`` in it, and a proved ``bound`` on the loss."""
+
+    moments: Moments
+    kept: Floats
+    bound: float
+    status: Status
+
+    @classmethod
+    def point_mass(
+        cls, problem: TrimmedProblem, coef: Floats, order: int, bound: float, status: Status
+    ) -> "Outcome":
+        moments = Moments(order, np.ones(1), np.append(1, coef)[None])
+        return cls(moments, problem.kept(coef) / problem.share, bound, status)
+
+    def gap(self, problem: TrimmedProblem) -> float:
+        if self.status == "exact":
+            return 0.0
+        return max(1 - self.bound / (problem.loss(problem.allowed(self.moments.mean)) + TINY), 0.0)
+
+
+def minimize(problem: TrimmedProblem, start: Floats, settings: Settings) -> Outcome:
+    """The relaxation's solution, unless a point mass serves better: see `_choose`."""
+    best, bound, order = problem.concentrate(start), 0.0, settings.orders[0]
+    if not len(best) and not settings.is_exact(best):  # With no coefficient, there is one fit.
+        return Outcome.point_mass(problem, best, order, problem.loss(best), "solved")
+    solved, recentrings = None, 0
+    while not settings.is_exact(best):
+        centre_loss = problem.loss(best)
+        latest = _solve(Frame.around(problem, best), order, settings)
+        if latest is None:
+            status: Status = "time limit"
+            break
+        solved, bound, status = latest, max(bound, latest.bound), latest.status
+        best = min([best, *map(problem.concentrate, _roundings(solved.moments))], key=problem.loss)
+        is_tight = bound >= (1 - settings.tol) * problem.loss(best)
+        is_off_centre = problem.loss(best) < OFF_CENTRE * centre_loss
+        if is_off_centre and recentrings < MAX_RECENTRINGS:
+            recentrings += 1
+        elif is_tight or order == settings.orders[-1] or status == "time limit":
+            break
+        else:
+            order += 2
+    if settings.is_exact(best):
+        return Outcome.point_mass(problem, best, settings.orders[-1], 0.0, "exact")
+    rounded = Outcome.point_mass(problem, best, order, bound, status)
+    if solved is None:
+        return rounded
+    return _choose(problem, replace(solved, bound=bound, status=status), rounded, settings.tol)
+
+
+def _choose(problem: TrimmedProblem, solved: Outcome, rounded: Outcome, tol: float) -> Outcome:
+    """The ``solved`` pseudo-distribution, or the point mass on the best fit that was seen.
+
+    The point mass is taken if it meets the bound and the mean does not, as when two fits tie; or
+    if the mean is of no use, because the solver was stopped or the relaxation collapsed.
+    """
+    for gap in sorted([tol, LOOSE_GAP]):
+        for outcome in (solved, rounded):
+            if outcome.gap(problem) <= gap:
+                return outcome
+    return solved if solved.status == "solved" and rounded.gap(problem) < COLLAPSED_GAP else rounded
+
+
+def _roundings(moments: Moments) -> list[Floats]:
+    """The mean, and the two ends of the direction in which the distribution is widest."""
+    variances, directions = np.linalg.eigh(moments.covariance)
+    reach = np.sqrt(max(variances[-1], 0)) * directions[:, -1]
+    return [moments.mean + side * reach for side in (0, 1, -1)]
+
+
+def _solve(frame: Frame, order: int, settings: Settings) -> Outcome | None:
+    """Solve one relaxation and verify its multipliers. None if there was no time for a step."""
+    if time.monotonic() > settings.deadline:
+        return None
+    relaxation = frame.relaxation(order)
+    steps = settings.solver(order)(relaxation.program, settings.deadline)
+    closest, bound = None, 0.0
+    for point in settings.progress.converging(steps, f"Order {order}", lambda point: point.error):
+        if closest is None or point.error < closest.error:
+            closest = point
+        if point.is_worth_verifying:
+            bound = max(bound, proved_lower_bound(relaxation, point))
+            outcome = _outcome(frame, relaxation, point, bound, "solved")
+            is_tight = outcome.gap(frame.problem) <= settings.tol
+            if is_tight or abs(bound / _root(point.value, order) - 1) <= settings.tol / 2:
+                return outcome
+    is_late = time.monotonic() > settings.deadline
+    if closest is None:
+        if is_late:
+            return None
+        raise SolverError(
+            f"The solver could not take a step on the relaxation of order {order}. Try "
+            "another solver or order, or use RobustRegressor with certify."
+        )
+    if not closest.is_worth_verifying:
+        bound = max(bound, proved_lower_bound(relaxation, closest))
+    status: Status = "time limit" if is_late else "solved" if closest.error < SOLVED else "stalled"
+    return _outcome(frame, relaxation, closest, bound, status)
+
+
+def _outcome(
+    frame: Frame, relaxation: Relaxation, point: Iterate, bound: float, status: Status
+) -> Outcome:
+    nodes, rows = relaxation.forms.nodes, relaxation.program.rows
+    assert rows is not None
+    mass = nodes[:, 0] ** relaxation.order
+    weights = (rows.marginal @ point.shared)[: len(nodes)]
+    total = max(float(weights @ mass), 1e-3)  # It is 1 once the solver is feasible.
+    points = np.column_stack([nodes[:, 0], nodes @ frame.axes])
+    kept = (point.own[:, : len(nodes)] @ mass / total).clip(0, 1)
+    moments = Moments(relaxation.order, weights / total, points)
+    return Outcome(moments, kept, frame.in_problem_units(bound), status)
+
+
+def _root(value: float, order: int) -> float:
+    """From ``E[s ** (order / 2)]`` to the units of ``s``."""
+    return max(value, 1e-30) ** (2 / order)
