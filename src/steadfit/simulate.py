@@ -1,6 +1,6 @@
 """Corrupt a clean sample in the known ways, to test a pipeline against them.
 
-Each function leaves its input alone, changes ``floor(contamination * n)`` rows, and returns
+Each attack leaves its input alone, changes ``floor(contamination * n)`` rows, and returns
 ``(X, y, corrupted)``. Distances are measured against the clean sample's least-squares fit:
 ``shift`` in standard deviations of its residuals (of ``y``, if it is exact), and ``leverage`` in
 standard deviations of the features. A data frame or series comes back as one.
@@ -8,7 +8,7 @@ standard deviations of the features. A data frame or series comes back as one.
 
 from dataclasses import dataclass
 from itertools import product
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,10 +23,13 @@ from steadfit.core.linear_algebra import whitening
 from steadfit.core.validation import check_response, check_seed
 
 __all__ = [
+    "Ambiguous",
     "Corrupted",
+    "Origin",
     "adaptive_adversary",
     "flipped_labels",
     "heavy_tails",
+    "indistinguishable_pair",
     "leverage_cluster",
     "response_outliers",
 ]
@@ -38,6 +41,24 @@ class Corrupted(NamedTuple):
     X: Any
     y: Any
     corrupted: Mask
+
+
+class Origin(NamedTuple):
+    """A clean sample with ``y = X @ coef`` exactly, and the rows of it that were ``corrupted``."""
+
+    X: Floats
+    y: Floats
+    coef: Floats
+    corrupted: Mask
+
+
+class Ambiguous(NamedTuple):
+    """A corrupted sample, and two clean ones that it could equally have come from."""
+
+    X: Floats
+    y: Floats
+    first: Origin
+    second: Origin
 
 
 def response_outliers(
@@ -163,6 +184,36 @@ def flipped_labels(
     labels[rows] = classes[1 - which[rows]]
     flipped = _like(y, labels).astype(y.dtype) if isinstance(y, pd.Series) else labels
     return Corrupted(X, flipped, _mask(rows, len(labels)))
+
+
+def indistinguishable_pair(
+    n_rows: int = 1000, contamination: float = 0.1, *, random_state: Any = 0
+) -> Ambiguous:
+    """The instance of Lemma 6.1 of Klivans, Kothari and Meka (2018), on which no estimator works.
+
+    ``y`` is uniform on [-1, 1], and most rows are ``x = (y, y)``. In the first clean sample, a
+    ``contamination`` share of the rows have their first feature stretched by ``1 /
+    sqrt(contamination)``, so ``y`` is the second feature. The second sample is its mirror image.
+    The corrupted one has half of the stretched rows from each. On one of the two distributions,
+    any linear fit has a mean squared error of at least 0.026 at ``contamination=0.1``, and this
+    rises to 1/15 as ``contamination`` falls to 0.
+    """
+    if not isinstance(n_rows, Integral) or _count(n_rows, contamination) < 2:
+        raise InputError(
+            "n_rows must be a whole number, and n_rows * contamination at least 2; got "
+            f"{n_rows!r} and {contamination!r}."
+        )
+    rng = _generator(random_state)
+    y, rows = rng.uniform(-1, 1, n_rows), _random_rows(n_rows, contamination, rng)
+    first = np.column_stack([y, y])
+    first[rows, 0] /= np.sqrt(contamination)
+    second, from_second = first[:, ::-1].copy(), _mask(rows[::2], n_rows)
+    return Ambiguous(
+        np.where(from_second[:, None], second, first),
+        y,
+        Origin(first, y.copy(), np.array([0.0, 1.0]), from_second),
+        Origin(second, y.copy(), np.array([1.0, 0.0]), _mask(rows[1::2], n_rows)),
+    )
 
 
 class _Axis(NamedTuple):

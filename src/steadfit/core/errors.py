@@ -11,6 +11,10 @@ class SteadfitWarning(UserWarning):
     """The fit is usable, but something about the data limits what it means."""
 
 
+class TiesWarning(SteadfitWarning):
+    """The fit is exact, or most responses are one value."""
+
+
 def listed(items: Sequence[object], most: int = 8) -> str:
     """Join the first few ``items`` for a message, and count the rest."""
     shown = ", ".join(map(str, items[:most]))

@@ -7,7 +7,7 @@ from math import comb
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError
 
 MAX_TERMS = 2_500
@@ -23,16 +23,32 @@ def monomial_powers(n_features: int, degree: int) -> Indices:
     n_terms = comb(n_features + degree, degree) - 1 if countable else max(n_features, degree)
     if n_terms > MAX_TERMS:
         count = f"{n_terms:,}" if countable and n_terms < 10**15 else f"over {MAX_TERMS:,}"
-        raise InputError(
-            f"degree={degree} on {n_features:,} features makes {count} monomials, and the limit "
-            f"is {MAX_TERMS:,}. Use fewer features{' or a lower degree' if degree > 1 else ''}."
-        )
+        raise _too_many_terms(n_features, degree, count)
     return np.array(
         [
             np.bincount(factors, minlength=n_features)
             for order in range(1, degree + 1)
             for factors in combinations_with_replacement(range(n_features), order)
         ]
+    )
+
+
+def multilinear_powers(is_bit: Mask, degree: int) -> Indices:
+    """As `monomial_powers`, without any square of a two-valued feature: that is linear in it."""
+    terms: list[tuple[int, ...]] = [(feature,) for feature in range(len(is_bit))]
+    for factors in terms:  # The list grows as it is read, one degree after another.
+        if len(terms) > MAX_TERMS:
+            raise _too_many_terms(len(is_bit), degree, f"over {MAX_TERMS:,}")
+        if len(factors) < degree:
+            first = factors[-1] + int(is_bit[factors[-1]])
+            terms += [(*factors, feature) for feature in range(first, len(is_bit))]
+    return np.array([np.bincount(factors, minlength=len(is_bit)) for factors in terms])
+
+
+def _too_many_terms(n_features: int, degree: int, count: str) -> InputError:
+    return InputError(
+        f"degree={degree} on {n_features:,} features makes {count} monomials, and the limit "
+        f"is {MAX_TERMS:,}. Use fewer features{' or a lower degree' if degree > 1 else ''}."
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Mask
-from steadfit.core.errors import SteadfitWarning, listed
+from steadfit.core.errors import SteadfitWarning, TiesWarning, listed
 from steadfit.robust import passes, ties
 from steadfit.robust.fit import RobustFit
 
@@ -60,12 +60,12 @@ def _ties(fit: RobustFit, outlier: Mask) -> Iterator[Warning]:
     tied = f"Over half of y ({share:.0%} of the rows) is one value. " if share > 0.5 else ""
     if fit.scale == 0:
         percent = int(100 * (sample.weight @ ~outlier) / sample.weight.sum() + 1e-9)
-        yield SteadfitWarning(
+        yield TiesWarning(
             f"{tied}Exact fit: {percent}% of the rows lie exactly on the fitted function, "
             "so the scale is 0 and any other row is marked as an outlier."
         )
     elif tied:
-        yield SteadfitWarning(
+        yield TiesWarning(
             f"{tied}The ties were not taken for an exact fit: the fit uses the other rows too, and "
             "the scale reflects how far they lie."
         )

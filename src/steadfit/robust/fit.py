@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.robust import bisquare, ties
 from steadfit.robust.budget import OUTLIER_CUTOFF, removable_weight, trim_to_budget
+from steadfit.robust.coarse import exact_within_budget
 from steadfit.robust.long_tails import search_in_both_units
 from steadfit.robust.passes import Solution, solve_on_all_rows
 from steadfit.robust.sample import Model, Survey, survey
@@ -68,6 +70,10 @@ def fit_robust(
         return RobustFit(found, coef, scale_at(found, coef), "least squares")
 
     found, choice = search_in_both_units(found, model, seed, progress)
+    if contamination is not None:
+        exact = exact_within_budget(source, found, choice.fit.scale, removable)
+        if exact is not None:
+            return RobustFit(found, exact, 0.0, "trimmed", partial(_ones_if_exact, found, exact))
     regression, coef = choice.regression, choice.fit.coef @ found.basis.whitener
     # A pass cannot tell copies of a row from others, so with a pile the sample's scale stands.
     keeps_scale = found.drawn.is_complete or found.sample.pile_share > 0.01
@@ -86,6 +92,10 @@ def fit_robust(
     scale = 0.0 if ties.leaves_no_noise(found, solution.coef, solution.scale) else solution.scale
     kind = "efficient" if solution.screens is None else "cautious"
     return RobustFit(found, solution.coef, scale, kind, solution.weigh, converged)
+
+
+def _ones_if_exact(found: Survey, coef: Floats, rows: Rows) -> Floats:
+    return ties.is_exact(found, coef, rows).astype(np.float64)
 
 
 def scale_at(found: Survey, coef: Floats) -> float:

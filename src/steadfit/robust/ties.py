@@ -35,13 +35,13 @@ def modal_share(sample: Sample) -> float:
 def scale_floor(found: Survey, coef: Floats, exact: Mask | None) -> float:
     """The least scale that ties allow, given a tight start ``coef`` and its `exact_rows`."""
     if exact is None:
-        return _grid_floor(found)
+        return grid_floor(found)
     # Rounding can put each category on one value, but not a line through more values than that.
     is_line = len(np.unique(found.sample.y[exact])) > found.sample.rank
-    return (0.0 if is_line else _grid_floor(found)) or _tie_floor(found, coef, exact)
+    return (0.0 if is_line else grid_floor(found)) or _tie_floor(found, coef, exact)
 
 
-def _grid_floor(found: Survey) -> float:
+def grid_floor(found: Survey) -> float:
     """Half the step between responses, if they fall on a grid that many rows share; else 0."""
     sample = found.sample
     values, level, n_rows = np.unique(sample.y, return_inverse=True, return_counts=True)

@@ -4,6 +4,7 @@ A pseudo-expectation is then a signed weight on each node, and multiplying by a 
 elementwise. That turns the solver's Hessians into matrix products.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
@@ -13,7 +14,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 from scipy.special import factorial
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Indices
 from steadfit.core.linear_algebra import unit_rows
 
 
@@ -28,13 +29,38 @@ def monomials(points: Floats, degree: int) -> Floats:
     Each is scaled by the root of its multinomial coefficient, so a row has length
     ``|point| ** degree``. The first is the first variable's power.
     """
-    n_variables = points.shape[1]
-    factors = np.array(list(combinations_with_replacement(range(n_variables), degree)), np.intp)
-    powers = (factors[:, :, None] == np.arange(n_variables)).sum(axis=1)
-    values = np.tile(np.sqrt(factorial(degree) / factorial(powers).prod(axis=1)), (len(points), 1))
+    factors, scale = _listing(points.shape[1], degree)
+    values = np.tile(scale, (len(points), 1))
     for factor in factors.T:
         values *= points[:, factor]
     return values
+
+
+def symmetrizer(n_variables: int, order: int) -> Callable[[Floats], Floats]:
+    """Maps a matrix ``G`` to the least one with the same form ``m(v)' G m(v)``, of this ``order``.
+
+    That is an orthogonal projection: it averages the entries that belong to one monomial.
+    """
+    factors, scale = _listing(n_variables, order // 2)
+    small = factors.astype(np.int16)
+    both = np.sort(np.concatenate(np.broadcast_arrays(small[:, None], small), axis=2), axis=2)
+    keys = np.ravel_multi_index(tuple(both.reshape(-1, order).T), (n_variables,) * order)
+    monomial, weight = np.unique(keys, return_inverse=True)[1], np.outer(scale, scale).ravel()
+    weight /= np.sqrt(np.bincount(monomial, weight**2))[monomial]
+
+    def symmetrized(matrix: Floats) -> Floats:
+        coefficients = np.bincount(monomial, weight * matrix.ravel())
+        return (weight * coefficients[monomial]).reshape(matrix.shape)
+
+    return symmetrized
+
+
+@lru_cache(maxsize=16)
+def _listing(n_variables: int, degree: int) -> tuple[Indices, Floats]:
+    """Each monomial's factors, and the root of its multinomial coefficient."""
+    factors = np.array(list(combinations_with_replacement(range(n_variables), degree)), np.intp)
+    powers = (factors[:, :, None] == np.arange(n_variables)).sum(axis=1)
+    return factors, np.sqrt(factorial(degree) / factorial(powers).prod(axis=1))
 
 
 @dataclass(frozen=True)

@@ -18,21 +18,19 @@ from steadfit.sos.relaxation import Relaxation
 from steadfit.sos.stacks import split
 
 
-def least_ratio(
+def _least_ratio(
     space: Forms, cones: Sequence[Cone], top: Floats, bottom: Floats, rounding: Floats
-) -> tuple[float, Floats]:
+) -> float:
     """The greatest ``t`` found for which ``top - t * bottom`` is proved positive, or ``-inf``.
 
     The proof is a sum of squares in the ``cones``, of which the first is the moment matrix. Both
-    forms are given at the nodes, to within ``rounding[0]`` and ``rounding[1]``. Also returned are
-    the weights of the pseudo-distribution that shows how far any such proof can go.
+    forms are given at the nodes, to within ``rounding[0]`` and ``rounding[1]``.
     """
     top_size, bottom_size = np.abs(top).max() + TINY, np.abs(bottom).max() + TINY
     top, bottom, rounding = top / top_size, bottom / bottom_size, rounding / [top_size, bottom_size]
     program = Program(top, list(cones), bottom[None], np.ones(1), space.inverse.T)
-    points = list(interior_point(program))
-    for point in sorted(points, key=lambda point: -point.prices[0]):
-        (ratio,), rest, error = point.prices, top - point.prices * bottom, 0.0
+    for point in sorted(interior_point(program), key=lambda point: -point.prices[0]):
+        (ratio,), rest = point.prices, top - point.prices * bottom
         error = rounding[0] + abs(ratio) * rounding[1] + 4 * EPSILON * (1 + abs(ratio))
         for values, allowance in _sums_of_squares(cones[1:], point.grams[1:]):
             rest, error = rest - values[0], error + allowance[0]
@@ -40,8 +38,8 @@ def least_ratio(
         error += _allowance(cones[0], gram)[0]
         missed = space.ceiling(rest - cones[0].values(gram)[0], error)
         if _least_eigenvalue(gram)[0] > missed:
-            return float(ratio * top_size / bottom_size), points[-1].shared
-    return -np.inf, points[-1].shared if points else np.zeros(len(top))
+            return float(ratio * top_size / bottom_size)
+    return -np.inf
 
 
 def proved_lower_bound(relaxation: Relaxation, point: Iterate) -> float:
@@ -80,7 +78,7 @@ def proved_lower_bound(relaxation: Relaxation, point: Iterate) -> float:
     rounding = [part.share @ error + (len(fine) + 2) * EPSILON * magnitude]
     rounding.append((len(mu) + 8) * EPSILON * mu_size)
     weight = space.nodes[:, 0] ** 2 * (monomials(space.nodes, space.degree - 2) @ mu)
-    bound = least_ratio(space, relaxation.fit_cones(), floor, weight, np.array(rounding))[0]
+    bound = _least_ratio(space, relaxation.fit_cones(), floor, weight, np.array(rounding))
     return max(bound, 0.0)
 
 

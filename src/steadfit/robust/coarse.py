@@ -1,0 +1,60 @@
+"""A stated ``contamination`` for a response on a coarse grid, such as two class labels.
+
+There a wrong row may be a single step off, which the scale's floor takes for rounding. But if some
+function is exact on all rows outside the budget, no fit has less trimmed loss, and that is the fit.
+"""
+
+import operator
+from functools import partial
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.linear_algebra import regress
+from steadfit.robust import ties
+from steadfit.robust.sample import Sample, Survey
+
+# Reweighting by |r| ** -power, smoothed at this many half steps. The loss starts as the absolute
+# value, which is convex, and ends close to a count of the rows that are missed.
+SCHEDULE = [(1, smoothing) for smoothing in np.geomspace(0.5, 0.003, 16)]
+SCHEDULE += [(2, smoothing) for smoothing in np.geomspace(0.1, 0.01, 8)]
+
+
+def exact_within_budget(
+    source: RowBlocks, found: Survey, scale: float, removable: float
+) -> Floats | None:
+    """Coefficients that are not flat, and miss at most the ``removable`` weight; else None."""
+    sample, half_step = found.sample, ties.grid_floor(found)
+    if scale > 2 * half_step:
+        return None
+    share = removable / found.drawn.total_weight
+    sampling_error = 0 if found.drawn.is_complete else 4 * np.sqrt(share / len(found.drawn.rows.y))
+    # Counting each distinct row once disarms a pile of copies.
+    for weight in (sample.weight, np.ones(len(sample.y))):
+        coef = _fewest_misses(sample, weight * found.bulk, half_step) @ found.basis.whitener
+        exact = ties.is_exact(found, coef, found.rows)
+        is_near = sample.weight @ ~exact <= (share + sampling_error + 1e-9) * sample.weight.sum()
+        if is_near and np.ptp(sample.y[exact]) > 0:
+            missed = partial(_missed_weight, found=found, coef=coef)
+            if source.summarize("Counting misses", missed, operator.add) <= removable + 1e-9:
+                return coef
+    return None
+
+
+def _fewest_misses(sample: Sample, weight: Floats, half_step: float) -> Floats:
+    coef = np.zeros(sample.rank)
+    for power, smoothing in SCHEDULE:
+        residuals = sample.residuals(coef)
+        pull = weight * np.maximum(np.abs(residuals) / (smoothing * half_step), 1) ** -power
+        coef = coef + regress(sample.design, residuals, pull)
+    for _ in range(2):  # The second step removes the first one's rounding error.
+        residuals = sample.residuals(coef)
+        coef = coef + regress(
+            sample.design, residuals, weight * (np.abs(residuals) < half_step / 2)
+        )
+    return coef
+
+
+def _missed_weight(block: Block, found: Survey, coef: Floats) -> float:
+    return float(block.weight @ ~ties.is_exact(found, coef, found.basis.standardizer.rows(block)))

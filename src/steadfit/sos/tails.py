@@ -1,0 +1,165 @@
+"""How heavy a sample's tails are in its worst direction: the assumption behind the guarantees."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize
+from sklearn.base import BaseEstimator
+
+from steadfit.core import validation
+from steadfit.core.arrays import EPSILON, Floats
+from steadfit.core.errors import InputError
+from steadfit.core.linear_algebra import qr_triangle, unit_rows
+from steadfit.core.polynomial import Monomials, monomial_powers
+from steadfit.sos.moment_bounds import best_bound
+
+STARTS_OF_EACH_KIND, POWER_STEPS, POLISHED_STARTS = 20, 15, 3
+
+
+@dataclass(frozen=True)
+class Hypercontractivity:
+    """``lower <= max over v of mean <x,v>^order / (mean <x,v>^2)^(order/2) <= upper``.
+
+    ``direction`` attains ``lower``. It has an entry for each feature (each monomial, in the order
+    of ``RobustRegressor.powers_``), then one for the intercept and one for ``y``, if they are
+    there. ``upper`` has a sum-of-squares proof, found by the ``method`` "program" (the best such
+    proof), "spectral" or "leverage".
+    """
+
+    upper: float
+    lower: float
+    direction: Floats
+    order: int
+    method: str
+
+
+def hypercontractivity(
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    order: int = 4,
+    degree: int = 1,
+    fit_intercept: bool = True,
+) -> Hypercontractivity:
+    """Bound ``mean <x,v>^order / (mean <x,v>^2)^(order/2)`` over all ``v``, from both sides.
+
+    A row ``x`` is the features' monomials up to ``degree``, a 1 if ``fit_intercept``, and ``y``
+    if it is given. These are Definitions 1.2, 2.1 and A.1 of [1]_. At order 4 the ratio is the
+    greatest kurtosis of any linear combination: 3 for normal rows, and about n if one row is far
+    out. A combination that vanishes to within rounding error is left out.
+
+    The guarantees need this number for the *uncorrupted* rows. On corrupted rows it describes the
+    corruption, and on rows that a robust fit kept it is too low.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+    y : array of shape (n_samples,), optional
+    order : {4, 6}, default=4
+    degree : int, default=1
+    fit_intercept : bool, default=True
+
+    References
+    ----------
+    .. [1] Klivans, Kothari and Meka (2018), "Efficient algorithms for outlier-robust regression".
+
+    Examples
+    --------
+    >>> from itertools import product
+    >>> from steadfit import hypercontractivity
+    >>> cube = list(product([-1, 1], repeat=4))
+    >>> round(hypercontractivity(cube, fit_intercept=False).upper, 4)  # 3 - 2/4
+    2.5
+    """
+    if not (isinstance(order, Integral) and order in (4, 6)):
+        raise InputError(f"order must be even, and 4 or 6; got {order!r}.")
+    features = validation.check_features(BaseEstimator(), X, reset=True).astype(np.float64)
+    columns = _Columns(
+        features,
+        None if y is None else validation.check_response(y, len(features)),
+        validation.check_degree(degree),
+        validation.check_flag("fit_intercept", fit_intercept),
+    )
+    whitener = _whitener(columns.values, columns.rounding)
+    rows = columns.values @ whitener
+    direction = _heaviest_direction(rows, order)
+    bound, method = best_bound(rows, order, direction)
+
+    # Each whitened row is within ``slip`` of the true one, and the rows are white to within it.
+    slip = np.linalg.norm(np.abs(columns.values) @ np.abs(whitener), axis=1).max()
+    slip *= (len(whitener) + 4 * degree) * EPSILON
+    slip += np.linalg.norm(rows.T @ rows / len(rows) - np.eye(len(direction)))
+    slip += len(rows) * len(direction) * EPSILON
+    upper = ((bound ** (1 / order) + slip) / max(1 - 2 * slip, EPSILON)) ** order
+    upper = min(float(upper), float(len(rows)) ** (order // 2 - 1))  # One row holds it all.
+    along = rows @ direction
+    lower = float(np.mean(along**order) / np.mean(along**2) ** (order // 2))
+    direction = columns.in_raw_units(whitener @ direction * np.sign(along[np.abs(along).argmax()]))
+    return Hypercontractivity(upper, min(lower, upper), direction, int(order), method)
+
+
+class _Columns:
+    """The rows' entries as ``values`` of at most 1, centred if there is an intercept."""
+
+    def __init__(self, X: Floats, y: Floats | None, degree: int, fit_intercept: bool) -> None:
+        table = X if y is None else np.column_stack([X, y])
+        center = np.median(table, axis=0) * fit_intercept
+        unit = np.abs(table - center).max(axis=0)
+        unit[unit == 0] = 1
+        d, self.fit_intercept = X.shape[1], fit_intercept
+        self.monomials = Monomials(monomial_powers(d, degree), center[:d], unit[:d])
+        self.y_center, self.y_unit = center[d:], unit[d:]
+        response = (table[:, d:] - self.y_center) / self.y_unit
+        ones = np.ones((len(X), int(fit_intercept)))
+        self.values = np.hstack([self.monomials.evaluate(X).T, ones, response])
+        error = 1e-15 * np.minimum(np.abs(center) / unit, 1e9)
+        self.rounding = np.concatenate([self.monomials.powers @ error[:d], 0 * ones[0], error[d:]])
+
+    def in_raw_units(self, direction: Floats) -> Floats:
+        n_terms = len(self.monomials.powers)
+        slopes, level, of_y = np.split(direction, [n_terms, n_terms + self.fit_intercept])
+        of_y = of_y / self.y_unit
+        constant, slopes = self.monomials.in_raw_units(level.sum() - of_y @ self.y_center, slopes)
+        return np.concatenate([slopes, [constant] * self.fit_intercept, of_y])
+
+
+def _whitener(values: Floats, rounding: Floats) -> Floats:
+    """``T`` such that ``values @ T`` has second moment I, and spans all but rounding error."""
+    size = np.sqrt(np.mean(np.square(values), axis=0))
+    if not size.any():
+        raise InputError("Every entry of every row is 0, so there is no direction to measure.")
+    inverse = np.divide(1, size, out=np.zeros_like(size), where=size > 1e-150)
+    triangle = qr_triangle(values) * inverse / np.sqrt(len(values))
+    _, spreads, axes = np.linalg.svd(triangle, full_matrices=False)
+    is_real = spreads > np.minimum(1e-12 + np.abs(axes) @ (rounding * inverse), 1e-3)
+    whitener = (axes[is_real] * inverse).T / spreads[is_real]
+    again = qr_triangle(values @ whitener) / np.sqrt(len(values))  # Restores the lost digits.
+    return np.linalg.solve(again.T, whitener.T).T.astype(np.float64)
+
+
+def _heaviest_direction(rows: Floats, order: int) -> Floats:
+    """A local maximum of ``mean <x,v>^order`` on the sphere, by tensor power iteration.
+
+    The starts are made of rows, so that a linear map of the columns does not change the search.
+    """
+
+    def descent(v: Floats) -> tuple[float, Floats]:
+        along = rows @ v
+        pull = (along * np.square(along) ** (order // 2 - 1)) @ rows / len(rows)
+        moment, squared = pull @ v, v @ v
+        return order / 2 * np.log(squared) - np.log(moment), order * (v / squared - pull / moment)
+
+    def climbed(v: Floats) -> Floats:
+        for _ in range(POWER_STEPS):
+            v = unit_rows((v - descent(v)[1] / order)[None])[0]
+        return v
+
+    rng, lengths = np.random.default_rng(0), np.square(rows).sum(axis=1)
+    longest = np.argsort(-lengths)[: min(STARTS_OF_EACH_KIND, np.count_nonzero(lengths))]
+    mixtures = [rng.normal(size=len(rows)) @ rows for _ in range(STARTS_OF_EACH_KIND)]
+    starts = map(climbed, unit_rows(np.vstack([rows[longest], mixtures])))
+    promising = sorted(starts, key=lambda v: descent(v)[0])[:POLISHED_STARTS]
+    polished = (minimize(descent, v, jac=True, method="L-BFGS-B", tol=1e-12) for v in promising)
+    return unit_rows(min(polished, key=lambda result: result.fun).x[None])[0]
