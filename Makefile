@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test benchmark-accuracy benchmark-speed benchmark-tables
+.PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
 demo: .venv/has-steadfit
 	$(BIN)/steadfit fit examples/animals.csv --target log_brain --features log_body
@@ -11,6 +12,9 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
+	$(BIN)/python benchmarks/sos_$*.py
 
 benchmark-accuracy benchmark-speed benchmark-tables: benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py

@@ -88,3 +88,21 @@ def test_bad_arguments_are_named():
         simulate.leverage_cluster(X, y, leverage=np.nan)
     with pytest.raises(ValueError, match="two classes"):
         simulate.flipped_labels(X, y)
+
+
+@pytest.mark.parametrize(("contamination", "least_error"), [(0.1, 0.026), (0.01, 0.054)])
+def test_no_fit_is_good_on_both_of_the_indistinguishable_pair(contamination, least_error):
+    sample = simulate.indistinguishable_pair(200_000, contamination)
+    for origin in (sample.first, sample.second):
+        assert (origin.X @ origin.coef == sample.y).all()
+        assert ((origin.X != sample.X).any(axis=1) == origin.corrupted).all()
+        assert origin.corrupted.mean() == contamination / 2
+    # The larger of two errors is at least their mean, and least squares minimises that.
+    both = np.vstack([sample.first.X, sample.second.X])
+    error = np.linalg.lstsq(both, np.tile(sample.y, 2))[1][0] / len(both)
+    assert error == pytest.approx(least_error, rel=0.06)
+
+
+def test_the_indistinguishable_pair_needs_two_stretched_rows():
+    with pytest.raises(ValueError, match="at least 2"):
+        simulate.indistinguishable_pair(10, 0.1)

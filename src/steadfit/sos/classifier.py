@@ -12,15 +12,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from steadfit.core import validation
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import LARGEST
 from steadfit.core.errors import InputError, TiesWarning
+from steadfit.core.linear_algebra import whitening
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import Monomials, monomial_names, multilinear_powers
 from steadfit.robust.estimator import RobustRegressor
 
-# Scores nearer than this differ by a solver's error, and no threshold goes between them.
-LEAST_SCORE_GAP = 1e-4
+# Scores that agree to this many decimals differ by rounding, and no threshold goes between them.
+SCORE_DECIMALS = 6
+CONCENTRATION_STEPS = 5
 
 
 class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
@@ -39,6 +41,8 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
     estimator : regressor, optional
         A clone of it is fitted to the monomials; the default is `RobustRegressor`. It is given
         ``contamination``, ``fit_intercept`` and ``verbose`` where it has them at their defaults.
+        A `RobustRegressor` is also fitted without the ``contamination`` share of rows that lie
+        farthest out, and the fit with fewer training errors is kept.
     fit_intercept : bool, default=True
     verbose : bool, default=False
 
@@ -93,15 +97,26 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         if np.ptp(is_second[weight > 0]) == 0:
             raise InputError("The rows with positive sample_weight have only one class.")
 
-        self._monomials = _monomials(features[weight > 0], weight[weight > 0], degree)
+        self._monomials, is_bit = _monomials(features[weight > 0], weight[weight > 0], degree)
         self.powers_ = self._monomials.powers
         terms, labels = self._terms(features), 2 * is_second - 1
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", TiesWarning)  # Labels always tie.
-            weights = {} if sample_weight is None else {"sample_weight": weight}
-            self.estimator_ = regressor.fit(terms, labels, **weights)
-        scores = self.estimator_.predict(terms)
-        self.threshold_ = _best_threshold(scores[weight > 0], (labels * weight)[weight > 0])
+
+        def attempt(**weights: Floats) -> tuple[float, float, Any]:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", TiesWarning)  # Labels always tie.
+                fitted = clone(regressor).fit(terms, labels, **weights)
+            scores = fitted.predict(terms)
+            return *_best_threshold(scores[weight > 0], (labels * weight)[weight > 0]), fitted
+
+        attempts = [attempt() if sample_weight is None else attempt(sample_weight=weight)]
+        if isinstance(regressor, RobustRegressor) and not is_bit.all() and self.contamination:
+            # Labels are so noisy that a fit bent to far rows has ordinary residuals. Its
+            # training errors give it away.
+            is_near = _is_near(
+                terms.to_numpy().T[: len(is_bit)][~is_bit], weight, self.contamination
+            )
+            attempts.append(attempt(sample_weight=weight * is_near))
+        _, self.threshold_, self.estimator_ = min(attempts, key=lambda one: one[0])
         self.classes_ = classes
         return self
 
@@ -143,25 +158,35 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         return pd.DataFrame(values, columns=names if len(set(names)) == len(names) else None)
 
 
-def _monomials(X: NDArray[Any], weight: Floats, degree: int) -> Monomials:
+def _monomials(X: NDArray[Any], weight: Floats, degree: int) -> tuple[Monomials, Mask]:
+    """The monomials of the standardised columns, and which columns have two values."""
     columns = X.T.astype(np.float64)
     low, high = columns.min(axis=1), columns.max(axis=1)
     is_bit = ((columns == low[:, None]) | (columns == high[:, None])).all(axis=1)
     powers = multilinear_powers(is_bit, degree)
     center = np.where(is_bit, low / 2 + high / 2, [quantile(column, weight) for column in columns])
     unit = [spread(size, weight) for size in np.abs(columns - center[:, None])]
-    return Monomials(powers, center, np.array(unit))
+    return Monomials(powers, center, np.array(unit)), is_bit
 
 
-def _best_threshold(scores: Floats, signed_weight: Floats) -> float:
-    """The cut with the least weight of errors: 0 if that is one, or else the nearest to it."""
-    order = scores.argsort()
-    edges = np.concatenate([[scores.min() - 2], scores[order], [scores.max() + 2]])
+def _is_near(columns: Floats, weight: Floats, share: float) -> Mask:
+    """All but the ``share`` of the rows that are farthest out, by the others' covariance."""
+    distance = np.square(columns).sum(axis=0)
+    for _ in range(CONCENTRATION_STEPS):
+        transform, mean = whitening(
+            columns, weight * (distance <= quantile(distance, weight, 1 - share))
+        )
+        distance = np.square(transform @ (columns - mean[:, None])).sum(axis=0)
+    return distance <= quantile(distance, weight, 1 - share) * (1 + 1e-9)
+
+
+def _best_threshold(scores: Floats, signed_weight: Floats) -> tuple[float, float]:
+    """The least share of errors, and its cut: 0 if that will do, or else the nearest to 0."""
+    levels, level = np.unique(scores.clip(-1e9, 1e9).round(SCORE_DECIMALS), return_inverse=True)
     # Raising the cut past a row loses its weight if its label is 1, and gains it if -1.
-    errors = np.append(0, signed_weight[order].cumsum())
-    errors[np.diff(edges) < LEAST_SCORE_GAP] = np.inf
-    best = np.flatnonzero(errors <= errors.min() + 1e-9 * np.abs(signed_weight).mean())
-    below, above = edges[best], edges[best + 1]
-    is_about_zero = (below < -LEAST_SCORE_GAP / 4) & (above > LEAST_SCORE_GAP / 4)
-    cuts = np.where(is_about_zero, 0.0, (below + above) / 2)
-    return float(cuts[np.abs(cuts).argmin()])
+    errors = np.append(0, np.bincount(level, signed_weight).cumsum())
+    errors = (errors - signed_weight.clip(max=0).sum()) / np.abs(signed_weight).sum()
+    best = np.flatnonzero(errors <= errors.min() + 1e-12)
+    below, above = np.append(levels[0] - 2, levels)[best], np.append(levels, levels[-1] + 2)[best]
+    cuts = np.where((below < 0) & (above > 0), 0.0, (below + above) / 2)
+    return round(float(errors.min()), 12), float(cuts[np.abs(cuts).argmin()])

@@ -10,6 +10,7 @@ import numpy as np
 from steadfit.core.arrays import EPSILON, Floats, Mask
 from steadfit.core.basis import LARGEST, bulk_weight
 from steadfit.core.linear_algebra import qr_triangle
+from steadfit.sos.rare_groups import confinement
 from steadfit.sos.relaxation import Relaxation
 from steadfit.sos.trimmed import TrimmedProblem
 
@@ -60,6 +61,7 @@ class Frame:
         cells = np.abs(np.vstack([columns, y]))
         is_turned = (cells.max(axis=0) >= LARGEST) & ((cells > 1e-20 * LARGEST).sum(axis=0) > 1)
         shortening[is_turned] = 0
+        ball = self._ball()
         return Relaxation(
             rows=rows * shortening[:, None],
             row_error=error * shortening,
@@ -68,7 +70,8 @@ class Frame:
             kept_share=min(problem.kept_share * (1 - 1e-12), 1 - 1e-7),
             order=order,
             is_absolute=problem.is_absolute,
-            ball=self._ball(),
+            ball=ball,
+            region=confinement(problem, rows, error, self.axes) if ball is None else None,
         )
 
     def _ball(self) -> Floats | None:

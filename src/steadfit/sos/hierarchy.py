@@ -29,6 +29,8 @@ OFF_CENTRE = 0.5
 MAX_RECENTRINGS = 3
 # A solver that ends with a larger error than this has stalled.
 SOLVED = 1e-3
+# A relaxation has collapsed if a point this nearly feasible has this little of the centre's loss.
+COLLAPSED = 1e-4
 
 Status = Literal["solved", "exact", "time limit", "stalled"]
 
@@ -101,8 +103,11 @@ def _choose(problem: TrimmedProblem, solved: Outcome, rounded: Outcome, tol: flo
     """The ``solved`` pseudo-distribution, or the point mass on the best fit that was seen.
 
     The point mass is taken if it meets the bound and the mean does not, as when two fits tie; or
-    if the mean is of no use, because the solver was stopped or the relaxation collapsed.
+    if the mean is of no use, because the solver was stopped or the relaxation collapsed. With no
+    row to drop the problem is convex, and the point mass is the solution without solver error.
     """
+    if problem.kept_share == 1 and rounded.gap(problem) <= solved.gap(problem):
+        return rounded
     for gap in sorted([tol, LOOSE_GAP]):
         for outcome in (solved, rounded):
             if outcome.gap(problem) <= gap:
@@ -127,11 +132,13 @@ def _solve(frame: Frame, order: int, settings: Settings) -> Outcome | None:
     for point in settings.progress.converging(steps, f"Order {order}", lambda point: point.error):
         if closest is None or point.error < closest.error:
             closest = point
+        if max(point.infeasibility, abs(point.value)) < COLLAPSED:
+            return _outcome(frame, relaxation, point, bound, "solved")
         if point.is_worth_verifying:
             bound = max(bound, proved_lower_bound(relaxation, point))
             outcome = _outcome(frame, relaxation, point, bound, "solved")
-            is_tight = outcome.gap(frame.problem) <= settings.tol
-            if is_tight or abs(bound / _root(point.value, order) - 1) <= settings.tol / 2:
+            unproved = max(2 * abs(bound / _root(point.value, order) - 1), point.error / 10)
+            if min(outcome.gap(frame.problem), unproved) <= settings.tol:
                 return outcome
     is_late = time.monotonic() > settings.deadline
     if closest is None:

@@ -78,7 +78,9 @@ def proved_lower_bound(relaxation: Relaxation, point: Iterate) -> float:
     rounding = [part.share @ error + (len(fine) + 2) * EPSILON * magnitude]
     rounding.append((len(mu) + 8) * EPSILON * mu_size)
     weight = space.nodes[:, 0] ** 2 * (monomials(space.nodes, space.degree - 2) @ mu)
-    bound = _least_ratio(space, relaxation.fit_cones(), floor, weight, np.array(rounding))
+    bound = _least_ratio(
+        space, relaxation.fit_cones(with_region=True), floor, weight, np.array(rounding)
+    )
     return max(bound, 0.0)
 
 

@@ -26,7 +26,8 @@ class Relaxation:
     """Minimise ``E[s ** (order / 2)]``, keeping ``kept_share`` of the rows.
 
     ``rows`` (n_rows, 1 + n_coefficients) holds each ``a_i``, to within ``row_error`` in length.
-    A fit is allowed if ``u' ball u >= 0``, or always if there is no ``ball``.
+    A fit is allowed if ``u' ball u >= 0``, or always if there is no ``ball``. A ``region`` is a
+    form of the same kind that is not imposed on each row, which is cheaper.
     """
 
     rows: Floats
@@ -36,6 +37,7 @@ class Relaxation:
     order: int
     is_absolute: bool
     ball: Floats | None
+    region: Floats | None
 
     @property
     def forms(self) -> Forms:
@@ -46,14 +48,19 @@ class Relaxation:
         """The polynomials ``f`` for which ``E[s f]`` is tied to the rows' losses."""
         return forms(self.rows.shape[1], self.order - 2)
 
-    def fit_cones(self) -> list[Cone]:
+    def fit_cones(self, *, with_region: bool) -> list[Cone]:
         """The conditions for weights on the nodes to be a pseudo-distribution on allowed fits."""
-        nodes, half = self.forms.nodes, self.order // 2
-        cones = [Cone("shared", monomials(nodes, half), np.ones(len(nodes)))]
-        if self.ball is not None:
-            room = np.einsum("pa,ab,pb->p", nodes, self.ball, nodes)
-            cones.append(Cone("shared", monomials(nodes, half - 1), room))
-        return cones
+        nodes = self.forms.nodes
+        moments = Cone("shared", monomials(nodes, self.order // 2), np.ones(len(nodes)))
+        regions = self._within(self.region if with_region else None, nodes)
+        return [moments, *self._within(self.ball, nodes), *regions]
+
+    def _within(self, form: Floats | None, nodes: Floats) -> list[Cone]:
+        """The localising matrix of ``u' form u >= 0``, if there is a form."""
+        if form is None:
+            return []
+        room = np.einsum("pa,ab,pb->p", nodes, form, nodes)
+        return [Cone("shared", monomials(nodes, self.order // 2 - 1), room)]
 
     @cached_property
     def program(self) -> Program:
@@ -66,7 +73,7 @@ class Relaxation:
             return np.hstack([s[:, None] ** j * monomials(nodes, degree - 2 * j) for j in powers])
 
         half = self.order // 2
-        cones = [Cone("shared", with_s(half), np.ones(len(s)))]
+        cones = [Cone("shared", with_s(half), np.ones(len(s))), *self._within(self.region, nodes)]
         if self.order != 4:  # At order 4, the rows' cones imply it.
             cones.append(Cone("shared", with_s(half - 1), s))
         marginal = self.forms.interpolation(nodes).T
@@ -107,7 +114,7 @@ class Relaxation:
                 np.pad(cone.multiplier, (0, padding)),
             )
             for on in ("kept", "dropped")
-            for cone in self.fit_cones()
+            for cone in self.fit_cones(with_region=False)
         ]
 
     def _squared_rows(self, marginal: Floats) -> RowPart:

@@ -1,0 +1,103 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from sklearn.preprocessing import PolynomialFeatures
+
+from steadfit import hypercontractivity
+from steadfit.sos import moment_bounds
+
+
+def cube(d):
+    return np.array(list(product([-1.0, 1.0], repeat=d)))
+
+
+def ratio(rows, direction, order):
+    along = rows @ direction
+    return np.mean(along**order, axis=0) / np.mean(along**2, axis=0) ** (order // 2)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3, 6, 10])
+@pytest.mark.parametrize("order", [4, 6])
+def test_the_hypercube(d, order):
+    exact = 3 - 2 / d if order == 4 else 15 - 30 / d + 16 / d**2
+    found = hypercontractivity(cube(d), order=order, fit_intercept=False)
+    assert exact <= found.upper < exact + 1e-5
+    assert found.lower == pytest.approx(exact, abs=1e-6)
+
+
+@pytest.mark.parametrize("order", [4, 6])
+def test_one_dimension(order):
+    x = np.random.default_rng(0).standard_t(3, (200, 1))
+    found = hypercontractivity(x, order=order, fit_intercept=False)
+    assert found.lower <= found.upper == pytest.approx(ratio(x, [1], order), abs=1e-6)
+
+
+@pytest.mark.parametrize("order", [4, 6])
+@pytest.mark.parametrize("seed", range(3))
+def test_two_dimensions_against_a_sweep_of_directions(order, seed):
+    x = np.random.default_rng(seed).exponential(size=(100, 1))
+    angles = np.linspace(0, np.pi, 20_000)
+    swept = ratio(np.hstack([x, x**0]), [np.cos(angles), np.sin(angles)], order).max()
+    found = hypercontractivity(x, order=order)
+    assert swept <= found.upper < swept * (1 + 1e-5)
+
+
+@pytest.mark.parametrize(("degree", "fit_intercept", "has_y"), [*product([1, 2], [0, 1], [0, 1])])
+def test_the_direction_attains_the_lower_bound(degree, fit_intercept, has_y):
+    rng = np.random.default_rng(0)
+    X, y = rng.laplace(5, 3, (300, 2)), rng.normal(9, 4, 300) if has_y else None
+    found = hypercontractivity(X, y, degree=degree, fit_intercept=bool(fit_intercept))
+    terms = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
+    rows = np.column_stack([terms, *[np.ones(300)] * fit_intercept, *[y] * has_y])
+    assert ratio(rows, found.direction, 4) == pytest.approx(found.lower, rel=1e-9)
+    assert found.lower <= found.upper < 1.001 * found.lower
+
+
+@pytest.mark.parametrize(
+    ("program", "spectral", "method"),
+    [(99, 99, "program"), (0, 99, "spectral"), (0, 0, "leverage")],
+)
+@pytest.mark.parametrize("order", [4, 6])
+def test_each_method_is_a_bound_that_ignores_linear_maps(
+    monkeypatch, program, spectral, method, order
+):
+    rng = np.random.default_rng(1)
+    X = rng.uniform(size=(500, 4))
+    attained = hypercontractivity(X, order=order).lower
+    monkeypatch.setattr(moment_bounds, "MOST_PROGRAM_SIDE", program)
+    monkeypatch.setattr(moment_bounds, "MOST_SPECTRAL_SIDE", spectral)
+    found = hypercontractivity(X, order=order)
+    mapped = X @ rng.normal(size=(4, 4)) * [1e6, 1, 1e-6, 1] + 3
+    other = hypercontractivity(np.column_stack([mapped, mapped[:, 1] + 1]), order=order)
+    assert found.method == method
+    assert attained <= found.upper < 4 * attained
+    assert (other.lower, other.upper) == pytest.approx((found.lower, found.upper), rel=1e-5)
+
+
+def test_the_spectral_bound_is_exact_on_the_hypercube(monkeypatch):
+    monkeypatch.setattr(moment_bounds, "MOST_PROGRAM_SIDE", 0)
+    assert hypercontractivity(cube(8)).upper == pytest.approx(3 - 2 / 9, abs=1e-5)
+
+
+@pytest.mark.parametrize("cell", [1e8, 1e300])
+def test_one_far_row_gives_the_number_of_rows(cell):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    X[0] = cell
+    found = hypercontractivity(X)
+    assert 199.99 < found.lower <= found.upper <= 200
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        ([[1.0], [2.0]], {"order": 5}, "order must be even"),
+        ([[1.0], [np.nan]], {}, "NaN in column 0"),
+        ([[1.0], [2.0]], {"y": [1]}, "inconsistent numbers"),
+        ([[0.0], [0.0]], {"fit_intercept": False}, "no direction"),
+        (np.ones((2, 30)), {"degree": 5}, "the limit is 2,500"),
+    ],
+)
+def test_bad_input(X, options, message):
+    with pytest.raises(ValueError, match=message):
+        hypercontractivity(X, **options)
