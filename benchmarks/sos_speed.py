@@ -1,4 +1,4 @@
-"""Time and memory to a verified 1% gap, beside SCS on the same program. Run it on an idle machine."""
+"""Time and memory to a verified 1% gap, beside SCS on the same program. Keep the machine idle."""
 
 import argparse
 import resource

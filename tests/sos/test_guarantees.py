@@ -37,7 +37,7 @@ def test_the_clean_error_of_absolute_loss(attack):
     eta, (X, y, mean) = 0.05, plane(60, 1, seed=1)
     bad_X, bad_y, _ = ATTACKS[attack](X, y, eta)
     # The norm bound is in the corrupted sample's standard units, and is set at the truth's norm.
-    Z, response, unit = standardized(bad_X, bad_y)
+    Z, _, unit = standardized(bad_X, bad_y)
     centre = np.median(bad_y)
     truth = np.linalg.lstsq(with_ones(Z), (1.5 + 2 * bad_X[:, 0] - centre) / unit)[0]
     Q = np.linalg.norm(truth)
@@ -46,6 +46,9 @@ def test_the_clean_error_of_absolute_loss(attack):
     clean_Z = with_ones((X - np.median(bad_X)) / np.median(np.abs(bad_X - np.median(bad_X))))
     reach = unit * Q * np.linalg.norm(clean_Z, 2) / np.sqrt(len(y))
     allowance = np.sqrt(2 * eta) * (rms(y - centre) + reach)
+    assert np.abs(y - model.predict(X)).mean() <= model.lower_bound_ + allowance
+    # The paper's Lemma 5.12, with the 1/n of its Lemma 5.14.
+    allowance = 2 * np.linalg.cond(clean_Z) * np.sqrt(eta) * (rms(y - centre) + rms(y - mean))
     assert np.abs(y - model.predict(X)).mean() <= model.lower_bound_ + allowance
     assert model.lower_bound_ <= np.abs(y - mean).mean()
     assert np.abs(mean - model.predict(X)).mean() < 1
