@@ -3,6 +3,7 @@
 from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.tables.analysis import Analysis, fit, load
 
-__all__ = ["RobustRegressor", "SteadfitWarning", "simulate"]
+__all__ = ["Analysis", "RobustRegressor", "SteadfitWarning", "fit", "load", "simulate"]
 __version__ = "0.1.0"

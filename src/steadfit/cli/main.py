@@ -1,115 +1,141 @@
 """The ``steadfit`` command."""
 
-import csv
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
 from steadfit import __version__
-from steadfit.cli.printing import as_json, as_text, printable
+from steadfit.cli import printing
+from steadfit.cli.options import FILE, UserMistake, choice, file_options, model_options
+from steadfit.cli.request import LONG_CELLS, Request
 from steadfit.core.errors import InputError
-from steadfit.core.validation import check_contamination
-from steadfit.tables.analysis import analyze
-from steadfit.tables.design import build_design
-from steadfit.tables.reading import CsvFormat, read_csv
-
-
-class UserMistake(click.ClickException):
-    exit_code = 2
-
-
-def _names(_: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
-    if text is None:
-        return None
-    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
-    if not (names := [cell.strip() for cell in cells if cell.strip()]):
-        raise UserMistake(f"{option.opts[0]} needs at least one column name.")
-    return list(dict.fromkeys(names))
-
-
-def _contamination(_: click.Context, __: click.Parameter, text: str) -> float | Literal["auto"]:
-    try:
-        share = check_contamination("auto" if text.lower() == "auto" else float(text))
-    except ValueError:
-        raise UserMistake(
-            f"--contamination must be 'auto' or a share in [0, 0.5), such as 0.1; got {text!r}."
-        ) from None
-    return "auto" if share is None else share
+from steadfit.tables import loading
+from steadfit.tables.analysis import Analysis, analyze, collecting_warnings
+from steadfit.tables.predictor import INTERVALS
+from steadfit.tables.reading import STANDARD_INPUT
+from steadfit.tables.saving import describe_encoding
+from steadfit.tables.summary import printable
+from steadfit.tables.writing import write_table, write_text
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, prog_name="steadfit")
 def main() -> None:
-    """Regression for data in which some rows are wrong."""
+    """Regression for data in which some rows are wrong.
+
+    \b
+    Examples:
+      steadfit fit houses.csv --target price --report houses.html --save model.json
+      steadfit predict model.json new.csv --interval prediction
+      steadfit certify houses.csv --target price --contamination 0.05
+    """
 
 
 @main.command()
-@click.argument("file", type=click.Path(path_type=Path, readable=False))
-@click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
-@click.option(
-    "--features",
-    metavar="A,B,...",
-    callback=_names,
-    help="The columns to predict it from.  [default: all others]",
-)
-@click.option(
-    "--contamination",
-    default="auto",
-    metavar="ETA",
-    callback=_contamination,
-    help="An upper bound on the share of bad rows; 0 is least squares.",
-)
-@click.option("--degree", default=1, metavar="T", help="Fit a polynomial of this degree.")
-@click.option("--json", "json_output", is_flag=True, help="Print one JSON object.")
-@click.option(
-    "--categorical", metavar="A,B,...", callback=_names, help="Read these columns as categories."
-)
-@click.option("--separator", default=",", metavar="CHAR", help="Between cells; 'tab' for a tab.")
-@click.option("--decimal", default=".", metavar="CHAR", help="The decimal mark.")
-@click.option("--thousands", metavar="CHAR", help="The mark that groups digits, if any.")
-@click.option("--encoding", default="utf-8", metavar="NAME", help="The file's text encoding.")
-@click.option(
-    "--header-row", default=1, type=click.IntRange(min=1), metavar="N", help="The header's line."
-)
-@click.option(
-    "--missing", multiple=True, metavar="TEXT", help="Another mark for a missing value; repeatable."
-)
-def fit(
-    file: Path,
-    target: str,
-    features: list[str] | None,
-    contamination: float | Literal["auto"],
-    degree: int,
-    json_output: bool,
-    categorical: list[str] | None,
-    separator: str,
-    **format_options: Any,
-) -> None:
-    """Fit a CSV file, and name the rows that do not follow the fit.
+@click.argument("file", type=FILE)
+@model_options
+@file_options
+def fit(file: Path, **given: Any) -> None:
+    """Fit a table, and name the rows that do not follow the fit.
 
-    Text columns become categories, and rows with missing values are dropped.
+    FILE is CSV, TSV, Parquet or xlsx, or - for standard input. Text columns become categories, and
+    rows with missing values are dropped.
 
     \b
     Examples:
       steadfit fit houses.csv --target price
       steadfit fit houses.csv --target price --features area,district --json
+      steadfit fit houses.xlsx --formula 'log(price) ~ bs(area, df=4) + district'
+      steadfit fit houses.csv --target price --rows rows.xlsx --report report.html
       steadfit fit export.csv --target price --separator ';' --decimal ','
+      steadfit fit houses.csv --target price --method sos --contamination 0.1
+      steadfit fit houses.csv --target sold --method shrinkage --flip-probability 0.05
     """
-    target, categorical = target.strip(), categorical or []
+    with _explaining_mistakes():
+        analysis = _fitted(Request(file, given))
+    click.echo(printing.as_json(analysis) if given["as_json"] else printing.as_text(analysis))
+
+
+@main.command()
+@click.argument("model", type=click.Path(path_type=Path, readable=False))
+@click.argument("file", type=FILE)
+@click.option(
+    "--interval",
+    type=choice(*INTERVALS),
+    help="Add an interval for the fitted function, or for a new clean row.",
+)
+@click.option("--level", default=0.95, help="The interval's coverage.")
+@click.option(
+    "--output",
+    type=FILE,
+    metavar="OUT",
+    help="CSV, TSV, Parquet or xlsx.  [default: CSV on standard output]",
+)
+@file_options
+def predict(model: Path, file: Path, interval: str | None, level: float, **given: Any) -> None:
+    """Predict each row of FILE with a MODEL that fit --save wrote.
+
+    The result has the columns row and fit, and lower and upper with --interval.
+
+    \b
+    Examples:
+      steadfit predict model.json new.csv
+      steadfit predict model.json new.xlsx --interval prediction --output predicted.xlsx
+    """
+    output = None if given["output"] == STANDARD_INPUT else given["output"]
+    request, notes = Request(file, given | {"output": output}), list[str]()
+    with _explaining_mistakes():
+        request.check_outputs(["output"], model)
+        predictor, _ = loading.load(model)
+        source = request.open()
+        with collecting_warnings(notes):
+            table = predictor.predict(source, interval, level).reset_index(names="row")
+        printing.warn(source.notes + notes)
+        progress = request.progress(output is not None and 20 * table.size > LONG_CELLS)
+        if output is not None:
+            write_table(table, output, progress)
+    if output is None:
+        write_text(table, sys.stdout.buffer, ",", progress)
+
+
+def _fitted(request: Request) -> Analysis:
+    """Fit, warn, and write the files that were asked for."""
+    given, options = request.given, request.method_options()
+    request.check_outputs(["rows", "report", "save"])
+    design = request.design()
+    if given["save"] is not None:
+        describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
+    work = (
+        design.X.size
+        * options.get("degree", 1)
+        * {"robust": 1, "sos": 10_000, "shrinkage": 100}[given["method"]]
+    )
+    progress = request.progress(work > LONG_CELLS)
+    analysis = analyze(design, given["method"], options | {"verbose": progress.verbose})
+    printing.warn(analysis.warnings)
+    if given["save"] is not None:
+        analysis.save(given["save"])
+    if given["rows"] is not None:
+        write_table(analysis.rows.reset_index(names="row"), given["rows"], progress)
+    if given["report"] is not None:
+        with progress.stage("Drawing the report"):
+            analysis.report(given["report"])
+    return analysis
+
+
+@contextmanager
+def _explaining_mistakes() -> Iterator[None]:
     try:
-        csv_format = CsvFormat("\t" if separator in ("tab", r"\t") else separator, **format_options)
-        required = [target, *(features or []), *categorical]
-        table = read_csv(file, csv_format, required=required, as_text=categorical)
-        design = build_design(
-            table, csv_format, target=target, features=features, categorical=categorical
-        )
-        # A fit of fewer cells than this is over before a progress bar could be read.
-        verbose = sys.stderr.isatty() and design.X.size * degree > 5_000_000
-        analysis = analyze(design, contamination=contamination, degree=degree, verbose=verbose)
+        yield
     except InputError as error:
         raise UserMistake(printable(str(error))) from None
-    for warning in design.notes + analysis.warnings:
-        click.echo(f"Warning: {printable(warning)}", err=True)
-    click.echo(as_json(analysis) if json_output else as_text(analysis))
+    except OSError as error:
+        raise UserMistake(
+            printable(f"{error.filename or 'File'}: {error.strerror or error}.")
+        ) from None
+    except MemoryError:
+        raise UserMistake("There is not enough memory for this table and model.") from None

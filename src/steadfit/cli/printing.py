@@ -1,93 +1,61 @@
-"""An analysis as text or as JSON."""
+"""An analysis as text or as JSON, and its warnings."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any
 
-import pandas as pd
+import click
+import numpy as np
 
 from steadfit.tables.analysis import Analysis
+from steadfit.tables.saving import as_json_value
+from steadfit.tables.summary import Summary, moved_names, printable
 
-MOST_ROWS_SHOWN = 25
+# Each is null unless the method gives it.
+DETAILS = (
+    *("fit_kind", "objective", "lower_bound", "gap", "norm_bound", "certificate", "family"),
+    *("support", "alpha", "norm", "feature_threshold", "response_threshold", "classes"),
+    "flip_probability",
+)
 
-_KIND_NOTES = {
-    "cautious": "Rows close to the bulk were pulling the fit, so their region got little weight.",
-    "trimmed": "This is least squares without the worst rows that --contamination lets it drop.",
-}
 
-
-def as_json(analysis: Analysis) -> str:
-    design = analysis.design
-    result = {
-        "target": design.y.name,
-        "coefficients": analysis.coefficients["robust"].to_dict(),
-        "scale": analysis.scale,
-        "fit_kind": analysis.fit_kind,
-        "n_rows": len(design.y),
-        "outlier_rows": analysis.outliers.index.tolist(),
-        "dropped_rows": design.dropped_rows,
-        "least_squares": {
-            "coefficients": analysis.coefficients["least_squares"].to_dict(),
-            "rmse": analysis.least_squares_rmse,
-        },
-        "warnings": design.notes + analysis.warnings,
-    }
-    return json.dumps(result)
+def warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(f"Warning: {printable(note)}", err=True)
 
 
 def as_text(analysis: Analysis) -> str:
-    design = analysis.design
-    dropped = f" ({len(design.dropped_rows):,} more were dropped)" if design.dropped_rows else ""
-    terms = [
-        [str(name), f"{robust:.6g}", f"{plain:.6g}"]
-        for name, robust, plain in analysis.coefficients.itertuples()
-    ]
-    lines = [
-        f"Robust fit of {printable(str(design.y.name))} on {len(design.y):,} rows{dropped}",
-        "",
-        *_aligned([["", "robust", "least squares"], *terms], text_columns={0}),
-        "",
-        f"Noise scale: {analysis.scale:.4g} "
-        f"(least squares' root mean square residual: {analysis.least_squares_rmse:.4g})",
-    ]
-    if analysis.fit_kind in _KIND_NOTES:
-        lines.append(_KIND_NOTES[analysis.fit_kind])
-    return "\n".join([*lines, "", *_flagged_rows(analysis)])
+    return str(Summary(analysis._findings, with_warnings=False))
 
 
-def printable(text: str) -> str:
-    """Escape control characters, so that a cell cannot move the cursor or restyle a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+def as_json(analysis: Analysis, **more: Any) -> str:
+    findings, diagnosis = analysis._findings, analysis._data("outlier_rows")
+    table = findings.coefficients
+    has_errors = "std_error" in table
 
+    def column(name: str) -> dict[Any, Any] | None:
+        return table[name].to_dict() if name in table else None
 
-def _flagged_rows(analysis: Analysis) -> list[str]:
-    outliers, scale, labels = analysis.outliers, analysis.scale, analysis.design.labels
-    if outliers.empty:
-        return ["No row is flagged as an outlier."]
-    worst = outliers.loc[outliers["residual"].abs().nlargest(MOST_ROWS_SHOWN).index]
-    columns = [["row", *map(str, worst.index)]]
-    if labels is not None:
-        columns.append([str(labels.name), *("" if pd.isna(n) else n for n in worst["label"])])
-    columns += [[name, *(f"{value:.6g}" for value in worst[name])] for name in worst.columns[1:3]]
-    if scale > 0:
-        columns.append(["scales off", *(f"{value / scale:+.3g}" for value in worst["residual"])])
-    rule = "more than 2.5 scales from the fit" if scale > 0 else "off the exact fit"
-    lines = [
-        f"Flagged {len(outliers):,} of {len(analysis.design.y):,} rows, {rule}. Worst first:",
-        "",
-        *_aligned(list(zip(*columns, strict=True)), text_columns=set() if labels is None else {1}),
-    ]
-    if len(outliers) > len(worst):
-        lines.append(f"... and {len(outliers) - len(worst):,} more; --json lists them all.")
-    return lines
-
-
-def _aligned(rows: Sequence[Sequence[str]], text_columns: set[int]) -> list[str]:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if place in text_columns else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in cells
-    ]
+    intervals = table.reindex(columns=["lower", "upper"]).T.to_dict("list")
+    plain = {"coefficients": column("least_squares"), "rmse": findings.least_squares_rmse}
+    result = {
+        "target": findings.target,
+        "formula": findings.formula,
+        "method": findings.method,
+        "coefficients": column("estimate"),
+        "std_errors": column("std_error"),
+        "p_values": column("p_value"),
+        "confidence_intervals": intervals if has_errors else None,
+        "term_tests": findings.tests.to_dict("index") if has_errors else None,
+        "scale": findings.scale,
+        "r_squared": findings.r_squared,
+        "n_rows": findings.n_rows,
+        "outlier_rows": np.asarray(diagnosis.design.index[diagnosis.outcome.is_outlier]),
+        "dropped_rows": np.asarray(analysis.dropped),
+        "least_squares": plain if "least_squares" in table else None,
+        "moved": moved_names(findings) if has_errors else None,
+        **dict.fromkeys(DETAILS),
+        **findings.details,
+        "warnings": findings.warnings,
+    }
+    return json.dumps(as_json_value(result | more), allow_nan=False)

@@ -54,6 +54,11 @@ class Monomials:
     center: Floats
     unit: Floats
 
+    @classmethod
+    def linear(cls, center: Floats, unit: Floats) -> "Monomials":
+        """The features themselves, however many: no matrix of their powers is stored."""
+        return cls(np.empty((0, 0), dtype=np.intp), center, unit)
+
     @property
     def is_linear(self) -> bool:
         return self.powers.shape[0] == self.powers.shape[1]
@@ -79,13 +84,25 @@ class Monomials:
         if self.is_linear:
             coef = coef / self.unit
             return float(intercept - coef @ self.center), coef
+        terms = self._expanded(np.append(coef, intercept)[:, None])[:, 0]
+        return float(terms[-1]), terms[:-1]
+
+    def expansion(self) -> Floats:
+        """The matrix of `in_raw_units`: ``[intercept, *coef] @ expansion`` is the raw pair."""
+        if self.is_linear:
+            matrix = np.diag(np.append(1, 1 / self.unit))
+            matrix[1:, 0] = -self.center / self.unit
+            return matrix
+        return np.roll(self._expanded(np.eye(len(self.powers) + 1)).T, 1, axis=(0, 1))
+
+    def _expanded(self, terms: Floats) -> Floats:
+        """Each column of ``terms`` holds a polynomial's coefficients, and then its intercept."""
         constant = np.zeros_like(self.powers[0])
-        position = self._positions() | {constant.tobytes(): len(coef)}
-        terms = np.append(coef, intercept)
+        position = self._positions() | {constant.tobytes(): len(self.powers)}
         for feature, (center, unit) in enumerate(zip(self.center, self.unit, strict=True)):
             # Binomial theorem, one feature at a time. Terms come in rising degree and each adds
             # only to earlier ones, so the update can be made in place.
-            for term in np.flatnonzero(self.powers[:, feature] * (terms[:-1] != 0)):
+            for term in np.flatnonzero(self.powers[:, feature] * terms[:-1].any(axis=1)):
                 lower = self.powers[term].copy()
                 power = int(lower[feature])
                 terms[term] /= unit**power
@@ -93,7 +110,7 @@ class Monomials:
                     lower[feature] = remaining
                     factor = comb(power, remaining) * (-center) ** (power - remaining)
                     terms[position[lower.tobytes()]] += terms[term] * factor
-        return float(terms[-1]), terms[:-1]
+        return terms
 
     def _positions(self) -> dict[bytes, int]:
         return {row.tobytes(): term for term, row in enumerate(self.powers)}

@@ -1,6 +1,6 @@
 """Progress on standard error."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -27,3 +27,12 @@ class Progress:
             return
         with tqdm(desc=label, bar_format="{desc} [{elapsed}]"):
             yield
+
+    @contextmanager
+    def counter(self, label: str, n_bytes: int) -> Iterator[Callable[[int], object]]:
+        """A bar that the caller advances by the bytes that it has read."""
+        if not self.verbose:
+            yield int
+            return
+        with tqdm(desc=label, total=n_bytes, unit="B", unit_scale=True) as bar:
+            yield bar.update

@@ -14,7 +14,7 @@ from steadfit.core.blocks import ArrayBlocks, block_rows
 from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.caveats import caveats
-from steadfit.robust.fit import fit_robust
+from steadfit.robust.fit import RobustFit, fit_robust
 from steadfit.robust.sample import Model
 
 
@@ -91,6 +91,11 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit ``y`` (n_samples,) on ``X`` (n_samples, n_features). Weights are repeat counts."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> RobustFit:
+        """Also return what inference needs. It holds sampled rows, so the estimator keeps none."""
         contamination = validation.check_contamination(self.contamination)
         degree = validation.check_degree(self.degree)
         fit_intercept = validation.check_flag("fit_intercept", self.fit_intercept)
@@ -114,8 +119,8 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         self.weights_, self.outlier_mask_ = weights.copy(), outlier > 0
         self.fit_kind_ = fit.kind
         for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self))):
-            warnings.warn(caveat, stacklevel=2)
-        return self
+            warnings.warn(caveat, stacklevel=3)
+        return fit
 
     def predict(self, X: ArrayLike) -> Floats:
         """The fitted function at each row of ``X``, truncated by ``clip``."""

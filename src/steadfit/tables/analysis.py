@@ -1,63 +1,246 @@
-"""A robust fit of a table, beside least squares."""
+"""A whole analysis of a table: `fit`, `load`, and the result that they return."""
 
+import os
+import sys
 import warnings
-from dataclasses import dataclass
-from typing import Literal
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-import numpy as np
 import pandas as pd
 
-from steadfit.core.polynomial import monomial_names
-from steadfit.robust.estimator import RobustRegressor
-from steadfit.tables.design import Design
+from steadfit.core.errors import InputError, SteadfitWarning, listed
+from steadfit.core.progress import Progress
+from steadfit.tables import loading, saving
+from steadfit.tables.comparison import fit_least_squares
+from steadfit.tables.design import Design, Roles, build_design
+from steadfit.tables.findings import Findings, gather
+from steadfit.tables.formula import parse
+from steadfit.tables.methods import METHODS
+from steadfit.tables.predictor import Predictor
+from steadfit.tables.rows import Diagnosis
+from steadfit.tables.source import FrameSource
+from steadfit.tables.summary import Summary
+from steadfit.tables.writing import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FilePath = str | os.PathLike[str]
+Interval = Literal["confidence", "prediction"]
 
 
-@dataclass(frozen=True)
 class Analysis:
-    """``coefficients`` has the columns robust and least_squares, and a row for each term.
+    """The result of `fit` or `load`.
 
-    ``outliers`` has the columns label, observed, fitted and residual, under the table's own row
-    numbers.
+    A loaded one has no data, so it lacks `rows`, `dropped`, `estimator`, `plot` and `certify`.
     """
 
-    design: Design
-    coefficients: pd.DataFrame
-    scale: float
-    least_squares_rmse: float
-    fit_kind: str
-    outliers: pd.DataFrame
-    warnings: list[str]
+    def __init__(
+        self, predictor: Predictor, findings: Findings, diagnosis: Diagnosis | None = None
+    ) -> None:
+        self._predictor, self._findings, self._diagnosis = predictor, findings, diagnosis
+
+    @property
+    def formula(self) -> str:
+        return self._findings.formula
+
+    @property
+    def method(self) -> str:
+        return self._findings.method
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """``estimate`` and ``least_squares``; for the default method also ``std_error``, ``t``,
+        ``df``, ``p_value``, the 95% interval's ``lower`` and ``upper``, and ``moved``."""
+        return self._findings.coefficients.copy()
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """For each term, the F test that all of its coefficients are 0. Empty for other methods."""
+        return self._findings.tests.copy()
+
+    @property
+    def scale(self) -> float | None:
+        """A robust estimate of the noise's standard deviation; None for counts and classes."""
+        return self._findings.scale
+
+    @property
+    def r_squared(self) -> float | None:
+        """The share of the variation that the fit explains, among the rows that follow it."""
+        return self._findings.r_squared
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows were fitted."""
+        return self._findings.n_rows
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The method's own figures, such as the gap or the chosen penalty."""
+        return dict(self._findings.details)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._findings.warnings)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """For each fitted row, under its own label: ``observed``, ``fitted``, ``residual``,
+        ``std_residual``, ``weight``, ``leverage``, ``kind``, ``outlier``, and for an outlier the
+        ``suspect`` column."""
+        return self._data("rows").frame()
+
+    @property
+    def dropped(self) -> pd.Index:
+        """The labels of the rows that could not be fitted."""
+        return self._data("dropped").design.dropped
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted scikit-learn estimator. It takes encoded columns, not the table."""
+        return self._data("estimator").outcome.estimator
+
+    def summary(self) -> Summary:
+        """The coefficients beside least squares, the worst rows, and any warnings."""
+        return Summary(self._findings)
+
+    @overload
+    def predict(self, table: Any, interval: None = None, level: float = 0.95) -> pd.Series: ...
+    @overload
+    def predict(self, table: Any, interval: Interval, level: float = 0.95) -> pd.DataFrame: ...
+    def predict(
+        self, table: Any, interval: Interval | None = None, level: float = 0.95
+    ) -> pd.Series | pd.DataFrame:
+        """The response as the formula writes it, or for two classes the second one's probability.
+
+        A "confidence" interval is for the fitted function, and a "prediction" interval for a new
+        clean row. With either, the result has the columns ``fit``, ``lower`` and ``upper``.
+        """
+        predicted = self._predictor.predict(FrameSource.of(table), interval, level)
+        return predicted["fit"] if interval is None else predicted
+
+    def plot(self, feature: str | None = None) -> "Figure":
+        """The diagnostic plots, as one pyplot figure. The fit is drawn along the ``feature``."""
+        diagnosis = self._data("plot")
+        from matplotlib import pyplot
+
+        from steadfit.tables.plots import draw_all, panels
+
+        found = panels(diagnosis, self.rows, feature)
+        return draw_all(pyplot.figure(), found)
+
+    def report(self, path: FilePath) -> None:
+        """Write one self-contained HTML page. That of a loaded model has no plots."""
+        from steadfit.tables.report import page
+
+        data = None if self._diagnosis is None else (self._diagnosis, self.rows)
+        content = page(self._findings, data).encode()
+        with replacing(path) as stream:
+            stream.write(content)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model and its summary as JSON, for `load`. A failure leaves an old file whole."""
+        saving.save(self._predictor, self._findings, path)
+
+    def __repr__(self) -> str:
+        return f"<steadfit.Analysis of {self.formula!r}: {self.method}, {self.n_rows:,} rows>"
+
+    def _data(self, wanted: str) -> Diagnosis:
+        if self._diagnosis is None:
+            raise InputError(
+                f"{wanted} needs the data, which a saved model does not hold. Fit the table again."
+            )
+        return self._diagnosis
 
 
-def analyze(
-    design: Design, *, contamination: float | Literal["auto"], degree: int, verbose: bool
+def fit(
+    formula: str,
+    table: Any,
+    *,
+    method: Literal["robust", "sos", "shrinkage"] = "robust",
+    weights: str | None = None,
+    label: str | None = None,
+    categorical: Sequence[str] = (),
+    missing: Sequence[str] = (),
+    **options: Any,
 ) -> Analysis:
-    X, y = design.X, design.y
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        robust = RobustRegressor(contamination, degree=degree, verbose=verbose).fit(X, y)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # It would repeat what the robust fit has said.
-        plain = RobustRegressor(0, degree=degree).fit(X, y)
+    """Fit a formula to a table in which some rows may be wrong.
 
-    coefficients = pd.DataFrame(
-        {
-            "robust": np.append(robust.intercept_, robust.coef_),
-            "least_squares": np.append(plain.intercept_, plain.coef_),
-        },
-        index=["Intercept", *monomial_names(robust.powers_, list(X.columns))],
-    )
-    fitted = robust.predict(X)
-    rows = pd.DataFrame(
-        {"label": design.labels, "observed": y, "fitted": fitted, "residual": y - fitted},
-        index=y.index,
-    )
-    return Analysis(
-        design,
-        coefficients,
-        robust.scale_,
-        float(np.hypot.reduce(y.to_numpy() - plain.predict(X)) / np.sqrt(len(y))),
-        robust.fit_kind_,
-        rows[robust.outlier_mask_],
-        [str(warning.message) for warning in caught],
-    )
+    Parameters
+    ----------
+    formula : str
+        Such as ``"log(price) ~ bs(area, df=4) + district * age"``. Put a name with spaces between
+        backticks. It may run Python code, so do not take it from someone you do not trust.
+    table : pandas.DataFrame, or a dict of columns
+        Text columns are categories. Rows that lack a value are dropped, with a warning.
+    method : {"robust", "sos", "shrinkage"}, default="robust"
+    weights : str, optional
+        A column of row weights. Whole numbers are repeat counts.
+    label : str, optional
+        A column that names the rows. By default, an unused text column that tells them apart.
+    categorical : list of str
+        Columns to take for categories just as they are written.
+    missing : list of str
+        More marks for a missing value, such as "?" or "-999".
+    **options
+        For the method's estimator, such as ``contamination``, ``degree`` or ``family``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import steadfit
+    >>> x = np.arange(20.0)
+    >>> y = 2 * x + np.sin(x) / 10
+    >>> x[3] = 300
+    >>> result = steadfit.fit("y ~ x", {"x": x, "y": y})
+    >>> result.rows.loc[3, ["kind", "suspect"]].tolist()
+    ['bad leverage', 'x']
+    """
+    check_method(method)
+    for name, column in (("weights", weights), ("label", label)):
+        if not isinstance(column, str | None):
+            raise InputError(f"{name} must be a column's name, got {type(column).__name__}.")
+    source = FrameSource.of(table, [str(mark) for mark in _as_list(missing)])
+    roles = Roles(weights, label, _as_list(categorical)).found_in(source)
+    caller = sys._getframe(1)
+    parsed = parse(formula, source, roles.reserved, ChainMap(caller.f_locals, caller.f_globals))
+    analysis = analyze(build_design(source, parsed, roles), method, options)
+    for text in analysis.warnings:
+        warnings.warn(text, SteadfitWarning, stacklevel=2)
+    return analysis
+
+
+def load(path: FilePath) -> Analysis:
+    """Read a model that `Analysis.save` wrote, in this release or any earlier one."""
+    return Analysis(*loading.load(path))
+
+
+def analyze(design: Design, method: str, options: Mapping[str, Any]) -> Analysis:
+    """Warnings are not raised, but kept in the result."""
+    notes = list(design.notes)
+    with collecting_warnings(notes):
+        outcome = METHODS[method](design, options)
+    progress = Progress(bool(options.get("verbose")))
+    diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
+    findings = gather(method, diagnosis, notes)
+    return Analysis(Predictor(design.encoding, outcome.curve), findings, diagnosis)
+
+
+def check_method(method: object) -> None:
+    if not isinstance(method, str) or method not in METHODS:
+        raise InputError(f"method must be one of {listed(list(METHODS))}; got {method!r}.")
+
+
+@contextmanager
+def collecting_warnings(notes: list[str]) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    notes += dict.fromkeys(str(warning.message) for warning in caught)
+
+
+def _as_list(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str | int | float) else list(values)

@@ -1,0 +1,195 @@
+"""The options that the commands share, and how their text becomes values."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from steadfit.core.validation import check_contamination
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path, readable=False, allow_dash=True)
+
+
+class UserMistake(click.ClickException):
+    exit_code = 2
+
+
+def _names(_: click.Context, option: click.Parameter, text: str | None) -> list[str]:
+    if text is None:
+        return []
+    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+    if not (names := [cell.strip() for cell in cells if cell.strip()]):
+        raise UserMistake(f"{option.opts[0]} needs at least one column name.")
+    return list(dict.fromkeys(names))
+
+
+def _contamination(_: click.Context, __: click.Parameter, text: str | None) -> float | str | None:
+    if text is None:
+        return None
+    try:
+        share = check_contamination("auto" if text.lower() == "auto" else float(text))
+    except ValueError:
+        raise UserMistake(
+            f"--contamination must be 'auto' or a share in [0, 0.5), such as 0.1; got {text!r}."
+        ) from None
+    return "auto" if share is None else share
+
+
+def _auto_or_numbers(_: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text is None or text.lower() == "auto":
+        return text and "auto"
+    try:
+        numbers = [float(part) for part in text.split(",")]
+    except ValueError:
+        raise UserMistake(f"{option.opts[0]} must be 'auto' or a number, got {text!r}.") from None
+    return numbers if numbers[1:] else numbers[0]
+
+
+def _separator(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    return "\t" if text is not None and text.lower() in ("tab", r"\t") else text
+
+
+def choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+def _group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+model_options = _group(
+    click.option("--target", metavar="COLUMN", help="The column to predict."),
+    click.option(
+        "--features",
+        metavar="A,B,...",
+        callback=_names,
+        help="The columns to predict it from.  [default: all others]",
+    ),
+    click.option(
+        "--formula", metavar="TEXT", help="The model, in place of --target and --features."
+    ),
+    click.option("--weights", metavar="COLUMN", help="Row weights; whole numbers count repeats."),
+    click.option("--label", metavar="COLUMN", help="The column that names the rows."),
+    click.option(
+        "--categorical",
+        metavar="A,B,...",
+        callback=_names,
+        help="Read these columns as categories.",
+    ),
+    click.option("--method", default="robust", type=choice("robust", "sos", "shrinkage")),
+    click.option(
+        "--contamination",
+        metavar="ETA",
+        callback=_contamination,
+        help="An upper bound on the share of bad rows; 0 is least squares.  "
+        "[default: auto, or 0.1 for sos]",
+    ),
+    click.option("--degree", type=int, metavar="T", help="Fit a polynomial of this degree."),
+    click.option("--order", type=int, metavar="K", help="sos: 2, 4 or 6.  [default: 4]"),
+    click.option(
+        "--loss",
+        type=choice("squared", "absolute", "likelihood", "huber"),
+        metavar="NAME",
+        help="sos and certify: squared or absolute. shrinkage: likelihood or huber.",
+    ),
+    click.option(
+        "--norm-bound",
+        type=float,
+        metavar="B",
+        help="sos: the standardised coefficients' greatest length.",
+    ),
+    click.option(
+        "--time-limit", type=float, metavar="SECONDS", help="sos: stop then, with an honest gap."
+    ),
+    click.option(
+        "--kurtosis",
+        type=float,
+        metavar="K",
+        help="sos and certify: the clean residuals' kurtosis is at most this.  [default: 4]",
+    ),
+    click.option(
+        "--family",
+        type=choice("gaussian", "poisson", "binomial"),
+        help="shrinkage: for a measurement, a count or two classes.",
+    ),
+    click.option(
+        "--alpha",
+        "--penalty",
+        "alpha",
+        metavar="A",
+        callback=_auto_or_numbers,
+        help="shrinkage: the penalty.  [default: auto, by cross-validation]",
+    ),
+    click.option(
+        "--l1-ratio",
+        type=float,
+        metavar="R",
+        help="shrinkage: 1 is the lasso, 0 is ridge.  [default: 1]",
+    ),
+    click.option(
+        "--flip-probability",
+        metavar="P",
+        callback=_auto_or_numbers,
+        help="shrinkage: the chance of a wrong label; 'P0,P1' for each class, or 'auto'.",
+    ),
+    click.option(
+        "--likelihood", type=choice("weighted", "exact"), help="shrinkage: for flipped labels."
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+    click.option(
+        "--rows",
+        type=FILE,
+        metavar="OUT",
+        help="Write each row's verdict as CSV, TSV, Parquet or xlsx.",
+    ),
+    click.option("--report", type=FILE, metavar="OUT.html", help="Write a report with plots."),
+    click.option("--save", type=FILE, metavar="MODEL.json", help="Save the model, for predict."),
+)
+
+file_options = _group(
+    click.option(
+        "--format",
+        "file_format",
+        type=choice("csv", "tsv", "parquet", "xlsx"),
+        help="[default: by the file's suffix, or csv]",
+    ),
+    click.option(
+        "--separator",
+        metavar="CHAR",
+        callback=_separator,
+        help="Between cells; 'tab' for a tab.  [default: a comma, or a tab for tsv]",
+    ),
+    click.option("--decimal", default=".", metavar="CHAR", help="The decimal mark."),
+    click.option("--thousands", metavar="CHAR", help="The mark that groups digits, if any."),
+    click.option("--encoding", default="utf-8", metavar="NAME", help="The file's text encoding."),
+    click.option(
+        "--header-row",
+        default=1,
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="The header's line.",
+    ),
+    click.option(
+        "--sheet", metavar="NAME", help="A workbook's sheet, or its number.  [default: the first]"
+    ),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="TEXT",
+        help="Another mark for a missing value; repeatable.",
+    ),
+    click.option(
+        "--progress/--no-progress",
+        default=None,
+        help="Show progress bars.  [default: for long work, on a terminal]",
+    ),
+)

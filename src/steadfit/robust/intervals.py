@@ -1,0 +1,93 @@
+"""Confidence and prediction intervals, from the few numbers that a saved model keeps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from steadfit.core.arrays import TINY, Floats
+from steadfit.robust.bisquare import EFFICIENT_CUTOFF
+
+RESIDUAL_BINS = 2048
+# Quantiles are kept at normal scores this far apart.
+SCORE_STEP = 0.1
+
+
+@dataclass(frozen=True)
+class NoiseLaw:
+    """The noise's ``quantiles`` at rising ``probabilities``, in the units of the response.
+
+    Past the table, the tails continue as those of Student's t with this ``scale`` and ``freedom``.
+    """
+
+    probabilities: Floats
+    quantiles: Floats
+    scale: float
+    freedom: float
+
+    @classmethod
+    def of(cls, histogram: Floats, reach: float, scale: float, freedom: float) -> "NoiseLaw":
+        """From the weight of residuals in equal bins between ``-reach`` and ``reach``.
+
+        A new draw falls below the k-th smallest of n with probability k / (n + 1), whatever
+        their law, so that is where the table puts it.
+        """
+        filled = np.flatnonzero(histogram)
+        if not len(filled):
+            return cls(np.array([0.5]), np.zeros(1), scale, freedom)
+        mass, centers = histogram[filled], ((filled + 0.5) * 2 / len(histogram) - 1) * reach
+        known = (mass.cumsum() - (mass - 1) / 2) / (mass.sum() + 1)
+        widest = -ndtri(min(1 / (mass.sum() + 1), 0.5))
+        probabilities = ndtr(np.linspace(-widest, widest, 2 * int(widest / SCORE_STEP) + 1))
+        return cls(probabilities, np.interp(probabilities, known, centers), scale, freedom)
+
+    def quantile(self, probability: float) -> float:
+        nearest = np.clip(probability, self.probabilities[0], self.probabilities[-1])
+        beyond = stdtrit(self.freedom, probability) - stdtrit(self.freedom, nearest)
+        return float(np.interp(nearest, self.probabilities, self.quantiles) + self.scale * beyond)
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """``root'root`` is the covariance of a polynomial's intercept and coefficients."""
+
+    root: Floats
+    freedom: float
+    noise: NoiseLaw
+
+    def std_error(self, monomials: Floats) -> Floats:
+        """Of the fitted values at ``monomials``, (n_terms, n_rows)."""
+        return column_lengths(self.root[:, :1] + self.root[:, 1:] @ monomials)
+
+    def confidence(self, std_error: Floats, level: float) -> tuple[Floats, Floats]:
+        """Offsets from the fitted value: ``-+ t * std_error``."""
+        half_width = stdtrit(self.freedom, (1 + level) / 2) * std_error
+        return -half_width, half_width
+
+    def prediction(self, std_error: Floats, level: float) -> tuple[Floats, Floats]:
+        """Each side's noise quantile and confidence offset, added in quadrature."""
+        low, high = (self.noise.quantile((1 + side * level) / 2) for side in (-1, 1))
+        middle, half_width = self.noise.quantile(0.5), self.confidence(std_error, level)[1]
+        return (
+            middle - np.hypot(middle - low, half_width),
+            middle + np.hypot(high - middle, half_width),
+        )
+
+
+def residual_histogram(residuals: Floats, weight: Floats, reach: float) -> Floats:
+    """The weight of the residuals within ``reach``, in equal bins. Histograms merge by sum."""
+    inside = np.abs(residuals) < reach
+    bins = ((residuals[inside] / reach + 1) * (RESIDUAL_BINS / 2)).astype(np.intp)
+    bins = np.minimum(bins, RESIDUAL_BINS - 1)
+    return np.bincount(bins, weight[inside], RESIDUAL_BINS).astype(np.float64)
+
+
+def noise_reach(scale: float) -> float:
+    """Residuals beyond this are taken for corruption, and not for the tail of the noise."""
+    return 1.25 * EFFICIENT_CUTOFF * scale
+
+
+def column_lengths(matrix: Floats) -> Floats:
+    """Euclidean lengths, also where the squares would overflow or vanish."""
+    peak = np.abs(matrix).max(axis=0, initial=TINY)
+    return peak * np.linalg.norm(matrix / peak, axis=0)

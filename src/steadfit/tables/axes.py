@@ -1,0 +1,179 @@
+"""Drawing rows as points: thinned, coloured by kind, labelled, and inside a readable frame."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator, SymmetricalLogLocator
+
+from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.tables.rows import KINDS
+from steadfit.tables.summary import printable, shortened
+
+# Okabe and Ito's colours, which survive colour blindness, and a marker for each kind of row.
+STYLES = dict(
+    zip(
+        KINDS, [("#7f8c99", "o"), ("#E69F00", "^"), ("#0072B2", "s"), ("#D1361B", "D")], strict=True
+    )
+)
+MOST_POINTS_OF_A_KIND = 3_000
+MOST_LABELS = 12
+# A frame reaches at most this many times the range of the rows that fit beyond that range.
+FRAME_REACH = 10.0
+# A stretched axis is cut here, so that one cell of 1e36 leaves room for the rest.
+FARTHEST = 1e6
+
+
+@dataclass(frozen=True)
+class Points:
+    """The ``rows`` that are drawn, at their ``positions``. The worst of the flagged come first."""
+
+    rows: pd.DataFrame
+    positions: Indices
+    n_rows: int
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Points":
+        misfit = np.abs(rows["std_residual"].to_numpy())
+        rng, codes = np.random.default_rng(0), rows["kind"].cat.codes.to_numpy()
+        chosen = []
+        for code in range(len(KINDS)):
+            members = np.flatnonzero(codes == code)
+            if len(members) > MOST_POINTS_OF_A_KIND:  # The extremes, and a sample of the others.
+                for size in (misfit, rows["leverage"].to_numpy()):
+                    chosen.append(members[np.argpartition(-size[members], 100)[:100]])
+                members = rng.choice(members, MOST_POINTS_OF_A_KIND, replace=False)
+            chosen.append(members)
+        positions = np.unique(np.concatenate(chosen))
+        is_flagged = rows["outlier"].to_numpy()[positions]
+        positions = positions[np.lexsort([-misfit[positions], ~is_flagged])]
+        return cls(rows.iloc[positions], positions, len(rows))
+
+    def __getitem__(self, column: str) -> Any:
+        return self.rows[column].to_numpy()
+
+    def frame(self, values: Floats) -> tuple[float, float]:
+        """Limits that hold all ``values``, unless that would squash the rows that fit."""
+        is_finite = np.isfinite(values)
+        fitting = values[is_finite & ~self["outlier"]]
+        low, high = np.quantile(fitting, [0.01, 0.99]) if len(fitting) else (0, 0)
+        reach = FRAME_REACH * (high - low) or np.inf
+        shown = values[is_finite & (low - reach <= values) & (values <= high + reach)]
+        low, high = (shown.min(), shown.max()) if len(shown) else (0, 0)
+        margin = 0.06 * (high - low) or 0.06 * abs(high) or 1
+        return low - margin, high + margin
+
+    def draw(self, axes: Axes, x: Floats, y: Floats) -> None:
+        """On axes whose limits are set. A row beyond them is drawn hollow, on the frame."""
+        inside_x, inside_y = x.clip(*axes.get_xlim()), y.clip(*axes.get_ylim())
+        is_pinned = (inside_x != x) | (inside_y != y)
+        is_crowded = len(x) > 500
+        for kind, (color, marker) in STYLES.items():
+            if (members := self["kind"] == kind).any():
+                axes.scatter(
+                    inside_x[members],
+                    inside_y[members],
+                    s=np.where(is_pinned[members], 34, 9 if is_crowded else 22),
+                    marker=marker,
+                    facecolors=np.where(is_pinned[members], "white", color),
+                    edgecolors=color,
+                    linewidths=np.where(is_pinned[members], 1.2, 0),
+                    alpha=0.6 if is_crowded else 0.85,
+                    label=kind,
+                    clip_on=False,
+                    rasterized=is_crowded,
+                    zorder=2,
+                ).set_in_layout(False)
+        self._label(axes, inside_x, inside_y, self["outlier"])
+
+    def _label(self, axes: Axes, x: Floats, y: Floats, is_flagged: Mask) -> None:
+        """Each label takes the first free place near its point, or is left out."""
+        places = (axes.transScale + axes.transLimits).transform(np.column_stack([x, y]))
+        taken: list[tuple[float, float, float]] = []
+        for row in np.flatnonzero(is_flagged)[:MOST_LABELS]:
+            name = self["label"][row] if "label" in self.rows else None
+            text = plain(self.rows.index[row : row + 1].tolist()[0] if pd.isna(name) else name, 22)
+            (left, height), width = places[row], 0.017 * len(text) + 0.01
+            sides = (1, -1) if left < 0.6 else (-1, 1)
+            for rise, side in [(rise, side) for rise in (0, 1, -1, 2, -2, 3, -3) for side in sides]:
+                start, level = left + 0.02 * side - width * (side < 0), height + 0.048 * rise
+                is_free = all(
+                    abs(level - other) > 0.045 or start > end or start + width < begin
+                    for begin, end, other in taken
+                )
+                if is_free and 0 < start < 1 - width and 0.02 < level < 0.98:
+                    taken.append((start, start + width, level))
+                    line = {
+                        "arrowstyle": "-",
+                        "color": "0.6",
+                        "linewidth": 0.5,
+                        "shrinkA": 0,
+                        "relpos": (float(side < 0), 0.5),
+                    }
+                    axes.annotate(
+                        text,
+                        (x[row], y[row]),
+                        (left + 0.02 * side, level),
+                        textcoords="axes fraction",
+                        ha="left" if side > 0 else "right",
+                        va="center",
+                        fontsize=8,
+                        parse_math=False,
+                        annotation_clip=False,
+                        arrowprops=line if rise else None,
+                    ).set_in_layout(False)
+                    break
+
+
+def stretch(
+    axes: Axes, side: str, values: Floats, cutoff: float, *, from_zero: bool = False
+) -> bool:
+    """Set limits around ``values`` and ``cutoff``; and whether the far part is logarithmic."""
+    finite = values[np.isfinite(values)].clip(-FARTHEST, FARTHEST)
+    low, high = min(finite.min(initial=0), -cutoff), max(finite.max(initial=0), cutoff)
+    is_stretched = max(-low, high) > 8 * cutoff
+    axis, margin = getattr(axes, f"{side}axis"), 0.07 * (high - low * (not from_zero))
+    limits = (low - margin, high + margin)
+    if is_stretched:
+        getattr(axes, f"set_{side}scale")(
+            "symlog", linthresh=10 ** np.round(np.log10(cutoff * 1.5)), linscale=1.5
+        )
+        steps = [1, 2, 5] if max(-low, high) < 300 else [1]
+        axis.set_major_locator(SymmetricalLogLocator(axis.get_transform(), subs=steps))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+        limits = (low * 1.5, high * 1.5)
+    getattr(axes, f"set_{side}lim")(0 if from_zero else limits[0], limits[1])
+    return bool(is_stretched)
+
+
+def finish(axes: Axes, title: str, x_label: str, y_label: str) -> None:
+    axes.set_title(title, loc="left", fontsize=11, parse_math=False)
+    axes.set_xlabel(x_label, fontsize=9, parse_math=False)
+    axes.set_ylabel(y_label, fontsize=9, parse_math=False)
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
+    if axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+
+
+def legend(axes: Axes, handles: list[Any], n_columns: int = 4) -> None:
+    """Below the axes, where it covers no row."""
+    drawn = axes.legend(
+        handles,
+        ["name"] * len(handles),  # Matplotlib would skip a name that starts with an underscore.
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.16),
+        ncols=n_columns,
+        fontsize=8,
+        frameon=False,
+        columnspacing=1,
+        handletextpad=0.4,
+    )
+    for text, handle in zip(drawn.get_texts(), handles, strict=True):
+        text.set(text=handle.get_label(), parse_math=False)
+
+
+def plain(name: object, most: int = 40) -> str:
+    return shortened(printable(str(name)), most)

@@ -1,0 +1,147 @@
+"""The columns that are fitted: products of factors' outputs, the same for any table."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import InputError
+from steadfit.core.polynomial import MAX_TERMS
+from steadfit.tables.columns import is_categorical
+from steadfit.tables.expressions import Expression, PythonCode, columns_in, outputs, walk
+from steadfit.tables.formula import Factor, Formula
+from steadfit.tables.transforms import Block, Grouping, Learnt
+
+
+@dataclass(frozen=True)
+class Feature:
+    """The product of its ``parts``: each is a factor's place, and the place of one output."""
+
+    name: str
+    term: str
+    parts: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """``inputs`` says how each column is read: as a "number", a "category" or "other"."""
+
+    inputs: Mapping[str, str]
+    factors: tuple[Expression, ...]
+    features: tuple[Feature, ...]
+    has_intercept: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def not_rowwise(self) -> list[str]:
+        """The expressions that give another value when a row is evaluated among other rows."""
+        parts = (part for factor in self.factors for part in walk(factor))
+        return [part.name for part in parts if isinstance(part, PythonCode) and not part.is_rowwise]
+
+    def matrix(self, table: pd.DataFrame) -> Floats:
+        """Shape (n_rows, n_features), for a table of clean ``inputs`` that lacks no value."""
+        values = [outputs(factor, table) for factor in self.factors]
+        matrix = np.empty((len(self.features), len(table)))
+        for column, feature in zip(matrix, self.features, strict=True):
+            first, *others = [values[factor][output] for factor, output in feature.parts] or [1.0]
+            column[:] = first
+            with np.errstate(over="ignore", invalid="ignore"):
+                for other in others:
+                    column *= other
+        return matrix.T
+
+
+def encode(
+    formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], table: pd.DataFrame
+) -> Encoding:
+    """A model of the intercept alone has it as its one feature."""
+    if not formula.terms:
+        return Encoding({}, (), (Feature("Intercept", "Intercept", ()),), has_intercept=False)
+    _check_width(sum(len(one.levels) - 1 for one in _groupings(learnt)), learnt)
+    coded = {key: one.coded() if isinstance(one, Grouping) else one for key, one in learnt.items()}
+    products = _full_rank_products(formula, coded)
+    width = sum(prod(len(block.names) for block in blocks) for _, blocks in products)
+    if width > len(formula.terms):
+        _check_width(width, learnt)
+
+    distinct = list({id(block): block for _, blocks in products for block in blocks}.values())
+    place = {id(block): number for number, block in enumerate(distinct)}
+    features = []
+    for term, blocks in products:
+        # The first factor varies fastest, as in R and formulaic.
+        for backwards in product(*(range(len(block.names)) for block in reversed(blocks))):
+            chosen = list(zip(blocks, reversed(backwards), strict=True))
+            name = ":".join(block.names[output] for block, output in chosen)
+            parts = tuple((place[id(block)], output) for block, output in chosen)
+            features.append(Feature(name, term, parts))
+    counts = Counter(["Intercept", *(feature.name for feature in features)])
+    if clashes := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"Two coefficients would be called {clashes[0]!r}. Rename that column.")
+    factors = tuple(block.expression for block in distinct)
+    inputs = {name: _kind(table[name]) for factor in factors for name in columns_in(factor)}
+    return Encoding(inputs, factors, tuple(features), formula.has_intercept)
+
+
+def _full_rank_products(
+    formula: Formula, coded: Mapping[Factor, Learnt]
+) -> list[tuple[str, Sequence[Block]]]:
+    """Each term's products of blocks, with a category left out wherever it would be redundant.
+
+    formulaic decides that from the formula alone, so it is shown a stand-in table of two rows.
+    """
+    names = [":".join(factor.name for factor in term) for term in formula.terms]
+    if formula.has_intercept and all(len(term) == 1 for term in formula.terms):
+        singles = [coded[factor] for (factor,) in formula.terms]
+        return [(name, [one.reduced or one.full]) for name, one in zip(names, singles, strict=True)]
+    from formulaic import Formula as Terms
+
+    alias = {factor: f"f{place}" for place, factor in enumerate(coded)}
+    by_alias = {alias[factor]: one for factor, one in coded.items()}
+    table = pd.DataFrame(
+        {
+            key: pd.Categorical(["a", "b"]) if one.reduced else [0.0, 1.0]
+            for key, one in by_alias.items()
+        }
+    )
+    terms = [":".join(alias[factor] for factor in term) for term in formula.terms]
+    stand_in = Terms(["1"] * formula.has_intercept + terms, _ordering="none")
+    structure = stand_in.get_model_matrix(table).model_spec.structure[formula.has_intercept :]
+
+    def block(key: str, is_reduced: bool) -> Block:
+        return (by_alias[key].reduced if is_reduced else None) or by_alias[key].full
+
+    return [
+        (name, [block(part.factor.expr, part.reduced) for part in scoped.factors])
+        for name, term in zip(names, structure, strict=True)
+        for scoped in term.scoped_terms
+    ]
+
+
+def _groupings(learnt: Mapping[Factor, Learnt | Grouping]) -> list[Grouping]:
+    return [one for one in learnt.values() if isinstance(one, Grouping)]
+
+
+def _check_width(width: int, learnt: Mapping[Factor, Learnt | Grouping]) -> None:
+    if width <= MAX_TERMS:
+        return
+    advice = "Use fewer terms."
+    if groupings := _groupings(learnt):
+        widest = max(groupings, key=lambda one: len(one.levels))
+        advice = f"{widest.name!r} has {len(widest.levels):,} categories: leave it out."
+    raise InputError(
+        f"The features make {width:,} columns, and the limit is {MAX_TERMS:,}. {advice}"
+    )
+
+
+def _kind(column: pd.Series) -> str:
+    return (
+        "category" if is_categorical(column) else "number" if column.dtype.kind == "f" else "other"
+    )

@@ -1,0 +1,233 @@
+"""Reading a saved model. Nothing in the file is run, and all of it is checked before use."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import InputError
+from steadfit.core.polynomial import MAX_TERMS, Monomials, Polynomial, monomial_powers
+from steadfit.robust.intervals import NoiseLaw, Uncertainty
+from steadfit.tables import expressions
+from steadfit.tables.encoding import Encoding, Feature
+from steadfit.tables.expressions import Expression
+from steadfit.tables.findings import Findings
+from steadfit.tables.predictor import INVERSE_LINKS, Curve, Predictor
+from steadfit.tables.saving import FORMAT, FORMAT_VERSION
+from steadfit.tables.summary import Summary
+
+_WORD_COLUMNS = ("label", "kind", "suspect")
+
+
+def load(path: str | os.PathLike[str]) -> tuple[Predictor, Findings]:
+    document = _document(Path(path))
+    try:
+        encoding = _encoding(document["encoding"])
+        curve = _curve(document["curve"], len(encoding.features))
+        findings = _findings(document["findings"])
+        str(Summary(findings))  # So that a damaged table fails here, and not when it is shown.
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"The model in {path} is damaged: {cause}.") from None
+    return Predictor(encoding, curve), findings
+
+
+def _document(path: Path) -> Any:
+    content = path.read_bytes()
+    foreign = InputError(f"{path} is not a steadfit model. Make one with save, or with --save.")
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() not in content[:200] and len(content) > 40:
+            raise foreign from None
+        raise InputError(
+            f"{path} is not a whole steadfit model: it is truncated or damaged ({error})."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise foreign
+    version = document.get("format_version")
+    if type(version) is not int or version < 1:
+        raise InputError(f"The model in {path} is damaged: it has no valid format_version.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} was saved by a newer steadfit, in format version {version}. This release "
+            f"reads up to version {FORMAT_VERSION}: upgrade steadfit."
+        )
+    return document
+
+
+def _encoding(saved: Any) -> Encoding:
+    inputs = {name: _choice(kind, ("number", "category")) for name, kind in saved["inputs"].items()}
+    factors = tuple(_expression(factor) for factor in saved["factors"])
+    for factor in factors:
+        for name in expressions.columns_in(factor):
+            _choice(name, inputs)
+    widths = [expressions.n_outputs(factor) for factor in factors]
+    features = tuple(
+        Feature(
+            _typed(feature["name"], str),
+            _typed(feature["term"], str),
+            tuple(
+                (_place(factor, len(factors)), _place(output, widths[factor]))
+                for factor, output in feature["parts"]
+            ),
+        )
+        for feature in saved["features"]
+    )
+    return Encoding(inputs, factors, features, _typed(saved["has_intercept"], bool))
+
+
+def _expression(saved: Any) -> Expression:
+    match saved["type"]:
+        case "column":
+            return expressions.Column(_typed(saved["name"], str))
+        case "text":
+            return expressions.Constant(_typed(saved["value"], str))
+        case "number":
+            return expressions.Constant(_number(saved["value"]))
+        case "call":
+            function = _choice(saved["function"], expressions.FUNCTIONS)
+            _require(len(saved["arguments"]) == expressions.FUNCTIONS[function][1], "a call")
+            return expressions.Call(function, tuple(map(_argument, saved["arguments"])))
+        case "powers":
+            degree = _place(len(saved["shifts"]) - 1, MAX_TERMS) + 1
+            shifts, couplings = (_array(saved[key], degree) for key in ("shifts", "couplings"))
+            norms = _array(saved["norms"], degree + 1, positive=True)
+            return expressions.Powers(_argument(saved["argument"]), shifts, couplings, norms)
+        case "b_spline":
+            knots = _knots(saved["knots"])
+            return expressions.Spline(
+                _argument(saved["argument"]),
+                knots,
+                _place(saved["degree"], len(knots) // 2),
+                _place(saved["first"], 2),
+                _choice(saved["extrapolation"], expressions.EXTRAPOLATIONS),
+            )
+        case "natural_spline":
+            knots = _knots(saved["knots"])
+            _require((np.diff(knots) > 0).all(), "a spline's knots")
+            return expressions.NaturalSpline(
+                _argument(saved["argument"]), knots, _place(saved["first"], 2)
+            )
+        case "categories":
+            levels = tuple(_typed(level, str) for level in saved["levels"])
+            _require(max(len(levels), len(saved["coding"])) <= MAX_TERMS + 1, "a list of levels")
+            coding = np.zeros((len(saved["coding"]), len(levels)))
+            for row, nonzero in zip(coding, saved["coding"], strict=True):
+                for place, value in nonzero:
+                    row[_place(place, len(levels))] = _array(value)
+            return expressions.Categories(_argument(saved["argument"]), levels, coding)
+    raise ValueError(f"{saved['type']!r} is not a kind of expression")
+
+
+def _argument(saved: Any) -> Expression:
+    _choice(saved["type"], ("column", "text", "number", "call"))
+    return _expression(saved)
+
+
+def _curve(saved: Any, n_features: int) -> Curve:
+    center, unit = (
+        _array(saved["center"], n_features),
+        _array(saved["unit"], n_features, positive=True),
+    )
+    monomials, n_terms = Monomials.linear(center, unit), n_features
+    if saved["monomials"] is not None:
+        powers = monomial_powers(n_features, len(saved["monomials"][-1]))
+        expected = [np.repeat(np.arange(n_features), row).tolist() for row in powers]
+        _require(saved["monomials"] == expected, "the list of monomials")
+        monomials, n_terms = Monomials(powers, center, unit), len(powers)
+    intercept, coef = float(_array(saved["intercept"])), _array(saved["coefficients"], n_terms)
+    low, high = map(_number, saved["clip"])
+    _require(low < high, "clip")
+    return Curve(
+        Polynomial(monomials, intercept, coef),
+        _choice(saved["link"], INVERSE_LINKS),
+        (low, high),
+        None if saved["uncertainty"] is None else _uncertainty(saved["uncertainty"], n_terms),
+    )
+
+
+def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:
+    size = len(saved["noise_quantiles"])
+    noise = NoiseLaw(
+        _array(saved["noise_probabilities"], max(size, 1), positive=True),
+        _array(saved["noise_quantiles"], size),
+        float(_array(saved["noise_scale"])),
+        float(_array(saved["noise_df"], positive=True)),
+    )
+    root = _array(saved["covariance_root"], len(saved["covariance_root"]), n_terms + 1)
+    return Uncertainty(root, float(_array(saved["df"], positive=True)), noise)
+
+
+def _findings(saved: Any) -> Findings:
+    words = ("method", "title", "formula", "target", "flag_rule")
+    figures = ("scale", "r_squared", "least_squares_rmse")
+    values: dict[str, Any] = {key: _typed(saved[key], str) for key in words}
+    values |= {key: _typed(saved[key], int) for key in ("n_rows", "n_dropped", "n_flagged")}
+    values |= {key: None if saved[key] is None else _number(saved[key]) for key in figures}
+    values |= {key: _table(saved[key]) for key in ("coefficients", "tests", "worst")}
+    values |= {key: [_typed(text, str) for text in saved[key]] for key in ("remarks", "warnings")}
+    label_column = None if saved["label_column"] is None else _typed(saved["label_column"], str)
+    return Findings(**values, label_column=label_column, details=_typed(saved["details"], dict))
+
+
+def _table(saved: Any) -> pd.DataFrame:
+    def column(name: str, cells: list[Any]) -> list[Any]:
+        if name in _WORD_COLUMNS:
+            return cells
+        return [
+            np.nan if cell is None else float(cell) if isinstance(cell, str) else cell
+            for cell in cells
+        ]
+
+    columns = {name: column(name, cells) for name, cells in saved["columns"].items()}
+    return pd.DataFrame(columns, [_typed(label, str) for label in saved["index"]])
+
+
+def _knots(saved: Any) -> Floats:
+    knots = _array(saved, len(saved))
+    _require(2 <= len(knots) <= 4 * MAX_TERMS and knots[0] < knots[-1], "a spline's knots")
+    _require((np.diff(knots) >= 0).all(), "a spline's knots")
+    return knots
+
+
+def _array(saved: Any, *shape: int, positive: bool = False) -> Floats:
+    array = np.array(saved)
+    _require(array.dtype.kind in "if" and array.shape == shape, "a list of numbers")
+    _require(np.isfinite(array).all() and (not positive or (array > 0).all()), "a number")
+    return array.astype(np.float64)
+
+
+def _number(saved: Any) -> float:
+    return float(saved if saved in ("inf", "-inf") else _array(saved))
+
+
+def _place(saved: Any, count: int) -> int:
+    _require(0 <= _typed(saved, int) < count, f"the position {saved}")
+    return saved
+
+
+def _choice(saved: Any, allowed: Any) -> str:
+    _require(_typed(saved, str) in allowed, f"the name {saved[:40]!r}")
+    return saved
+
+
+def _typed(saved: Any, kind: type) -> Any:
+    _require(type(saved) is kind, f"the value {repr(saved)[:40]}")
+    return saved
+
+
+def _require(condition: Any, subject: str) -> None:
+    if not condition:
+        raise ValueError(f"{subject} is not valid")

@@ -1,0 +1,119 @@
+"""A table whose column names are known before its cells are read: a file or a data frame."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import pandas as pd
+
+from steadfit.core.errors import InputError, listed
+
+MISSING = ("", "NA", "N/A", "NaN", "NULL", "#N/A", "<NA>")
+"""Spellings of a missing value, in any letter case."""
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How numbers and missing values are written in cells of text."""
+
+    decimal: str = "."
+    thousands: str | None = None
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_mark("decimal", self.decimal)
+        if self.thousands is not None:
+            check_mark("thousands", self.thousands)
+        if self.decimal == self.thousands:
+            raise InputError("--decimal and --thousands must be different characters.")
+
+    def missing_marks(self, verbatim: bool) -> list[str]:
+        """In a column that the user calls categorical, NA may be North America."""
+        return [*(MISSING[:1] if verbatim else MISSING), *self.missing]
+
+
+class Source(ABC):
+    """``is_typed`` if each column declares whether it holds text, as a CSV file's do not.
+
+    Messages about a file name options of the command line, and others name Python arguments.
+    """
+
+    is_file = True
+    is_typed = False
+    labels: pd.Index
+    """The user's name for each row, once the cells are read."""
+
+    def __init__(self, names: Sequence[str], notation: Notation) -> None:
+        self.names, self.notation = list(names), notation
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def _cells(self, as_text: Collection[str]) -> pd.DataFrame:
+        """All columns, under the user's row labels. Those in ``as_text`` stay as written."""
+
+    def read(self, as_text: Collection[str] = ()) -> pd.DataFrame:
+        """The cells, with rows numbered from 0. Their own names go to ``labels``."""
+        if repeated := [repr(name) for name, count in Counter(self.names).items() if count > 1]:
+            raise InputError(f"The header names more than one column {listed(repeated)}.")
+        cells = self._cells(as_text)
+        self.labels = cells.index
+        return cells.set_axis(self.names, axis=1).reset_index(drop=True)
+
+    def require(self, name: str) -> str:
+        """The table's own spelling of ``name``."""
+        if (tidy := tidy_name(name)) not in self.names:
+            raise InputError(f"There is no column {tidy!r}. {self.explain_absent(tidy)}")
+        return tidy
+
+    def explain_absent(self, wanted: str) -> str:
+        by_folded = {name.casefold(): name for name in self.names}
+        if nearest := get_close_matches(wanted.casefold(), by_folded, n=1, cutoff=0.5):
+            return f"Did you mean {by_folded[nearest[0]]!r}?"
+        return f"The header has {listed([repr(name) for name in self.names], most=20)}."
+
+    def rows(self, positions: Any) -> str:
+        """Such as "data rows 2, 21"."""
+        shown = [repr(label) for label in self.labels[positions[:8]].tolist()]
+        more = f" and {len(positions) - 8:,} more" if len(positions) > 8 else ""
+        noun = "data row" if self.is_file else "row"
+        return f"{noun}{'s' * (len(positions) > 1)} {', '.join(shown)}{more}"
+
+    def option(self, name: str, value: str) -> str:
+        return f"--{name} {value!r}" if self.is_file else f"{name}=[{value!r}]"
+
+
+class FrameSource(Source):
+    is_typed = True
+
+    def __init__(self, frame: pd.DataFrame, notation: Notation, *, is_file: bool = False) -> None:
+        super().__init__([tidy_name(name) for name in frame.columns], notation)
+        self._frame, self.is_file = frame, is_file
+
+    @classmethod
+    def of(cls, table: Any, missing: Sequence[str] = ()) -> "FrameSource":
+        """From a data frame, or from anything that pandas can make one of."""
+        try:
+            frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The table must be a data frame or a dict of columns, got {type(table).__name__} "
+                f"({error}). Read a file with pandas first."
+            ) from None
+        return cls(frame, Notation(missing=tuple(missing)))
+
+    def _cells(self, as_text: Collection[str]) -> pd.DataFrame:
+        return self._frame
+
+
+def tidy_name(name: object) -> str:
+    """Without surrounding spaces, and with accents composed, as a keyboard types them."""
+    return unicodedata.normalize("NFC", str(name).strip())
+
+
+def check_mark(option: str, mark: str) -> None:
+    if len(mark) != 1 or not mark.isascii() or mark in '\r\n"':
+        raise InputError(f"--{option} must be one plain character, got {mark!r}.")

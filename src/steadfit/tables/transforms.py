@@ -1,0 +1,347 @@
+"""Turning a factor of a formula into an expression, learning centres, knots and categories.
+
+The transforms have formulaic's names, arguments and values.
+"""
+
+import ast
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import InputError, listed
+from steadfit.core.order_statistics import spread
+from steadfit.core.polynomial import MAX_TERMS
+from steadfit.tables.columns import level_name, sorted_levels
+from steadfit.tables.expressions import (
+    EXTRAPOLATIONS,
+    FUNCTIONS,
+    Call,
+    Categories,
+    Column,
+    Constant,
+    Expression,
+    NaturalSpline,
+    Powers,
+    PythonCode,
+    Spline,
+    described,
+    outputs,
+    vector,
+)
+from steadfit.tables.formula import Factor
+
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.FloorDiv: "floor_divide",
+    ast.Mod: "mod",
+    ast.Pow: "power",
+    ast.BitAnd: "logical_and",
+    ast.BitOr: "logical_or",
+    ast.USub: "negative",
+    ast.Invert: "logical_not",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+    ast.Eq: "equal",
+    ast.NotEq: "not_equal",
+}
+# A mean this many spreads from the median would round away half of the other rows' digits.
+FARTHEST_MEAN = 1e8
+
+
+@dataclass(frozen=True)
+class Block:
+    """An expression, and a name for each of its outputs."""
+
+    expression: Expression
+    names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A factor's ``full`` block. One whose outputs sum to 1 has a ``reduced`` block too."""
+
+    full: Block
+    reduced: Block | None = None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A categorical factor. Its dummies are made only once their number is known to be sane."""
+
+    name: str
+    argument: Expression
+    levels: tuple[str, ...]
+    contrasts: Any
+
+    def coded(self) -> Learnt:
+        # A lone level keeps its dummy, so that the fit reports the column as redundant.
+        return Learnt(self._block(reduced=False), self._block(reduced=len(self.levels) > 1))
+
+    def _block(self, *, reduced: bool) -> Block:
+        levels = list(self.levels)
+        try:
+            matrix = self.contrasts.get_coding_matrix(levels, reduced_rank=reduced)
+        except ValueError as error:
+            raise InputError(f"Cannot code {self.name}: {error}") from None
+        template = self.contrasts.get_factor_format(levels, reduced_rank=reduced)
+        names = [template.format(name=self.name, field=field) for field in matrix.columns]
+        coding = np.ascontiguousarray(matrix.to_numpy(np.float64).T)
+        return Block(Categories(self.argument, self.levels, coding), names)
+
+
+class _NotListed(Exception):
+    """The syntax needs something that a saved model cannot hold."""
+
+
+class Learner:
+    def __init__(self, factor: Factor, table: pd.DataFrame, context: Mapping[str, Any]) -> None:
+        self._factor, self._table, self._context = factor, table, context
+
+    def learn(self) -> Learnt | Grouping:
+        bases: dict[str, Callable[..., Learnt | Grouping]] = {
+            "C": self._categories,
+            "poly": self._poly,
+            "bs": self._bs,
+            "cr": self._cr,
+        }
+        match self._factor.syntax:
+            case ast.Call(ast.Name(function), [first, *_]) as call if function in bases:
+                return self._apply(bases[function], self._expression(first), call)
+        expression, name = self._expression(self._factor.syntax), self._factor.name
+        values = expression.evaluate(self._table)
+        if isinstance(values, pd.Categorical):
+            return self._categories(expression)
+        if np.ndim(values) < 2:
+            return Learnt(Block(expression, [name]))
+        return Learnt(Block(expression, [f"{name}[{place}]" for place in range(len(values))]))
+
+    def _expression(self, syntax: ast.expr) -> Expression:
+        try:
+            return self._listed(syntax)
+        except _NotListed:
+            code = self._code(syntax)
+            return replace(code, is_rowwise=_is_rowwise(code, self._table))
+
+    def _listed(self, node: ast.expr) -> Expression:
+        match node:
+            case ast.Name(name) if name in self._factor.columns:
+                return Column(self._factor.columns[name])
+            case ast.Constant(int(value) | float(value)):
+                return Constant(float(value))
+            case ast.Constant(str(text)):
+                return Constant(text)
+            case ast.Name(name) if isinstance(self._context.get(name), Real):
+                return Constant(float(self._context[name]))
+            case ast.Attribute(ast.Name("np"), "pi" | "e" as name):
+                return Constant(getattr(np, name))
+            case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+                return self._call(_OPERATORS.get(type(operator)), [left, right])
+            case ast.UnaryOp(operator, operand):
+                return self._call(_OPERATORS.get(type(operator)), [operand])
+            case ast.Call(ast.Name("I"), [argument], []):
+                return self._listed(argument)
+            case ast.Call(ast.Name("center"), [argument], []):
+                return self._scale(self._listed(argument), scale=False)
+            case ast.Call(ast.Name("scale"), [argument, *_]):
+                return self._apply(self._scale, self._listed(argument), node)
+            case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), arguments, []):
+                return self._call(name, arguments)
+        raise _NotListed
+
+    def _call(self, function: str | None, arguments: list[ast.expr]) -> Call:
+        if function not in FUNCTIONS or FUNCTIONS[function][1] != len(arguments):
+            raise _NotListed
+        return Call(function, tuple(map(self._listed, arguments)))
+
+    def _code(self, syntax: ast.expr) -> PythonCode:
+        names = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)}
+        columns = {key: name for key, name in self._factor.columns.items() if key in names}
+        variables = {name: self._context[name] for name in names if name in self._context}
+        return PythonCode(self._factor.name, ast.unparse(syntax), columns, variables, {})
+
+    def _apply(self, transform: Callable[..., Any], argument: Expression, call: ast.Call) -> Any:
+        """The other arguments are run once, now, and only what follows from them is kept."""
+        options = [self._code(node).run(self._table) for node in call.args[1:]]
+        named = {str(one.arg): self._code(one.value).run(self._table) for one in call.keywords}
+        try:
+            inspect.signature(transform).bind(argument, *options, **named)
+            return transform(argument, *options, **named)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Cannot evaluate {self._factor.name}: {error}.") from None
+
+    def _finite(self, argument: Expression) -> Floats:
+        values = vector(argument, self._table)
+        if not np.isfinite(values).any():
+            raise InputError(f"{self._factor.name} has no finite value in any row.")
+        return values[np.isfinite(values)]
+
+    def _moderate(self, argument: Expression) -> Floats:
+        """The finite values, unless one is so wild that their mean and variance are useless."""
+        x = self._finite(argument)
+        deviation = x - np.median(x)
+        if not np.abs(deviation / len(x)).max() < FARTHEST_MEAN * spread(
+            deviation, np.ones(len(x))
+        ):
+            raise InputError(
+                f"{described(argument)} has the value {x[np.abs(deviation).argmax()]:g}, so far "
+                f"out that {self._factor.name} would lose the digits of all other rows. Use the "
+                "column as it is, with degree for a polynomial, or correct that cell."
+            )
+        return x
+
+    def _scale(
+        self, argument: Expression, center: Any = True, scale: Any = True, ddof: float = 1
+    ) -> Expression:
+        x = self._moderate(argument)
+        shift = float(x.mean() if center is True else center)
+        centered = Call("subtract", (argument, Constant(shift)))
+        if scale is False:
+            return centered
+        deviation = np.sqrt(np.square(x - shift).sum() / max(len(x) - ddof, 1))
+        return Call(
+            "divide", (centered, Constant(float(deviation if scale is True else scale) or 1))
+        )
+
+    def _poly(self, argument: Expression, degree: int = 1, raw: bool = False) -> Learnt:
+        """Stieltjes's recurrence for the polynomials that are orthonormal on the data."""
+        degree = self._count("degree", degree, least=1)
+        shifts, couplings, norms = np.zeros(degree), np.zeros(degree), np.ones(degree + 1)
+        if not raw:
+            x = self._moderate(argument)
+            if degree >= (n_values := len(np.unique(x))):
+                raise ValueError(f"the degree must be below the number of values, {n_values}")
+            norms[0] = np.sqrt(len(x))
+            previous, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
+            for k in range(degree):
+                shifts[k], couplings[k] = (x * current) @ current, norms[k] * (k > 0)
+                following = (x - shifts[k]) * current - couplings[k] * previous
+                norms[k + 1] = np.linalg.norm(following)
+                previous, current = current, following / norms[k + 1]
+        powers = Powers(argument, shifts, couplings, norms)
+        return Learnt(self._numbered(powers, range(1, degree + 1)))
+
+    def _bs(
+        self,
+        argument: Expression,
+        df: int | None = None,
+        knots: Any = None,
+        degree: int = 3,
+        include_intercept: bool = False,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        extrapolation: str = "warn",
+    ) -> Learnt:
+        degree, x = self._count("degree", degree, least=0), self._finite(argument)
+        if extrapolation not in EXTRAPOLATIONS:
+            raise ValueError(f"extrapolation must be one of {listed(EXTRAPOLATIONS)}")
+        least = degree + bool(include_intercept)
+        n_inner = None if df is None else self._count("df", df, least=max(least, 1)) - least
+        ends = _knots(x, n_inner, knots, lower_bound, upper_bound)
+        padded = np.pad(ends, degree, mode="edge")
+
+        def block(first: int) -> Block:
+            spline = Spline(argument, padded, degree, first, extrapolation)
+            return self._numbered(spline, range(first, len(ends) + degree - 1))
+
+        return Learnt(block(0), block(1)) if include_intercept else Learnt(block(1))
+
+    def _cr(
+        self,
+        argument: Expression,
+        df: int | None = None,
+        knots: Any = None,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+    ) -> Learnt:
+        if df is None and knots is None:
+            raise ValueError("it needs df or knots")
+        n_inner = None if df is None else self._count("df", df, least=2) - 2
+        ends = _knots(np.unique(self._finite(argument)), n_inner, knots, lower_bound, upper_bound)
+        full, reduced = (
+            self._numbered(NaturalSpline(argument, ends, first), range(first + 1, len(ends) + 1))
+            for first in (0, 1)
+        )
+        return Learnt(full, reduced)
+
+    def _categories(
+        self, argument: Expression, contrasts: Any = None, *, levels: Any = None
+    ) -> Grouping:
+        from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+
+        values = pd.Series(argument.evaluate(self._table))
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            found = [
+                level_name(level) for level in values.cat.remove_unused_categories().cat.categories
+            ]
+        else:
+            found = sorted_levels({level_name(value) for value in values.dropna().unique()})
+        ordered = found if levels is None else [level_name(level) for level in levels]
+        if unlisted := [repr(level) for level in sorted(set(found) - set(ordered))]:
+            raise ValueError(f"levels lacks {listed(unlisted)}")
+        contrasts = contrasts() if isinstance(contrasts, type) else contrasts
+        if not isinstance(contrasts, Contrasts):
+            contrasts = TreatmentContrasts() if contrasts is None else CustomContrasts(contrasts)
+        if isinstance(base := getattr(contrasts, "base", None), Real):
+            contrasts = type(contrasts)(base=level_name(base))  # type: ignore[call-arg]
+        return Grouping(self._factor.name, argument, tuple(dict.fromkeys(ordered)), contrasts)
+
+    def _numbered(self, expression: Expression, numbers: range) -> Block:
+        return Block(expression, [f"{self._factor.name}[{number}]" for number in numbers])
+
+    def _count(self, name: str, value: Any, *, least: int) -> int:
+        if not isinstance(value, Integral) or not least <= int(value) <= MAX_TERMS:
+            raise ValueError(f"{name} must be a whole number from {least} to {MAX_TERMS:,}")
+        return int(value)
+
+
+def _knots(x: Floats, n_inner: int | None, inner: Any, low: Any, high: Any) -> Floats:
+    """The ends, and between them the ``inner`` knots or ``n_inner`` quantiles of ``x``."""
+    if n_inner is not None and inner is not None:
+        raise ValueError("give df or knots, not both")
+    low, high = float(x.min() if low is None else low), float(x.max() if high is None else high)
+    if inner is None:
+        x = x[(low <= x) & (x <= high)]
+        inner = np.quantile(x, np.linspace(0, 1, (n_inner or 0) + 2)[1:-1]) if len(x) else []
+    inner = np.sort(np.ravel(inner).astype(np.float64))
+    if not (low < high and ((low < inner) & (inner < high)).all()):
+        raise ValueError(
+            f"the knots must lie strictly between {low:g} and {high:g}. If many rows tie, "
+            "lower df or give knots"
+        )
+    return np.array([low, *inner, high])
+
+
+def _is_rowwise(code: PythonCode, table: pd.DataFrame) -> bool:
+    whole = code.evaluate(table)
+    for rows in (slice(-1, None), slice(0, len(table) // 2 + 1)):
+        try:
+            part = code.evaluate(table.iloc[rows])
+        except InputError:
+            return False
+        if isinstance(whole, pd.Categorical):
+            is_same = list(map(str, whole[rows])) == list(map(str, part))
+        else:
+            is_same = np.allclose(whole[..., rows], part, rtol=1e-12, atol=0, equal_nan=True)
+        if not is_same:
+            return False
+    return True
+
+
+def is_finite(learnt: Learnt | Grouping, table: pd.DataFrame) -> Any:
+    """Whether the factor has a value in each row."""
+    if isinstance(learnt, Grouping):
+        return pd.notna(learnt.argument.evaluate(table))
+    return np.isfinite(outputs(learnt.full.expression, table)).all(axis=0)

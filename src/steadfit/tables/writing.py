@@ -1,0 +1,96 @@
+"""Writing files so that a failure leaves the old one whole, and text in a table stays text."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.errors import InputError
+from steadfit.core.progress import Progress
+from steadfit.tables.reading import format_of, needing_extra
+
+# A spreadsheet takes a cell of a CSV file for a formula if it starts with one of these.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+WORKBOOK_ROWS = 2**20
+CHUNK_ROWS = 50_000
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A new file that takes the place of ``path`` only once it is complete."""
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or device must stay one.
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".steadfit-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        error.filename = os.fspath(path)  # The user has never heard of the draft.
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_table(table: pd.DataFrame, path: Path, progress: Progress) -> None:
+    """As CSV, TSV, Parquet or xlsx, by the suffix of ``path``, without the index."""
+    kind = format_of(path)
+    with needing_extra(f"Writing {kind}"), replacing(path) as stream:
+        if kind == "parquet":
+            table.to_parquet(stream, engine="pyarrow", index=False)
+        elif kind == "xlsx":
+            _write_workbook(table, stream, progress)
+        else:
+            write_text(table, stream, "\t" if kind == "tsv" else ",", progress)
+
+
+def write_text(table: pd.DataFrame, stream: IO[bytes], separator: str, progress: Progress) -> None:
+    """An apostrophe goes before text that a spreadsheet would evaluate."""
+    for start in progress.steps(range(0, max(len(table), 1), CHUNK_ROWS), "Writing"):
+        chunk = table.iloc[start : start + CHUNK_ROWS].rename(columns=_inert)
+        for name in chunk.select_dtypes(exclude=["number", "bool"]):
+            chunk[name] = chunk[name].map(_inert, na_action="ignore")
+        text = chunk.to_csv(sep=separator, index=False, header=start == 0, lineterminator="\n")
+        stream.write(text.encode())
+
+
+def _inert(text: Any) -> str:
+    """The writer would not quote a lone carriage return, and a reader starts a row at one."""
+    text = str(text).replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if text.lstrip(" \n").startswith(FORMULA_STARTS) else text
+
+
+def _write_workbook(table: pd.DataFrame, stream: IO[bytes], progress: Progress) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if len(table) >= WORKBOOK_ROWS:
+        raise InputError(f"A sheet cannot hold {len(table):,} rows. Write CSV or Parquet instead.")
+    workbook = Workbook(write_only=True)
+    sheet = workbook.create_sheet()
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return None if pd.isna(value) else value if np.isfinite(value) else str(value)
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text.data_type = "s"  # It would otherwise be a formula if it starts with "=".
+        return text
+
+    sheet.append([cell(name) for name in table.columns])
+    for start in progress.steps(range(0, len(table), CHUNK_ROWS), "Writing"):
+        for row in table.iloc[start : start + CHUNK_ROWS].itertuples(index=False):
+            sheet.append([cell(value) for value in row])
+    workbook.save(stream)
