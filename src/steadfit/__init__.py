@@ -3,6 +3,18 @@
 from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
+from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
+from steadfit.shrinkage.transformer import Shrinker
 
-__all__ = ["RobustRegressor", "SteadfitWarning", "simulate"]
+__all__ = [
+    "RobustRegressor",
+    "ShrinkageClassifier",
+    "ShrinkageClassifierCV",
+    "ShrinkageRegressor",
+    "ShrinkageRegressorCV",
+    "Shrinker",
+    "SteadfitWarning",
+    "simulate",
+]
 __version__ = "0.1.0"

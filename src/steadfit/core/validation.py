@@ -5,12 +5,15 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import InputError
+from steadfit.core.errors import InputError, listed
 
 
 def check_contamination(contamination: object) -> float | None:
@@ -91,6 +94,58 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
             "Drop or fill those rows."
         )
     return matrix
+
+
+def check_dense_or_sparse_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """As ``check_features``, but sparse input becomes a ``csc_array`` without duplicate entries."""
+    if not (sparse.issparse(X) or (_is_frame(X) and X.shape[1] and hasattr(X, "sparse"))):
+        return check_features(estimator, X, reset=reset)
+    checked = validate_data(estimator, X, reset=reset, accept_sparse="csc", dtype=np.float64)
+    matrix = sparse.csc_array(checked)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def check_two_classes(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], Floats]:
+    """The two labels in order, and 1.0 for each row that has the second."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    if labels.dtype.kind == "f":
+        _check_length("y", labels, n_rows)
+    elif (is_missing := pd.isna(labels)).any():
+        raise InputError(f"y contains a missing label, first at row {is_missing.argmax()}.")
+    try:
+        check_classification_targets(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise InputError("y mixes labels of different types, such as text and numbers.") from None
+    if len(classes) > 2:
+        raise InputError(
+            f"Only binary classification is supported. y has {len(classes):,} classes: "
+            f"{listed(classes.tolist())}. For more, use sklearn.multiclass.OneVsRestClassifier."
+        )
+    if len(classes) == 1:
+        raise InputError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
+    return classes, _check_length("y", codes.astype(np.float64), n_rows)
+
+
+def check_flip_probability(value: Any) -> tuple[float, float]:
+    """The probability that a row of the first class is recorded as the second, and the reverse."""
+    is_pair = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    flips = list(value) if is_pair else [value, value]
+    if len(flips) != 2 or not all(isinstance(flip, Real) and float(flip) >= 0 for flip in flips):
+        raise InputError(
+            f"flip_probability must be a probability, or a pair of them; got {value!r}."
+        )
+    if sum(flips) >= 1:
+        raise InputError(
+            f"flip_probability={value!r} leaves no information in the labels: the two classes' "
+            "probabilities must sum to less than 1, so a single one must be below 0.5."
+        )
+    return float(flips[0]), float(flips[1])
 
 
 def check_response(y: ArrayLike | None, n_rows: int) -> Floats:

@@ -1,0 +1,1 @@
+"""Zhu and Zhou's shrinkage: generalised linear models on shrunk features and clipped responses."""

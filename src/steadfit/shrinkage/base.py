@@ -1,0 +1,181 @@
+"""What the four shrinkage estimators share: one fit, a path of fits, and the search."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from steadfit.core import validation
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.progress import Progress
+from steadfit.shrinkage import arguments
+from steadfit.shrinkage.caveats import caveats
+from steadfit.shrinkage.families import Family
+from steadfit.shrinkage.fitting import Fit, Fitter, Options
+from steadfit.shrinkage.matrices import Matrix, linear_predictor
+from steadfit.shrinkage.sample import Sample
+from steadfit.shrinkage.search import search, usable_folds
+from steadfit.shrinkage.tuning import Request, Setting
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Checked data. ``y`` has all rows, also those of no weight that the sample leaves out."""
+
+    y: Floats
+    family: Family
+    family_of: Callable[[Sample], Family]
+    warnings: Sequence[Warning] = ()
+
+    def on_all_rows(self, mask: Mask) -> Mask:
+        whole = np.zeros(len(self.y), dtype=bool)
+        whole[self.family.sample.rows] = mask
+        return whole
+
+
+class ShrinkageModel(BaseEstimator, ABC):
+    """A linear predictor that is fitted on shrunk data and applied to raw features."""
+
+    norm: str | None
+    verbose: bool
+
+    @abstractmethod
+    def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
+        """Check the response, and the arguments that describe it."""
+
+    @abstractmethod
+    def _describe(self, problem: Problem, setting: Setting) -> None:
+        """Set the results that belong to the kind of response."""
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any, options: Options) -> Problem:
+        features = validation.check_dense_or_sparse_features(self, X, reset=True)
+        weight = validation.check_sample_weight(sample_weight, features.shape[0])
+        return self._problem(features, y, weight, options)
+
+    def _fit_at(self, problem: Problem, options: Options, setting: Setting) -> None:
+        with Progress(bool(self.verbose)).stage("Fitting"):
+            fitter = Fitter(problem.family, options, setting.norm, setting.feature_threshold)
+            (fit,) = fitter.path(setting.response_threshold, [setting.alpha])
+        self.coef_, self.intercept_, self.n_iter_ = fit.coef, fit.intercept, max(fit.n_steps, 1)
+        self.alpha_, self.feature_threshold_ = setting.alpha, setting.feature_threshold
+        self.norm_ = None if self.norm is None else setting.norm
+        self.shrunk_mask_ = problem.on_all_rows(fitter.is_shrunk)
+        self._describe(problem, setting)
+        names = validation.feature_names(self)
+        for caveat in (*problem.warnings, *caveats(fitter, setting, [fit], names)):
+            warnings.warn(caveat, stacklevel=3)
+
+    def _path_at(
+        self, problem: Problem, options: Options, settings: list[Setting]
+    ) -> tuple[list[Fit], list[Warning]]:
+        """The fits at ``settings``, whose penalties descend, and the warnings about them."""
+        fits: list[Fit] = []
+        found = list(problem.warnings)
+        for _, group in groupby(settings, key=lambda setting: setting.norm):
+            *_, last = stretch = list(group)
+            fitter = Fitter(problem.family, options, last.norm, last.feature_threshold)
+            part = list(fitter.path(last.response_threshold, [one.alpha for one in stretch]))
+            found += caveats(fitter, last, part, validation.feature_names(self))
+            fits += part
+            del fitter  # Before the next design is made.
+        return fits, found
+
+    def _linear_predictor(self, X: Any) -> Floats:
+        check_is_fitted(self, "coef_")
+        features = validation.check_dense_or_sparse_features(self, X, reset=False)
+        return linear_predictor(features, self.coef_) + self.intercept_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class StatedModel(ShrinkageModel):
+    """An estimator whose penalty and thresholds are stated, or follow the paper's rates."""
+
+    alpha: float
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit ``y`` (n_samples,) on a dense or sparse ``X``. Weights are repeat counts."""
+        options = arguments.check_options(self)
+        request = arguments.check_request(self, options, several=False)
+        problem = self._checked(X, y, sample_weight, options)
+        self._fit_at(problem, options, request.setting(problem.family.sample, float(self.alpha)))
+        return self
+
+    def path(
+        self, X: ArrayLike, y: ArrayLike, alphas: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]:
+        """Fit at each of ``alphas``, with warm starts. The estimator itself is left as it is.
+
+        Returns the coefficients, of shape (n_alphas, n_features), and the intercepts, of shape
+        (n_alphas,), in the order of ``alphas``.
+        """
+        options = arguments.check_options(self)
+        request = arguments.check_request(self, options, several=False)
+        values = np.array(arguments.check_alphas("alphas", alphas, several=True))
+        model = clone(self)
+        problem = model._checked(X, y, sample_weight, options)
+        order = np.argsort(-values, kind="stable")
+        settings = request.settings(problem.family.sample, values[order].tolist())
+        fits, found = model._path_at(problem, options, settings)
+        for caveat in found:
+            warnings.warn(caveat, stacklevel=2)
+        return _stacked([fits[place] for place in order.argsort()])
+
+
+class SearchedModel(ShrinkageModel):
+    """An estimator that chooses its penalty and thresholds by cross-validation."""
+
+    cv: Any
+    n_jobs: int | None
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Search, then fit all rows. Weights are repeat counts, and ``groups`` goes to ``cv``."""
+        options = arguments.check_options(self)
+        request = arguments.check_request(self, options, several=True)
+        problem = self._checked(X, y, sample_weight, options)
+        self._fit_at(problem, options, self._search(problem, options, request, groups))
+        self.coef_path_[self.alphas_ == self.alpha_] = self.coef_
+        self.intercept_path_[self.alphas_ == self.alpha_] = self.intercept_
+        return self
+
+    def _search(self, problem: Problem, options: Options, request: Request, groups: Any) -> Setting:
+        sample, has_classes = problem.family.sample, is_classifier(self)
+        splitter = check_cv(self.cv, problem.y, classifier=has_classes)
+        with warnings.catch_warnings():  # A class may be too rare to appear in every fold.
+            warnings.filterwarnings("ignore", "The least populated class")
+            splits = list(splitter.split(sample.X, problem.y, groups))
+        folds = usable_folds(sample, splits, problem.family_of, needs_both_classes=has_classes)
+        progress = Progress(bool(self.verbose))
+        found = search(
+            problem.family, folds, options, request, n_jobs=self.n_jobs, progress=progress
+        )
+        self.cv_results_ = found.table()
+        self.alphas_ = np.array([setting.alpha for setting in found.path])
+        self.loss_path_ = np.array([found.losses[setting] for setting in found.path])
+        with progress.stage("Fitting the path"):
+            fits, _ = self._path_at(problem, options, found.path)
+        self.coef_path_, self.intercept_path_ = _stacked(fits)
+        return found.best
+
+
+def _stacked(fits: list[Fit]) -> tuple[Floats, Floats]:
+    return np.array([fit.coef for fit in fits]), np.array([fit.intercept for fit in fits])

@@ -1,0 +1,219 @@
+"""The scikit-learn shells for two classes whose labels may be flipped."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, log_expit
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from steadfit.core import validation
+from steadfit.core.arrays import Floats
+from steadfit.core.errors import InputError, SteadfitWarning
+from steadfit.core.progress import Progress
+from steadfit.shrinkage.arguments import check_choice, check_flips
+from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
+from steadfit.shrinkage.families import Labels
+from steadfit.shrinkage.fitting import Options
+from steadfit.shrinkage.flips import VAGUE, estimate_flips
+from steadfit.shrinkage.losses import FlippedLogistic
+from steadfit.shrinkage.matrices import Matrix, linear_predictor
+from steadfit.shrinkage.sample import Sample
+from steadfit.shrinkage.tuning import Setting
+
+FlipProbability = float | Sequence[float] | Mapping[Any, float] | Literal["auto"]
+
+
+class _Classifier(ClassifierMixin, ShrinkageModel):
+    flip_probability: FlipProbability
+    likelihood: str
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The log-odds that each row is truly of ``classes_[1]``. The features are not shrunk."""
+        return self._linear_predictor(X)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The likelier true class of each row."""
+        is_second = self.decision_function(X) > 0
+        return self.classes_[is_second.astype(np.intp)]
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each true class, before any flip, of shape (n_samples, 2)."""
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        """The logarithm of ``predict_proba``, which stays finite far from the boundary."""
+        return log_expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
+        is_exact = check_choice("likelihood", self.likelihood, ("weighted", "exact")) == "exact"
+        self.classes_, labels = validation.check_two_classes(y, len(weight))
+        sample, found = Sample.of(X, labels, weight), []
+        if np.ptp(sample.y) == 0:
+            raise InputError("Only one class has a positive sample_weight; two are needed.")
+        flips = check_flips(self.flip_probability, self.classes_)
+        if flips is None:
+            with Progress(bool(self.verbose)).stage("Estimating the flip probability"):
+                estimate = estimate_flips(sample, fit_intercept=options.fit_intercept)
+            flips = estimate.flips
+            if estimate.is_vague:
+                found.append(
+                    SteadfitWarning(
+                        f"flip_probability='auto' gave {flips}, but values {VAGUE} away fit about "
+                        "as well: too few rows are of a near-certain class. The size of the "
+                        "coefficients depends on it, so state it if you can."
+                    )
+                )
+        self.flip_probability_ = np.array(flips)
+        family_of = partial(Labels, flips=flips, is_exact=is_exact)
+        return Problem(labels, family_of(sample), family_of, found)
+
+    def _describe(self, problem: Problem, setting: Setting) -> None:
+        """By Bayes's rule, ``P(other class | x) P(flip) / P(this label | x)``."""
+        eta = linear_predictor(problem.family.sample.X, self.coef_) + self.intercept_
+        (first, second), is_second = self.flip_probability_, problem.y > 0
+        flipped = np.where(is_second, first * expit(-eta), second * expit(eta))
+        recorded = FlippedLogistic(problem.y, (first, second)).likelihoods(eta)
+        self.mislabel_probability_ = np.minimum(flipped / recorded, 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+class ShrinkageClassifier(_Classifier, StatedModel):
+    """Logistic regression for heavy-tailed features and labels that are flipped at random.
+
+    A row of the first class is recorded as the second with probability ``p0``, and the reverse
+    with ``p1``, whatever its features. The coefficients and predictions are those of the true
+    class. The fit is on shrunk features, with the penalty of ``ShrinkageRegressor``.
+
+    Parameters
+    ----------
+    alpha : float, default=0.0
+        Weighs the coefficients against the mean loss. It is ``1 / (C * n_samples)`` for
+        scikit-learn's ``LogisticRegression``.
+    flip_probability : float, (p0, p1), dict or "auto", default=0.0
+        One number for both classes, or one for each true class: in the order of ``classes_``, or
+        by label. The two must sum to less than 1. "auto" estimates them by maximum likelihood,
+        which needs rows whose class is nearly certain.
+    likelihood : {"weighted", "exact"}, default="weighted"
+        "weighted" is (10) in [1]_: the logistic loss of ``(z - p0) / (1 - p0 - p1)`` for a label
+        ``z``. It is convex, but may have no minimum. "exact" is the likelihood of
+        ``P(z = 1) = p0 + (1 - p0 - p1) sigmoid(x'coef)``. It is more efficient, but not convex.
+    refit_support, l1_ratio, norm, feature_threshold, fit_intercept, tol, max_iter, verbose
+        As in ``ShrinkageRegressor``.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+    coef_ : ndarray of shape (n_features,)
+        Of the log-odds of ``classes_[1]``, in the units of ``X``.
+    intercept_ : float
+    flip_probability_ : ndarray of shape (2,)
+        ``(p0, p1)``, as stated or estimated.
+    mislabel_probability_ : ndarray of shape (n_samples,)
+        The probability that each training row's label is wrong, given its features and its label.
+    alpha_, norm_, feature_threshold_, shrunk_mask_, n_iter_, n_features_in_, feature_names_in_
+        As in ``ShrinkageRegressor``.
+
+    References
+    ----------
+    .. [1] Zhu and Zhou (2021), "Taming heavy-tailed features by shrinkage", AISTATS.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from steadfit import ShrinkageClassifier
+    >>> x = np.linspace(-3, 3, 40)
+    >>> y = np.where(x + np.sin(9 * x) > 0, "yes", "no")
+    >>> y[0] = "yes"
+    >>> model = ShrinkageClassifier(flip_probability=0.02).fit(x[:, None], y)
+    >>> model.predict([[-3.0]]).tolist(), np.flatnonzero(model.mislabel_probability_ > 0.5)
+    (['no'], array([0]))
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.0,
+        *,
+        flip_probability: FlipProbability = 0.0,
+        likelihood: Literal["weighted", "exact"] = "weighted",
+        refit_support: bool = False,
+        l1_ratio: float = 1.0,
+        norm: Literal["auto", "l4", "elementwise"] | None = "auto",
+        feature_threshold: float | Literal["auto"] | None = "auto",
+        fit_intercept: bool = True,
+        tol: float = 1e-10,
+        max_iter: int = 500,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.flip_probability = flip_probability
+        self.likelihood = likelihood
+        self.refit_support = refit_support
+        self.l1_ratio = l1_ratio
+        self.norm = norm
+        self.feature_threshold = feature_threshold
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+
+class ShrinkageClassifierCV(_Classifier, SearchedModel):
+    """``ShrinkageClassifier`` with the threshold and the penalty chosen by cross-validation.
+
+    Candidates are scored on raw features, by the exact likelihood of the recorded labels.
+
+    Parameters
+    ----------
+    alpha, feature_threshold, cv, n_jobs
+        As in ``ShrinkageRegressorCV``. A number of folds is stratified by label.
+    flip_probability, likelihood
+        As in ``ShrinkageClassifier``. An "auto" flip probability is estimated once, on all rows.
+    refit_support, l1_ratio, norm, fit_intercept, tol, max_iter, verbose
+        As in ``ShrinkageRegressor``.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, flip_probability_, mislabel_probability_
+        These and the other results of ``ShrinkageClassifier``, for the best candidate on all rows.
+    alphas_, coef_path_, intercept_path_, loss_path_, cv_results_
+        As in ``ShrinkageRegressorCV``.
+    """
+
+    def __init__(
+        self,
+        alpha: ArrayLike | Literal["auto"] = "auto",
+        *,
+        flip_probability: FlipProbability = 0.0,
+        likelihood: Literal["weighted", "exact"] = "weighted",
+        refit_support: bool = False,
+        l1_ratio: float = 1.0,
+        norm: Literal["auto", "l4", "elementwise"] | None = "auto",
+        feature_threshold: ArrayLike | Literal["auto"] | None = "auto",
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-10,
+        max_iter: int = 500,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.flip_probability = flip_probability
+        self.likelihood = likelihood
+        self.refit_support = refit_support
+        self.l1_ratio = l1_ratio
+        self.norm = norm
+        self.feature_threshold = feature_threshold
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose

@@ -1,0 +1,239 @@
+"""What differs between measurements, counts and labels: clipping, the loss and its validation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from steadfit.core.arrays import TINY, Floats
+from steadfit.shrinkage import losses
+from steadfit.shrinkage.noise import HUBER_CONSTANT, noise_scale
+from steadfit.shrinkage.sample import Sample
+from steadfit.shrinkage.scales import center_and_scale, standard_scores
+
+ValidationLoss = Callable[[Floats, Floats], Floats]
+"""Each row's loss, given its raw response and its linear predictor from raw features."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A loss in the solver's units. The user's linear predictor is ``shift + eta_unit * eta``.
+
+    The user's loss has slopes ``slope_unit`` times as large. ``rescue_ridge`` is added to the
+    penalty if there is no minimum without it.
+    """
+
+    loss: losses.Loss
+    shift: float = 0.0
+    eta_unit: float = 1.0
+    slope_unit: float = 1.0
+    rescue_ridge: float = 0.0
+
+
+class Family(ABC):
+    """The response of one sample."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @abstractmethod
+    def objective(self, y: Floats, *, fit_intercept: bool) -> Objective:
+        """The loss for ``y``, the sample's response after clipping."""
+
+    @abstractmethod
+    def validation_loss(self) -> ValidationLoss:
+        """A bounded loss, on the scale of a log-likelihood, by which to compare candidates."""
+
+    @abstractmethod
+    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Bounded residuals, whose mean is zero at the right intercept, and their slopes."""
+
+    def scores(self) -> Floats:
+        """The response in the robust standard deviations that its threshold is stated in."""
+        return np.zeros(len(self.sample.y))
+
+    def bounds(self, threshold: float) -> tuple[float, float]:
+        """The interval to which ``threshold`` clips the response."""
+        return -np.inf, np.inf
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether the mean response is one that no finite intercept gives."""
+        return False
+
+    @property
+    def _step(self) -> float:
+        """A modest change in the linear predictor."""
+        return 1.0
+
+    @cached_property
+    def _far(self) -> float:
+        """``sqrt(n / log n)``: clipping at so many deviations costs a mean less than its error."""
+        return float(np.sqrt(self.sample.count / np.log(max(self.sample.count, 2))))
+
+    @cached_property
+    def _location(self) -> tuple[float, float]:
+        return center_and_scale(self.sample.y, self.sample.weight)
+
+    def intercept_shift(self, eta: Floats) -> float:
+        """What to add to ``eta``, from raw features, so that the residuals average zero.
+
+        Clipping a skewed feature or skewed noise moves its mean, and the intercept with it.
+        The root is found by Newton's method, kept within a bracket.
+        """
+        shift, low, high, longest = 0.0, -np.inf, np.inf, self._step
+        for _ in range(200):
+            excess, slope = (
+                float(self.sample.weight @ part) for part in self._residuals(eta + shift)
+            )
+            low, high = (low, shift) if excess > 0 else (shift, high)
+            step = -excess / max(slope, abs(excess) / longest, TINY)
+            if abs(step) <= 1e-9 * self._step:
+                return shift + step
+            shift = shift + step if low < shift + step < high else (low + high) / 2
+            longest *= 2
+        return shift
+
+
+class Measurements(Family):
+    """A real response, under squared loss or Huber's."""
+
+    def __init__(self, sample: Sample, *, is_huber: bool) -> None:
+        super().__init__(sample)
+        self._is_huber = is_huber
+
+    @cached_property
+    def huber_threshold(self) -> float:
+        return HUBER_CONSTANT * noise_scale(self.sample, self.sample.y)
+
+    def scores(self) -> Floats:
+        return standard_scores(self.sample.y, *self._location)
+
+    def bounds(self, threshold: float) -> tuple[float, float]:
+        center, scale = self._location
+        return center - threshold * scale, center + threshold * scale
+
+    def objective(self, y: Floats, *, fit_intercept: bool) -> Objective:
+        shift = self._location[0] if fit_intercept else 0.0
+        if self._is_huber:
+            unit = self.huber_threshold
+            return Objective(losses.Huber(standard_scores(y, shift, unit)), shift, unit, unit)
+        unit = float(np.abs(y / 2 - shift / 2).max()) or 1.0
+        return Objective(losses.Squared(y / unit - shift / unit), shift, unit, unit)
+
+    def validation_loss(self) -> ValidationLoss:
+        scale, cap = self.huber_threshold / HUBER_CONSTANT, self._far * self._location[1]
+
+        def loss(y: Floats, eta: Floats) -> Floats:
+            return _huber(np.minimum(np.abs(y / 2 - eta / 2), cap / 2) * 2 / scale, HUBER_CONSTANT)
+
+        return loss
+
+    @property
+    def _step(self) -> float:
+        return self.huber_threshold if self._is_huber else self._location[1]
+
+    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+        reach = self.huber_threshold if self._is_huber else self._far * self._location[1]
+        residuals = standard_scores(eta, self.sample.y, 1.0)
+        return residuals.clip(-reach, reach), np.abs(residuals) < reach
+
+
+class Counts(Family):
+    """A Poisson response. It is clipped on the scale of ``log(1 + y)``.
+
+    Even clean counts are very skewed under a log link, and on their own scale the rows that say
+    most about the slopes would be the first to be clipped.
+    """
+
+    @cached_property
+    def _log_location(self) -> tuple[float, float]:
+        return center_and_scale(np.log1p(self.sample.y), self.sample.weight)
+
+    def scores(self) -> Floats:
+        return standard_scores(np.log1p(self.sample.y), *self._log_location)
+
+    def bounds(self, threshold: float) -> tuple[float, float]:
+        if threshold == np.inf:
+            return super().bounds(threshold)
+        center, scale = self._log_location
+        low, high = center - threshold * scale, center + threshold * scale
+        return float(np.expm1(max(low, 0))), float(np.expm1(min(high, losses.LARGEST_EXPONENT)))
+
+    @property
+    def is_one_sided(self) -> bool:
+        return not self.sample.y.any()
+
+    def objective(self, y: Floats, *, fit_intercept: bool) -> Objective:
+        if self.is_one_sided:  # As if half a count had been seen in the whole sample.
+            y = y + 0.5 / self.sample.count
+        unit = float(self.sample.weight @ y)
+        loss = losses.Poisson(y / unit, float(np.log(unit)))
+        return Objective(loss, slope_unit=unit, rescue_ridge=1 / self.sample.count)
+
+    def validation_loss(self) -> ValidationLoss:
+        """Huber's loss of the deviance residual, whose scale allows for overdispersion."""
+        stabilized = 2 * np.sqrt(self.sample.y)
+        scale = noise_scale(self.sample, stabilized)
+        cap = self._far * center_and_scale(stabilized, self.sample.weight)[1]
+
+        def loss(y: Floats, eta: Floats) -> Floats:
+            eta = eta.clip(-losses.LARGEST_EXPONENT, losses.LARGEST_EXPONENT)
+            with np.errstate(over="ignore", invalid="ignore"):
+                deviance = 2 * np.abs(xlogy(y, y) - y * eta - y + np.exp(eta))
+            return _huber(np.fmin(np.sqrt(deviance), cap) / scale, 2.0)
+
+        return loss
+
+    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+        means = np.exp(np.minimum(eta, losses.LARGEST_EXPONENT))
+        residuals, reach = means - self.sample.y, self._far * self._location[1]
+        return residuals.clip(-reach, reach), means * (np.abs(residuals) < reach)
+
+
+class Labels(Family):
+    """Zeros and ones, flipped with the probabilities ``flips`` from a true 0 and a true 1."""
+
+    def __init__(self, sample: Sample, *, flips: tuple[float, float], is_exact: bool) -> None:
+        super().__init__(sample)
+        self.flips, self.is_exact = flips, is_exact
+        self._pseudo_labels = (sample.y - flips[0]) / (1 - sum(flips))
+        self._true_share = float(sample.weight @ self._pseudo_labels)
+
+    @property
+    def is_one_sided(self) -> bool:
+        return any(self.flips) and not 1e-9 < self._true_share < 1 - 1e-9
+
+    def objective(self, y: Floats, *, fit_intercept: bool) -> Objective:
+        count, target = self.sample.count, self._pseudo_labels
+        if self.is_exact and any(self.flips) and not self.is_one_sided:
+            return Objective(losses.FlippedLogistic(y, self.flips), rescue_ridge=1 / count)
+        if self.is_one_sided and fit_intercept:  # As if half a row were truly of the rare class.
+            target = (
+                target - self._true_share + np.clip(self._true_share, 0.5 / count, 1 - 0.5 / count)
+            )
+        # Flips add noise to the gradient. A ridge of its size keeps the coefficients of order 1.
+        flip = sum(self.flips) / 2
+        noise = np.sqrt(flip * (1 - flip) / count) / (1 - 2 * flip)
+        return Objective(losses.Logistic(target), rescue_ridge=1 / count + float(noise))
+
+    def validation_loss(self) -> ValidationLoss:
+        """The exact likelihood. No label counts as less likely than one in ``10 n``."""
+        flips, floor = self.flips, 0.1 / self.sample.count
+
+        def loss(y: Floats, eta: Floats) -> Floats:
+            return -np.log(np.maximum(losses.FlippedLogistic(y, flips).likelihoods(eta), floor))
+
+        return loss
+
+    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+        probabilities = expit(eta)
+        return probabilities - self._pseudo_labels, probabilities * (1 - probabilities)
+
+
+def _huber(size: Floats, bend: float) -> Floats:
+    inner = np.minimum(size, bend)
+    return inner * (size - inner / 2)

@@ -1,0 +1,170 @@
+"""Each row's loss as a function of its linear predictor ``eta``, and its two derivatives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from steadfit.core.arrays import Floats
+from steadfit.core.order_statistics import quantile
+
+LARGEST_EXPONENT = 700.0
+
+
+class Loss(ABC):
+    """What the solver needs to know of a loss. Values may leave out terms without ``eta``."""
+
+    is_quadratic = False
+    can_run_away = False
+    """Whether the loss can keep falling as the coefficients grow without bound."""
+
+    @abstractmethod
+    def values(self, eta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def slopes(self, eta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def curvatures(self, eta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def best_constant(self, weight: Floats) -> float:
+        """A finite ``eta`` near the best that is the same for all rows. ``weight`` sums to 1."""
+
+    def final_slope(self, direction: Floats, weight: Floats) -> float:
+        """The limit of ``mean loss(t * direction) / t`` as t grows, or infinity if not known."""
+        return np.inf
+
+
+@dataclass(frozen=True)
+class Squared(Loss):
+    """``(target - eta)^2 / 2``."""
+
+    target: Floats
+    is_quadratic = True
+
+    def values(self, eta: Floats) -> Floats:
+        return np.square(self.target - eta) / 2
+
+    def slopes(self, eta: Floats) -> Floats:
+        return eta - self.target
+
+    def curvatures(self, eta: Floats) -> Floats:
+        return np.ones_like(eta)
+
+    def best_constant(self, weight: Floats) -> float:
+        return float(weight @ self.target)
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    """``r^2 / 2`` for a residual ``r = target - eta`` within 1, and ``|r| - 1/2`` beyond."""
+
+    target: Floats
+
+    def values(self, eta: Floats) -> Floats:
+        # Less |target|, or one wild response would round away the changes in all other rows.
+        slopes, size = self.slopes(eta), np.abs(self.target)
+        return (-slopes * self.target - size) + slopes * (eta - slopes / 2)
+
+    def slopes(self, eta: Floats) -> Floats:
+        return (eta - self.target).clip(-1, 1)
+
+    def curvatures(self, eta: Floats) -> Floats:
+        """Not quite zero beyond 1, so that a Newton step exists however few rows are within it.
+
+        If all rows are beyond, these are the weights of iteratively reweighted least squares.
+        """
+        size = np.abs(self.target - eta)
+        is_beyond = size > 1
+        return np.where(is_beyond, max(is_beyond.mean() ** 4, 1e-4) / np.maximum(size, 1), 1.0)
+
+    def best_constant(self, weight: Floats) -> float:
+        return quantile(self.target, weight)
+
+
+@dataclass(frozen=True)
+class Poisson(Loss):
+    """``exp(eta - log_unit) - target * (eta - log_unit)``, for counts in a unit near their mean."""
+
+    target: Floats
+    log_unit: float = 0.0
+    can_run_away = True
+
+    def values(self, eta: Floats) -> Floats:
+        return self.curvatures(eta) - self.target * (eta - self.log_unit)
+
+    def slopes(self, eta: Floats) -> Floats:
+        return self.curvatures(eta) - self.target
+
+    def curvatures(self, eta: Floats) -> Floats:
+        return np.exp(np.minimum(eta - self.log_unit, LARGEST_EXPONENT))
+
+    def best_constant(self, weight: Floats) -> float:
+        return float(np.log(weight @ self.target) + self.log_unit)
+
+
+@dataclass(frozen=True)
+class Logistic(Loss):
+    """``log(1 + exp(eta)) - target * eta``.
+
+    With the pseudo-label ``(z - p0) / (1 - p0 - p1)`` as its target, this is the weighted
+    likelihood for flipped labels, (9) in Zhu and Zhou (2021). Those targets lie outside [0, 1].
+    """
+
+    target: Floats
+    can_run_away = True
+
+    def values(self, eta: Floats) -> Floats:
+        return ((eta > 0) - self.target) * eta + np.log1p(np.exp(-np.abs(eta)))
+
+    def slopes(self, eta: Floats) -> Floats:
+        tail = np.exp(-np.abs(eta))  # From the nearer end, so that a certain row keeps its digits.
+        return (~np.signbit(eta) - self.target) - np.copysign(tail / (1 + tail), eta)
+
+    def curvatures(self, eta: Floats) -> Floats:
+        tail = np.exp(-np.abs(eta))
+        return tail / np.square(1 + tail)
+
+    def best_constant(self, weight: Floats) -> float:
+        return float(logit(np.clip(weight @ self.target, 1e-15, 1 - 1e-15)))
+
+    def final_slope(self, direction: Floats, weight: Floats) -> float:
+        return float(weight @ (((direction > 0) - self.target) * direction))
+
+
+class FlippedLogistic(Loss):
+    """``-log P(z)``, where ``P(z = 1) = p0 + (1 - p0 - p1) sigmoid(eta)``. It is not convex.
+
+    ``flips`` is ``(p0, p1)``: the chance that a true 0 is recorded as 1, and a true 1 as 0.
+    """
+
+    can_run_away = True
+
+    def __init__(self, labels: Floats, flips: tuple[float, float]) -> None:
+        self._labels, self._flips = labels, flips
+        self._sign = 2 * labels - 1
+        self._floor = np.where(labels > 0, *flips) + 1e-300
+        self._span = 1 - sum(flips)
+
+    def likelihoods(self, eta: Floats) -> Floats:
+        return self._floor + self._span * expit(self._sign * eta)
+
+    def values(self, eta: Floats) -> Floats:
+        return -np.log(self.likelihoods(eta))
+
+    def slopes(self, eta: Floats) -> Floats:
+        return -self._sign * self._pull(eta)
+
+    def curvatures(self, eta: Floats) -> Floats:
+        pull = self._pull(eta)
+        return pull * (pull + np.tanh(self._sign * eta / 2))
+
+    def best_constant(self, weight: Floats) -> float:
+        share = (weight @ self._labels - self._flips[0]) / self._span
+        return float(logit(share if 0 < share < 1 else np.clip(share, 0.01, 0.99)))
+
+    def _pull(self, eta: Floats) -> Floats:
+        agrees, disagrees = expit(self._sign * eta), expit(-self._sign * eta)
+        return self._span * agrees * disagrees / (self._floor + self._span * agrees)

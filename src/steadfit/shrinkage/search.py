@@ -1,0 +1,175 @@
+"""Cross-validation over the two thresholds and the penalty.
+
+Candidates are scored on raw features and unclipped responses, which is what they will meet in use.
+A candidate scored against its own clipped response would be rewarded for clipping.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from steadfit.core.arrays import Floats, Indices
+from steadfit.core.errors import InputError
+from steadfit.core.progress import Progress
+from steadfit.shrinkage import grid
+from steadfit.shrinkage.families import Family, ValidationLoss
+from steadfit.shrinkage.fitting import Fitter, Options
+from steadfit.shrinkage.operators import Norm
+from steadfit.shrinkage.sample import Sample
+from steadfit.shrinkage.tuning import Request, Setting
+
+_FURTHER_ALPHAS = 15
+_MOST_EXTENSIONS = 6
+_LAST_STRETCH = 3
+
+
+@dataclass(frozen=True)
+class Fold:
+    training: Family
+    held_out: Sample
+
+
+@dataclass(frozen=True)
+class Search:
+    """``losses`` has each candidate's mean held-out loss in each fold.
+
+    ``path`` is the candidates with the best one's thresholds, from the heaviest penalty down.
+    """
+
+    losses: dict[Setting, Floats]
+    fold_weights: Floats
+    path: list[Setting]
+    best: Setting
+
+    def table(self) -> dict[str, Any]:
+        """One entry for each candidate under each key, as ``pandas.DataFrame`` takes it."""
+        losses = np.array(list(self.losses.values()))
+        fields = {
+            name: np.array([vars(one)[name] for one in self.losses]) for name in vars(self.best)
+        }
+        by_fold = {f"split{fold}_loss": column for fold, column in enumerate(losses.T)}
+        return {**fields, "mean_loss": losses @ self.fold_weights, **by_fold}
+
+
+def usable_folds(
+    sample: Sample,
+    splits: Sequence[tuple[Indices, Indices]],
+    family_of: Callable[[Sample], Family],
+    *,
+    needs_both_classes: bool,
+) -> list[Fold]:
+    """The splits that leave something to learn from and something to test on."""
+    folds = []
+    for split in splits:
+        is_in = np.zeros((2, sample.X.shape[0]), dtype=bool)
+        is_in[0, split[0]] = is_in[1, split[1]] = True
+        training, held_out = (sample.where(part[sample.rows]) for part in is_in)
+        can_learn = len(training.y) > 0 and (not needs_both_classes or np.ptp(training.y) > 0)
+        if can_learn and len(held_out.y) > 0:
+            folds.append(Fold(family_of(training), held_out))
+    if not folds:
+        needs = "rows of both classes" if needs_both_classes else "rows"
+        raise InputError(
+            f"No fold of cv has {needs} with positive weight to fit, and rows to test."
+        )
+    return folds
+
+
+def search(
+    family: Family,
+    folds: list[Fold],
+    options: Options,
+    request: Request,
+    *,
+    n_jobs: int | None,
+    progress: Progress,
+) -> Search:
+    """Try every pair of thresholds along a path of penalties, which grows while its end is best."""
+    sample = family.sample
+    with progress.stage("Choosing candidates"):
+        scorer = _Scorer(family, folds, options, request, n_jobs, progress)
+        if request.alphas is not None:
+            alphas, unpenalised = sorted(set(request.alphas), reverse=True), []
+        else:
+            alphas = grid.first_alphas(family, options, request)
+            unpenalised = [0.0] if sample.count > sample.n_features else []
+    scorer.score(alphas + unpenalised)
+    for _ in range(_MOST_EXTENSIONS if request.alphas is None and len(alphas) > 1 else 0):
+        least = scorer.means(alphas).min(axis=0)
+        # The losses are on the scale of a log-likelihood, so a gain under 1 / 2n is no evidence.
+        if least[-_LAST_STRETCH:].min() > least[:-_LAST_STRETCH].min() - 0.5 / sample.count:
+            break
+        further = grid.further_alphas(alphas, _FURTHER_ALPHAS)
+        scorer.score(further)
+        alphas += further
+    alphas += unpenalised
+    means = scorer.means(alphas)
+    pair, place = np.argwhere(means <= means.min() * (1 + 1e-9))[0]  # Rounding breaks no tie.
+    path = [scorer.settings(alpha)[pair] for alpha in alphas]
+    return Search(scorer.losses, scorer.fold_weights, path, path[place])
+
+
+class _Scorer:
+    """Scores candidates, with one design for each fold and feature threshold."""
+
+    def __init__(
+        self,
+        family: Family,
+        folds: list[Fold],
+        options: Options,
+        request: Request,
+        n_jobs: int | None,
+        progress: Progress,
+    ) -> None:
+        self._family, self._folds, self._options, self._request = family, folds, options, request
+        self._progress, self._loss = progress, family.validation_loss()
+        # Threads share X. The solver's loops and BLAS release the interpreter's lock.
+        self._parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        self._pairs: dict[Norm, list[tuple[float, float]]] = {}
+        self.losses: dict[Setting, Floats] = {}
+        sizes = np.array([fold.held_out.repeats.sum() for fold in folds])
+        self.fold_weights = sizes / sizes.sum()
+
+    def settings(self, alpha: float) -> list[Setting]:
+        norm = self._request.norm_at(alpha)
+        if norm not in self._pairs:
+            self._pairs[norm] = grid.threshold_pairs(self._family, self._request, norm)
+        return [Setting(float(alpha), norm, *pair) for pair in self._pairs[norm]]
+
+    def means(self, alphas: list[float]) -> Floats:
+        """The mean losses, of shape (n_pairs, n_alphas)."""
+        losses = [[self.losses[setting] for setting in self.settings(alpha)] for alpha in alphas]
+        return (np.array(losses) @ self.fold_weights).T
+
+    def score(self, alphas: list[float]) -> None:
+        designs: dict[tuple[Norm, float], dict[float, list[Setting]]] = {}
+        for setting in dict.fromkeys(one for alpha in alphas for one in self.settings(alpha)):
+            paths = designs.setdefault((setting.norm, setting.feature_threshold), {})
+            paths.setdefault(setting.response_threshold, []).append(setting)
+            self.losses[setting] = np.empty(len(self._folds))
+        tasks = [(fold, paths) for paths in designs.values() for fold in range(len(self._folds))]
+        results = self._parallel(
+            delayed(_score_design)(
+                self._folds[fold], self._options, self._loss, list(paths.values())
+            )
+            for fold, paths in tasks
+        )
+        steps = self._progress.steps(tasks, "Cross-validating")
+        for (fold, _), losses in zip(steps, results, strict=True):
+            for setting, loss in losses.items():
+                self.losses[setting][fold] = loss
+
+
+def _score_design(
+    fold: Fold, options: Options, loss: ValidationLoss, paths: list[list[Setting]]
+) -> dict[Setting, float]:
+    first, held_out, losses = paths[0][0], fold.held_out, {}
+    fitter = Fitter(fold.training, options, first.norm, first.feature_threshold)
+    for path in paths:
+        etas = fitter.predictors(path[0].response_threshold, [setting.alpha for setting in path])
+        for setting, eta in zip(path, etas, strict=True):
+            losses[setting] = float(held_out.weight @ loss(held_out.y, eta[held_out.rows]))
+    return losses
