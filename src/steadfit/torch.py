@@ -38,7 +38,8 @@ class L4Shrinkage(torch.nn.Module):
 
     def __init__(self, threshold: float, *, per: Literal["row", "batch"] = "row") -> None:
         super().__init__()
-        if not (isinstance(threshold, Real) and threshold > 0):
+        is_positive = isinstance(threshold, Real) and threshold > 0
+        if not is_positive:
             raise InputError(f"threshold must be a positive number, got {threshold!r}.")
         if per not in ("row", "batch"):
             raise InputError(f"per must be 'row' or 'batch', got {per!r}.")

@@ -92,8 +92,8 @@ class _Likelihood:
         by_flip = np.array([-pull @ expit(-eta), pull @ expit(eta)])
         gradient = [
             design.correlate(self._columns, slopes) + self._ridge * coef,
-            [slopes.sum()],
-            by_flip if len(point) == size + 3 else [by_flip.sum()],
+            slopes.sum(keepdims=True),
+            by_flip if len(point) == size + 3 else by_flip.sum(keepdims=True),
         ]
         value = self._ridge * coef @ coef / 2 - design.weight @ np.log(likelihoods)
         return float(value), np.concatenate(gradient)

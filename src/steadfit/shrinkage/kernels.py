@@ -170,8 +170,8 @@ def sweep_columns(
         if _is_done(change, previous, tolerance, sweep < patience):
             break
         previous = change
-    for k in range(len(columns)):
-        gradient[k] += _dot(values, rows, starts, columns[k], moved) - shift[k] * shifted
+    for j in range(len(columns)):
+        gradient[j] += _dot(values, rows, starts, columns[j], moved) - shift[j] * shifted
 
 
 @_compiled

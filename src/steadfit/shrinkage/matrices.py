@@ -25,7 +25,8 @@ def copy_rows(X: Matrix, rows: Indices | None = None) -> Matrix:
     if sparse.issparse(X):
         return (X if rows is None else X[rows]).astype(np.float64)
     copy = np.empty((len(X) if rows is None else len(rows), X.shape[1]), order="F")
-    for block in blocks(*copy.shape, cells=max(_BLOCK_CELLS, min(64, len(copy) // 8) * X.shape[1])):
+    cells = max(_BLOCK_CELLS, min(64, len(copy) // 8) * X.shape[1])
+    for block in blocks(len(copy), X.shape[1], cells):
         copy[block] = X[block if rows is None else rows[block]]
     return copy
 

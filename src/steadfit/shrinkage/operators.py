@@ -21,7 +21,7 @@ _ALL = slice(None)
 
 def effective_count(weight: Floats) -> float:
     """The n of the rates. Weights count repeats, but shares that sum to 1 are not one row."""
-    return max(float(weight.sum()), np.count_nonzero(weight))
+    return max(float(weight.sum()), float(np.count_nonzero(weight)))
 
 
 def rate(norm: Norm, count: float, n_features: int) -> float:

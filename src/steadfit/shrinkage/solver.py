@@ -52,7 +52,7 @@ class Solver:
     ) -> None:
         self.design, self.loss, self.n_steps = design, loss, 0
         self._columns = design.varying if columns is None else columns
-        self._whole = whole
+        self._whole, self._intercept_slope = whole, 0.0
         self.restart()
         self.slope_unit = _root_mean_square(loss.slopes(self.eta), design.weight) or 1.0
         """The size of the rows' slopes before any column is used. Tolerances are relative to it."""
