@@ -139,7 +139,7 @@ class Measurements(Family):
     def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
         reach = self.huber_threshold if self._is_huber else self._far * self._location[1]
         residuals = standard_scores(eta, self.sample.y, 1.0)
-        return residuals.clip(-reach, reach), 1.0 * (np.abs(residuals) < reach)
+        return residuals.clip(-reach, reach), (np.abs(residuals) < reach).astype(np.float64)
 
 
 class Counts(Family):

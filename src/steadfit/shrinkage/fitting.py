@@ -95,13 +95,13 @@ class Fitter:
         unpenalised = Penalty.uniform(design.n_columns)
         support: Indices | None = None
         for alpha in alphas:
-            fit = descent.solve(self._penalty(objective, alpha), is_rough=is_rough)
+            fit = descent.solve(self._penalty(objective, alpha), alpha, is_rough=is_rough)
             if options.refit_support and alpha > 0:
                 if support is None or not np.array_equal(support, np.flatnonzero(fit.coef)):
                     support = np.flatnonzero(fit.coef)
                     solver = Solver(design, objective.loss, columns=support)
                     refit = _Descent(solver, objective, options).solve(
-                        unpenalised, is_rough=is_rough
+                        unpenalised, 0.0, is_rough=is_rough
                     )
                 # A support that was chosen by an unfinished or rescued fit inherits its caveat.
                 fit = refit if fit.status is Status.CONVERGED else replace(refit, status=fit.status)
@@ -124,19 +124,32 @@ class _Descent:
     def __init__(self, solver: Solver, objective: Objective, options: Options) -> None:
         self._solver, self._options = solver, options
         self._rescue_ridge, self._is_rescued = objective.rescue_ridge, False
+        self._recent: list[tuple[float, Fit]] = []
 
-    def solve(self, penalty: Penalty, *, is_rough: bool) -> Fit:
+    def solve(self, penalty: Penalty, alpha: float, *, is_rough: bool) -> Fit:
         solver, steps_before = self._solver, self._solver.n_steps
         if not penalty.l1.any() and not penalty.l2.any() and solver.coef.any():
             solver.restart()  # If there are many minima, the one reached from zero is the shortest.
         start = solver.coef.copy(), solver.intercept
+        if len(self._recent) == 2 and alpha > 0 and not self._is_rescued:
+            self._follow_the_path(penalty, alpha)
         status = Status.RUNAWAY if self._is_rescued else self._approach(penalty, is_rough)
         if status is Status.RUNAWAY:
             if not self._is_rescued:
                 solver.restart(*start)
             self._is_rescued = True
             self._approach(penalty.with_ridge(self._rescue_ridge), is_rough)
-        return Fit(solver.coef.copy(), solver.intercept, status, solver.n_steps - steps_before)
+        fit = Fit(solver.coef.copy(), solver.intercept, status, solver.n_steps - steps_before)
+        self._recent = [*self._recent[-1:], (alpha, fit)]
+        return fit
+
+    def _follow_the_path(self, penalty: Penalty, alpha: float) -> None:
+        """Between changes of support the lasso is linear in alpha, and the other fits nearly so."""
+        (far, older), (near, newer) = self._recent
+        if 0 < near - alpha < 3 * (far - near):
+            reach = (near - alpha) / (far - near)
+            changes = reach * (newer.coef - older.coef), reach * (newer.intercept - older.intercept)
+            self._solver.extrapolate(*changes, penalty)
 
     def _approach(self, penalty: Penalty, is_rough: bool) -> Status:
         """Solve, by way of heavier penalties if a leap would let in far too many columns."""

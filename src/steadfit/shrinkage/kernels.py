@@ -175,6 +175,17 @@ def sweep_columns(
 
 
 @_compiled
+def penalty_change(coef: Floats, step: Floats, l1: Floats, l2: Floats) -> float:
+    """How much the elastic net grows when ``step`` is added to ``coef``."""
+    total = 0.0
+    for k in range(len(coef)):
+        moved = coef[k] + step[k]
+        growth = np.sign(moved) * step[k] if moved * coef[k] > 0 else abs(moved) - abs(coef[k])
+        total += l1[k] * growth + l2[k] * step[k] * (coef[k] + moved) / 2
+    return total
+
+
+@_compiled
 def violations(coef: Floats, gradient: Floats, l1: Floats, l2: Floats) -> Floats:
     """For each coordinate, the distance from zero to the subdifferential of the objective."""
     distances = np.empty(len(coef))

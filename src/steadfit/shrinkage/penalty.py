@@ -31,9 +31,7 @@ class Penalty:
 
     def change(self, coef: Floats, step: Floats) -> float:
         """``value(coef + step) - value(coef)``, without cancellation for a small step."""
-        moved = coef + step
-        growth = np.where(moved * coef > 0, np.sign(coef) * step, np.abs(moved) - np.abs(coef))
-        return float(self.l1 @ growth + (self.l2 * step) @ (coef + moved) / 2)
+        return compiled().penalty_change(coef, step, self.l1, self.l2)
 
     def violations(self, coef: Floats, gradient: Floats) -> Floats:
         """How far each coefficient is from optimal, given the ``gradient`` of the loss.

@@ -69,6 +69,22 @@ class Solver:
         self._outside, self._stale_steps = self._columns[:0], 0
         self._recompute()
 
+    def extrapolate(self, coef_change: Floats, intercept_change: float, penalty: Penalty) -> None:
+        """Move by a guess at the next solution, if it lowers the objective. No sign may change."""
+        model = self._model
+        if model is None or self._is_behind:
+            return
+        columns = model.columns
+        start = self.coef[columns]
+        step = coef_change[columns]
+        step = np.where((start + step) * start > 0, step, -start)
+        change = self.design.combine(columns, step)
+        change += intercept_change
+        eta = self.eta + change
+        value = float(self.design.weight @ self.loss.values(eta))
+        if value + penalty.on(columns).change(start, step) < self._value:
+            self._move(columns, step, intercept_change, eta, value)
+
     def solve(self, penalty: Penalty, tol: float, max_steps: int) -> Status:
         tolerance = tol * self.slope_unit
         if self._whole is not None and penalty.l1.any():
@@ -221,12 +237,16 @@ class Solver:
             length /= 2
         else:
             return None
-        self.coef[columns] = start + length * step
-        self.intercept += length * lift
-        self.eta, self._value, self.n_steps = eta, value, self.n_steps + 1
+        self._move(columns, length * step, length * lift, eta, value)
+        self.n_steps += 1
+        return length * change
+
+    def _move(self, columns: Indices, step: Floats, lift: float, eta: Floats, value: float) -> None:
+        self.coef[columns] += step
+        self.intercept += lift
+        self.eta, self._value = eta, value
         self._differentiate(columns)
         self._knows_outside = len(self._outside) == 0
-        return length * change
 
     def _falls_for_ever(self, penalty: Penalty) -> bool:
         """Whether multiples of this very fit prove that there is no minimum."""
