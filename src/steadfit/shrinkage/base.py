@@ -18,12 +18,14 @@ from steadfit.core import validation
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.progress import Progress
 from steadfit.shrinkage import arguments
-from steadfit.shrinkage.caveats import caveats
+from steadfit.shrinkage.caveats import caveats, rests_on_the_penalty
 from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fit, Fitter, Options
+from steadfit.shrinkage.folds import usable_folds
 from steadfit.shrinkage.matrices import Matrix, linear_predictor
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.search import search, usable_folds
+from steadfit.shrinkage.search import search
+from steadfit.shrinkage.solver import Status
 from steadfit.shrinkage.tuning import Request, Setting
 
 
@@ -162,11 +164,17 @@ class SearchedModel(ShrinkageModel):
         splitter = check_cv(self.cv, problem.y, classifier=has_classes)
         with warnings.catch_warnings():  # A class may be too rare to appear in every fold.
             warnings.filterwarnings("ignore", "The least populated class")
-            splits = list(splitter.split(sample.X, problem.y, groups))
-        folds = usable_folds(sample, splits, problem.family_of, needs_both_classes=has_classes)
-        progress = Progress(bool(self.verbose))
+            splits = splitter.split(sample.X, problem.y, groups)
+            folds = usable_folds(sample, splits, needs_both_classes=has_classes)
+        family, progress = problem.family, Progress(bool(self.verbose))
         found = search(
-            problem.family, folds, options, request, n_jobs=self.n_jobs, progress=progress
+            family,
+            problem.family_of,
+            folds,
+            options,
+            request,
+            n_jobs=self.n_jobs,
+            progress=progress,
         )
         self.cv_results_ = found.table()
         self.alphas_ = np.array([setting.alpha for setting in found.path])
@@ -174,6 +182,9 @@ class SearchedModel(ShrinkageModel):
         with progress.stage("Fitting the path"):
             fits, _ = self._path_at(problem, options, found.path)
         self.coef_path_, self.intercept_path_ = _stacked(fits)
+        if found.best.alpha > 0 and fits[found.path.index(found.best)].status is Status.CONVERGED:
+            for caveat in rests_on_the_penalty(family, found.path[-1], fits[-1]):
+                warnings.warn(caveat, stacklevel=3)
         return found.best
 
 

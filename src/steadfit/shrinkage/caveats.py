@@ -46,6 +46,15 @@ def caveats(
         )
 
 
+def rests_on_the_penalty(family: Family, setting: Setting, fit: Fit) -> Iterator[Warning]:
+    """For a search that chose a penalty: a warning, if its last ``fit`` had none and ran away."""
+    if setting.alpha == 0 and fit.status is Status.RUNAWAY and not family.is_one_sided:
+        yield SteadfitWarning(
+            f"{_no_minimum(family)} Only the chosen penalty keeps the coefficients finite, so the "
+            "size of the largest ones means little."
+        )
+
+
 def _no_intercept(family: Family) -> str:
     if not isinstance(family, Labels):
         return "Every count is zero, so there is no finite intercept. It is that of half a count."

@@ -12,6 +12,8 @@ from steadfit.shrinkage.tuning import Request
 # Multiples of the "auto" thresholds, mildest first so that a tie goes to less shrinkage.
 _FEATURE_MULTIPLES = np.array([np.inf, 2.0, 1.0, 0.7, 0.5, 0.35])
 _RESPONSE_MULTIPLES = np.array([np.inf, 2.0, 1.0, 0.7, 0.5])
+# However many rows there are, or weights say there are, one candidate is as strong as this.
+_STRONG_RATE = 2.0
 
 _ALPHAS_PER_DECADE = 15
 _MOST_FIRST_ALPHAS = 60
@@ -25,13 +27,14 @@ def threshold_pairs(family: Family, request: Request, norm: Norm) -> list[tuple[
     """
     sample = family.sample
     features, responses = request.feature_thresholds, request.response_thresholds
+    papers_rate = rate(norm, sample.count, sample.n_features)
     if features is None:
         auto = sample.auto_threshold(norm)
         longest = row_norms(sample.features(), sample.scales, norm).max()
-        features = _reached(auto * _FEATURE_MULTIPLES, longest)
+        features = _reached(auto * _stretched(_FEATURE_MULTIPLES, papers_rate), longest)
     if responses is None:
-        auto = rate(norm, sample.count, sample.n_features)
-        responses = _reached(auto * _RESPONSE_MULTIPLES, np.abs(family.scores()).max())
+        thresholds = papers_rate * _stretched(_RESPONSE_MULTIPLES, papers_rate)
+        responses = _reached(thresholds, np.abs(family.scores()).max())
     return [(feature, response) for feature in features for response in responses]
 
 
@@ -70,6 +73,11 @@ def first_alphas(family: Family, options: Options, request: Request) -> list[flo
 def further_alphas(alphas: list[float], count: int) -> list[float]:
     """The next ``count`` terms of the sequence."""
     return list(alphas[-1] * (alphas[-1] / alphas[-2]) ** np.arange(1, count + 1))
+
+
+def _stretched(multiples: Floats, papers_rate: float) -> Floats:
+    power = max(np.log(_STRONG_RATE / papers_rate) / np.log(multiples[-1]), 1)
+    return np.where(multiples < 1, multiples**power, multiples)
 
 
 def _reached(thresholds: Floats, largest: float) -> tuple[float, ...]:

@@ -4,19 +4,19 @@ Candidates are scored on raw features and unclipped responses, which is what the
 A candidate scored against its own clipped response would be rewarded for clipping.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from steadfit.core.arrays import Floats, Indices
-from steadfit.core.errors import InputError
+from steadfit.core.arrays import Floats
 from steadfit.core.progress import Progress
 from steadfit.shrinkage import grid
 from steadfit.shrinkage.families import Family, ValidationLoss
 from steadfit.shrinkage.fitting import Fitter, Options
+from steadfit.shrinkage.folds import Fold
 from steadfit.shrinkage.operators import Norm
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning import Request, Setting
@@ -24,12 +24,6 @@ from steadfit.shrinkage.tuning import Request, Setting
 _FURTHER_ALPHAS = 15
 _MOST_EXTENSIONS = 6
 _LAST_STRETCH = 3
-
-
-@dataclass(frozen=True)
-class Fold:
-    training: Family
-    held_out: Sample
 
 
 @dataclass(frozen=True)
@@ -54,32 +48,9 @@ class Search:
         return {**fields, "mean_loss": losses @ self.fold_weights, **by_fold}
 
 
-def usable_folds(
-    sample: Sample,
-    splits: Sequence[tuple[Indices, Indices]],
-    family_of: Callable[[Sample], Family],
-    *,
-    needs_both_classes: bool,
-) -> list[Fold]:
-    """The splits that leave something to learn from and something to test on."""
-    folds = []
-    for split in splits:
-        is_in = np.zeros((2, sample.X.shape[0]), dtype=bool)
-        is_in[0, split[0]] = is_in[1, split[1]] = True
-        training, held_out = (sample.where(part[sample.rows]) for part in is_in)
-        can_learn = len(training.y) > 0 and (not needs_both_classes or np.ptp(training.y) > 0)
-        if can_learn and len(held_out.y) > 0:
-            folds.append(Fold(family_of(training), held_out))
-    if not folds:
-        needs = "rows of both classes" if needs_both_classes else "rows"
-        raise InputError(
-            f"No fold of cv has {needs} with positive weight to fit, and rows to test."
-        )
-    return folds
-
-
 def search(
     family: Family,
+    family_of: Callable[[Sample], Family],
     folds: list[Fold],
     options: Options,
     request: Request,
@@ -90,7 +61,7 @@ def search(
     """Try every pair of thresholds along a path of penalties, which grows while its end is best."""
     sample = family.sample
     with progress.stage("Choosing candidates"):
-        scorer = _Scorer(family, folds, options, request, n_jobs, progress)
+        scorer = _Scorer(family, family_of, folds, options, request, n_jobs, progress)
         if request.alphas is not None:
             alphas, unpenalised = sorted(set(request.alphas), reverse=True), []
         else:
@@ -118,6 +89,7 @@ class _Scorer:
     def __init__(
         self,
         family: Family,
+        family_of: Callable[[Sample], Family],
         folds: list[Fold],
         options: Options,
         request: Request,
@@ -125,12 +97,12 @@ class _Scorer:
         progress: Progress,
     ) -> None:
         self._family, self._folds, self._options, self._request = family, folds, options, request
-        self._progress, self._loss = progress, family.validation_loss()
+        self._family_of, self._progress, self._loss = family_of, progress, family.validation_loss()
         # Threads share X. The solver's loops and BLAS release the interpreter's lock.
         self._parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
         self._pairs: dict[Norm, list[tuple[float, float]]] = {}
         self.losses: dict[Setting, Floats] = {}
-        sizes = np.array([fold.held_out.repeats.sum() for fold in folds])
+        sizes = np.array([family.sample.repeats @ fold.held_out for fold in folds])
         self.fold_weights = sizes / sizes.sum()
 
     def settings(self, alpha: float) -> list[Setting]:
@@ -150,24 +122,31 @@ class _Scorer:
             paths = designs.setdefault((setting.norm, setting.feature_threshold), {})
             paths.setdefault(setting.response_threshold, []).append(setting)
             self.losses[setting] = np.empty(len(self._folds))
-        tasks = [(fold, paths) for paths in designs.values() for fold in range(len(self._folds))]
-        results = self._parallel(
-            delayed(_score_design)(
-                self._folds[fold], self._options, self._loss, list(paths.values())
-            )
-            for fold, paths in tasks
-        )
-        steps = self._progress.steps(tasks, "Cross-validating")
-        for (fold, _), losses in zip(steps, results, strict=True):
+        results = self._parallel(self._tasks([list(paths.values()) for paths in designs.values()]))
+        folds = [fold for fold in range(len(self._folds)) for _ in designs]
+        for fold, losses in zip(self._progress.steps(folds, "Validating"), results, strict=True):
             for setting, loss in losses.items():
                 self.losses[setting][fold] = loss
 
+    def _tasks(self, designs: list[list[list[Setting]]]) -> Iterator[Any]:
+        """Lazily, so that only the folds in progress hold their rows' vectors."""
+        sample = self._family.sample
+        for fold in self._folds:
+            training = self._family_of(sample.where(fold.training))
+            held_out = sample.where(fold.held_out)
+            for paths in designs:
+                yield delayed(_score_design)(training, held_out, self._options, self._loss, paths)
+
 
 def _score_design(
-    fold: Fold, options: Options, loss: ValidationLoss, paths: list[list[Setting]]
+    training: Family,
+    held_out: Sample,
+    options: Options,
+    loss: ValidationLoss,
+    paths: list[list[Setting]],
 ) -> dict[Setting, float]:
-    first, held_out, losses = paths[0][0], fold.held_out, {}
-    fitter = Fitter(fold.training, options, first.norm, first.feature_threshold)
+    first, losses = paths[0][0], {}
+    fitter = Fitter(training, options, first.norm, first.feature_threshold)
     for path in paths:
         etas = fitter.predictors(path[0].response_threshold, [setting.alpha for setting in path])
         for setting, eta in zip(path, etas, strict=True):
