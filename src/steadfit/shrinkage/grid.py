@@ -16,6 +16,7 @@ _RESPONSE_MULTIPLES = np.array([np.inf, 2.0, 1.0, 0.7, 0.5])
 _STRONG_RATE = 2.0
 
 _ALPHAS_PER_DECADE = 15
+_FEWEST_DECADES = 0.6
 _MOST_FIRST_ALPHAS = 60
 _WIDEST_RANGE = 1e12
 
@@ -41,7 +42,7 @@ def threshold_pairs(family: Family, request: Request, norm: Norm) -> list[tuple[
 def first_alphas(family: Family, options: Options, request: Request) -> list[float]:
     """A descending geometric sequence, from no effect of the features to next to no penalty.
 
-    Under the l1 part, it starts where the first column enters and ends where a narrow column would
+    Under the l1 part, it starts where the first column enters and ends where narrow columns would
     enter by chance alone. Under the l2 part, it runs from far above to far below the curvature.
     """
     setting = request.setting(family.sample, alpha=1.0)
@@ -57,7 +58,8 @@ def first_alphas(family: Family, options: Options, request: Request) -> list[flo
     if ratio > 0:
         chance = solver.slope_unit / np.sqrt(family.sample.count)
         pulls = np.maximum(np.abs(solver.gradient[design.varying]), chance)
-        top, bottom = (np.log(pulls) + log_units).max(), np.log(chance / 2) + narrow
+        luckiest = chance * np.sqrt(max(np.log(len(design.varying)), 1))
+        top, bottom = (np.log(pulls) + log_units).max(), np.log(luckiest / 2) + narrow
         ends.append(np.array([top + 1e-9, bottom]) + np.log(objective.slope_unit) - np.log(ratio))
     if ratio < 1:
         curvature = abs(design.weight @ objective.loss.curvatures(solver.eta))
@@ -65,7 +67,7 @@ def first_alphas(family: Family, options: Options, request: Request) -> list[flo
         ends.append(level + np.array([2 * wide + np.log(1e3), 2 * narrow + np.log(1e-2)]))
     top, bottom = np.min(ends, axis=0).clip(-600, 700)
     top = min(top, bottom + np.log(_WIDEST_RANGE))
-    decades = max((top - bottom) / np.log(10), 1)
+    decades = max((top - bottom) / np.log(10), _FEWEST_DECADES)
     count = min(int(np.ceil(_ALPHAS_PER_DECADE * decades)), _MOST_FIRST_ALPHAS)
     return list(np.exp(top) * np.logspace(0, -decades, count + 1))
 

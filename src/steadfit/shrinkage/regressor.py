@@ -182,7 +182,7 @@ class ShrinkageRegressorCV(_Regressor, SearchedModel):
     cv : int, splitter or iterable of (train, test) indices, default=5
         As in scikit-learn. A number of folds does not shuffle the rows.
     n_jobs : int, optional
-        The number of threads that fit folds; -1 is one for each core.
+        The number of workers; -1 is one for each core. They are threads if ``X`` is large.
     family, loss, refit_support, l1_ratio, norm, fit_intercept, tol, max_iter, verbose
         As in ``ShrinkageRegressor``.
 

@@ -21,9 +21,11 @@ from steadfit.shrinkage.operators import Norm
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning import Request, Setting
 
-_FURTHER_ALPHAS = 15
-_MOST_EXTENSIONS = 6
+_FURTHER_ALPHAS = 6
+_MOST_EXTENSIONS = 15
 _LAST_STRETCH = 3
+# On less data, the time goes to the interpreter, whose lock lets only one thread run.
+_CELLS_FOR_THREADS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,8 @@ class _Scorer:
     ) -> None:
         self._family, self._folds, self._options, self._request = family, folds, options, request
         self._family_of, self._progress, self._loss = family_of, progress, family.validation_loss()
-        # Threads share X. The solver's loops and BLAS release the interpreter's lock.
-        self._parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        workers = "threads" if family.sample.X.size >= _CELLS_FOR_THREADS else "processes"
+        self._parallel = Parallel(n_jobs, prefer=workers, return_as="generator")
         self._pairs: dict[Norm, list[tuple[float, float]]] = {}
         self.losses: dict[Setting, Floats] = {}
         sizes = np.array([family.sample.repeats @ fold.held_out for fold in folds])

@@ -13,6 +13,7 @@ from steadfit.shrinkage.quadratic import ImplicitQuadratic, Quadratic, StoredQua
 # A Hessian of this many columns costs about as much as one pass over those columns.
 _COLUMNS_PER_PASS = 40
 _SPARE_COLUMNS = 20
+_ROUNDING = 1e-15
 
 
 class Status(Enum):
@@ -96,6 +97,8 @@ class Solver:
         must_settle = may_run_away and not penalty.l1.any() and len(self._columns) > 0
         movement, unsettled_steps, previous = np.inf, 0, np.inf
         for step in range(max_steps + 1):
+            if not self.loss.can_run_away:  # A narrow Huber loss magnifies the rounding of eta.
+                tolerance = max(tol * self.slope_unit, _ROUNDING * float(np.abs(self.eta).mean()))
             residual = self._residual(penalty, tolerance)
             if residual <= tolerance:
                 if not must_settle or movement < 1e-3:
