@@ -11,10 +11,10 @@ import click
 from steadfit import __version__
 from steadfit.cli import printing
 from steadfit.cli.options import FILE, UserMistake, choice, file_options, model_options
-from steadfit.cli.request import LONG_CELLS, Request
+from steadfit.cli.request import COST_OF_A_CELL, LONG_CELLS, Request
 from steadfit.core.errors import InputError
 from steadfit.tables import loading
-from steadfit.tables.analysis import Analysis, analyze, collecting_warnings
+from steadfit.tables.analysis import analyze, collecting_warnings
 from steadfit.tables.predictor import INTERVALS
 from steadfit.tables.reading import STANDARD_INPUT
 from steadfit.tables.saving import describe_encoding
@@ -56,8 +56,29 @@ def fit(file: Path, **given: Any) -> None:
       steadfit fit houses.csv --target sold --method shrinkage --flip-probability 0.05
     """
     with _explaining_mistakes():
-        analysis = _fitted(Request(file, given))
-    click.echo(printing.as_json(analysis) if given["as_json"] else printing.as_text(analysis))
+        _analyze(Request(file, given))
+
+
+@main.command()
+@click.argument("file", type=FILE)
+@model_options
+@file_options
+def certify(file: Path, **given: Any) -> None:
+    """Fit a table, and bound the fit's error on the rows as they were before corruption.
+
+    The bound is proved from two assumptions that the data cannot confirm: at most the share
+    --contamination of the rows is wrong, and the fit's residuals on the true rows have at most the
+    --kurtosis. There is no bound unless their product is below 1. Other options are as for fit.
+
+    \b
+    Examples:
+      steadfit certify houses.csv --target price --contamination 0.05
+      steadfit certify houses.csv --target price --contamination 0.02 --kurtosis 9 --json
+      steadfit certify houses.csv --target price --contamination 0.1 --method sos
+    """
+    request = Request(file, given)
+    with _explaining_mistakes():
+        _analyze(request, request.assumptions())
 
 
 @main.command()
@@ -102,20 +123,16 @@ def predict(model: Path, file: Path, interval: str | None, level: float, **given
         write_text(table, sys.stdout.buffer, ",", progress)
 
 
-def _fitted(request: Request) -> Analysis:
-    """Fit, warn, and write the files that were asked for."""
-    given, options = request.given, request.method_options()
+def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
+    """Fit, warn, write the files that were asked for, and print the result."""
+    given, options = request.given, request.method_options(assumed or ())
     request.check_outputs(["rows", "report", "save"])
     design = request.design()
     if given["save"] is not None:
         describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
-    work = (
-        design.X.size
-        * options.get("degree", 1)
-        * {"robust": 1, "sos": 10_000, "shrinkage": 100}[given["method"]]
-    )
+    work = design.X.size * options.get("degree", 1) * COST_OF_A_CELL[given["method"]]
     progress = request.progress(work > LONG_CELLS)
-    analysis = analyze(design, given["method"], options | {"verbose": progress.verbose})
+    analysis = analyze(design, given["method"], options | {"verbose": progress.verbose}, assumed)
     printing.warn(analysis.warnings)
     if given["save"] is not None:
         analysis.save(given["save"])
@@ -124,7 +141,7 @@ def _fitted(request: Request) -> Analysis:
     if given["report"] is not None:
         with progress.stage("Drawing the report"):
             analysis.report(given["report"])
-    return analysis
+    click.echo(printing.as_json(analysis) if given["as_json"] else printing.as_text(analysis))
 
 
 @contextmanager
@@ -133,6 +150,8 @@ def _explaining_mistakes() -> Iterator[None]:
         yield
     except InputError as error:
         raise UserMistake(printable(str(error))) from None
+    except BrokenPipeError:  # Click ends quietly, as a pipe into head expects.
+        raise
     except OSError as error:
         raise UserMistake(
             printable(f"{error.filename or 'File'}: {error.strerror or error}.")

@@ -28,7 +28,7 @@ def as_text(analysis: Analysis) -> str:
     return str(Summary(analysis._findings, with_warnings=False))
 
 
-def as_json(analysis: Analysis, **more: Any) -> str:
+def as_json(analysis: Analysis) -> str:
     findings, diagnosis = analysis._findings, analysis._data("outlier_rows")
     table = findings.coefficients
     has_errors = "std_error" in table
@@ -56,6 +56,7 @@ def as_json(analysis: Analysis, **more: Any) -> str:
         "moved": moved_names(findings) if has_errors else None,
         **dict.fromkeys(DETAILS),
         **findings.details,
+        "error_bound": findings.details.get("certificate", {}).get("error_bound"),
         "warnings": findings.warnings,
     }
-    return json.dumps(as_json_value(result | more), allow_nan=False)
+    return json.dumps(as_json_value(result), allow_nan=False)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
+from steadfit.sos.certificate import LOSSES
 from steadfit.tables.design import Design, Roles, build_design
 from steadfit.tables.formula import from_columns, parse
 from steadfit.tables.reading import STANDARD_INPUT, Layout, open_table
@@ -20,8 +21,12 @@ METHOD_OPTIONS = {
     "sos": ("contamination", "degree", "order", "loss", "norm_bound", "time_limit", "kurtosis"),
     "shrinkage": ("family", "loss", "alpha", "l1_ratio", "flip_probability", "likelihood"),
 }
+ASSUMPTIONS = ("contamination", "kurtosis", "loss")
+# The assumptions of a certificate that also shape each method's fit.
+SHARED = {"robust": ("contamination",), "sos": ASSUMPTIONS, "shrinkage": ()}
 # Smaller work than this is over before a progress bar could be read.
 LONG_BYTES, LONG_CELLS = 50_000_000, 5_000_000
+COST_OF_A_CELL = {"robust": 1, "sos": 10_000, "shrinkage": 100}
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,23 @@ class Request:
             )
         return build_design(source, parse(formula, source, roles.reserved), roles)
 
-    def method_options(self) -> dict[str, Any]:
+    def assumptions(self) -> dict[str, Any]:
+        """What a certificate rests on. The losses of shrinkage are the fit's, and not its."""
+        assumed = {name: self.given[name] for name in ASSUMPTIONS if self.given[name] is not None}
+        if assumed.get("contamination", "auto") == "auto":
+            raise InputError(
+                "A bound rests on the share of rows that may be wrong. State it, such as "
+                "--contamination 0.05."
+            )
+        if assumed.get("loss") not in LOSSES:
+            assumed.pop("loss", None)
+        return assumed
+
+    def method_options(self, assumed: Collection[str] = ()) -> dict[str, Any]:
+        """Options that a certificate has ``assumed`` need not apply to the method."""
         method, options = self.given["method"], {}
         for name in dict.fromkeys(name for names in METHOD_OPTIONS.values() for name in names):
-            if self.given[name] is None:
+            if self.given[name] is None or (name in assumed and name not in SHARED[method]):
                 continue
             if name not in METHOD_OPTIONS[method]:
                 owners = " or ".join(key for key, names in METHOD_OPTIONS.items() if name in names)

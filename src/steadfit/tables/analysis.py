@@ -13,7 +13,9 @@ import pandas as pd
 
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.core.progress import Progress
+from steadfit.sos.certificate import Certificate
 from steadfit.tables import loading, saving
+from steadfit.tables.certifying import certificate_of, with_certificate
 from steadfit.tables.comparison import fit_least_squares
 from steadfit.tables.design import Design, Roles, build_design
 from steadfit.tables.findings import Findings, gather
@@ -122,6 +124,19 @@ class Analysis:
         predicted = self._predictor.predict(FrameSource.of(table), interval, level)
         return predicted["fit"] if interval is None else predicted
 
+    def certify(
+        self,
+        contamination: float,
+        *,
+        kurtosis: float = 4.0,
+        loss: Literal["squared", "absolute"] = "squared",
+    ) -> Certificate:
+        """Bound this fit's error on the rows as they were before corruption, as `certify` does."""
+        data = self._data("certify")
+        return certificate_of(
+            data.design, data.outcome, contamination=contamination, kurtosis=kurtosis, loss=loss
+        )
+
     def plot(self, feature: str | None = None) -> "Figure":
         """The diagnostic plots, as one pyplot figure. The fit is drawn along the ``feature``."""
         diagnosis = self._data("plot")
@@ -142,7 +157,7 @@ class Analysis:
             stream.write(content)
 
     def save(self, path: FilePath) -> None:
-        """Write the model and its summary as JSON, for `load`. A failure leaves an old file whole."""
+        """Write the model and its summary as JSON, for `load`. A failure leaves any old file."""
         saving.save(self._predictor, self._findings, path)
 
     def __repr__(self) -> str:
@@ -218,11 +233,18 @@ def load(path: FilePath) -> Analysis:
     return Analysis(*loading.load(path))
 
 
-def analyze(design: Design, method: str, options: Mapping[str, Any]) -> Analysis:
-    """Warnings are not raised, but kept in the result."""
+def analyze(
+    design: Design,
+    method: str,
+    options: Mapping[str, Any],
+    assumed: Mapping[str, Any] | None = None,
+) -> Analysis:
+    """Warnings are not raised, but kept in the result. What is ``assumed`` gives a certificate."""
     notes = list(design.notes)
     with collecting_warnings(notes):
         outcome = METHODS[method](design, options)
+    if assumed is not None:
+        outcome = with_certificate(design, outcome, **assumed)
     progress = Progress(bool(options.get("verbose")))
     diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
     findings = gather(method, diagnosis, notes)

@@ -54,7 +54,7 @@ class Predictor:
     curve: Curve
 
     def predict(self, source: Source, interval: str | None, level: float) -> pd.DataFrame:
-        """The column fit, and lower and upper for an ``interval``. A row that lacks a value has NaN."""
+        """The column fit, and lower and upper for an ``interval``. An incomplete row has NaN."""
         self._check(interval, level)
         table = self._inputs(source)
         is_known = table.notna().all(axis=1).to_numpy(copy=True)

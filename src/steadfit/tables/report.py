@@ -28,7 +28,8 @@ table { border-collapse: collapse; margin: .8rem 0; font-size: .9rem;
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #e4e8ec }
 th { border-bottom: 2px solid #9aa5b1; white-space: nowrap }
 .guide, figcaption, footer { color: #4d5966; font-size: .88rem }
-.warnings { background: #fff7e6; border-left: 4px solid #e69f00; padding: .3rem 1rem; margin: 1rem 0 }
+.warnings { background: #fff7e6; border-left: 4px solid #e69f00; padding: .3rem 1rem;
+            margin: 1rem 0 }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr));
          gap: 1.5rem }
 figure { margin: 0; break-inside: avoid }
@@ -104,13 +105,13 @@ def _brief(findings: Findings) -> Iterator[str]:
         )
         verb = "does" if findings.n_flagged == 1 else "do"
         yield (
-            f"{findings.n_flagged:,} of the {findings.n_rows:,} rows ({share:.1%}) {verb} not follow "
-            f"the fit. The worst are listed below, each with the column to check first.{chance}"
+            f"{findings.n_flagged:,} of the {findings.n_rows:,} rows ({share:.1%}) {verb} not "
+            f"follow the fit. The worst are listed below, with the column to check first.{chance}"
         )
     else:
         yield "All rows follow the fit."
     if moved := moved_names(findings):
-        yield f"The outliers matter. Least squares gives a clearly different answer for {listed(moved)}."
+        yield f"The outliers matter: least squares gives a different answer for {listed(moved)}."
     elif "moved" in findings.coefficients:
         yield "Least squares gives much the same coefficients."
     if findings.r_squared is not None:
@@ -124,8 +125,8 @@ def _guides(findings: Findings) -> dict[str, str]:
     is_linear = findings.scale is not None
     coefficients = (
         f"An estimate is the change in {findings.target} for one more unit of its column, with the "
-        "others fixed. A name such as district[T.north] compares a category with the baseline, the "
-        "one that is not listed."
+        "others fixed. A name such as district[T.north] compares a category with the baseline, "
+        "the one that is not listed."
     ) * is_linear
     if "std_error" in findings.coefficients:
         coefficients += (
@@ -145,13 +146,14 @@ def _guides(findings: Findings) -> dict[str, str]:
 
 def _gallery(found: Sequence[Panel]) -> str:
     figures = "\n".join(
-        f'<figure><img alt="{as_inline(panel.title)}" src="data:image/svg+xml;base64,{_image(panel)}">'
+        f'<figure><img alt="{as_inline(panel.title)}" '
+        f'src="data:image/svg+xml;base64,{_image(panel)}">'
         f"<figcaption>{as_inline(panel.caption)}</figcaption></figure>"
         for panel in found
     )
     return (
-        f'<div class="plots">\n{figures}\n</div>\n<p class="guide">A hollow point on the frame lies '
-        "beyond it. Where a kind has thousands of rows, its extremes and a sample are drawn.</p>"
+        f'<div class="plots">\n{figures}\n</div>\n<p class="guide">A hollow point on the frame '
+        "lies beyond it. Of thousands of rows of a kind, the extremes and a sample are drawn.</p>"
     )
 
 

@@ -1,4 +1,4 @@
-"""The verdict on each row: how far off it is, how unusual its features are, and what looks wrong."""
+"""The verdict on each row: how far off it is, how unusual its features are, and what is wrong."""
 
 from dataclasses import dataclass
 from functools import cached_property

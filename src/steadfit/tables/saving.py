@@ -87,10 +87,10 @@ def _expression(expression: Expression) -> dict[str, Any]:
             own = {"type": "categories", "levels": levels, "coding": nonzero}
         case PythonCode(name):
             raise InputError(
-                f"This model cannot be saved: {name} needs Python code to be run, and a saved model "
-                "never runs code. It may use arithmetic, comparisons, C, I, center, scale, poly, "
-                "bs, cr, and common functions such as log, exp and sqrt. Compute that term as a "
-                "column first."
+                f"This model cannot be saved: {name} needs Python code to be run, and a saved "
+                "model never runs code. It may use arithmetic, comparisons, C, I, center, scale, "
+                "poly, bs, cr, and common functions such as log, exp and sqrt. Compute that term "
+                "as a column first."
             )
     return own | {"argument": _expression(expression.argument)}
 

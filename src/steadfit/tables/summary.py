@@ -70,6 +70,7 @@ class Summary:
             "Fit": _quality(findings),
             "Terms": _terms(findings),
             "Flagged rows": _flagged_rows(findings),
+            "Certificate": _certificate(findings),
             "Warnings": (f"Warning: {text}" for text in findings.warnings if with_warnings),
         }
         listed_parts = {heading: list(parts) for heading, parts in sections.items()}
@@ -203,6 +204,11 @@ def _flagged_rows(findings: Findings) -> Iterator[Part]:
         yield f"... and {more:,} more; the table of rows (--rows) has them all."
 
 
+def _certificate(findings: Findings) -> Iterator[Part]:
+    if (certificate := findings.details.get("certificate")) is not None:
+        yield from certificate["statement"].splitlines()
+
+
 def _labels(values: Any) -> list[str]:
     return ["" if pd.isna(value) else shortened(str(value)) for value in values]
 
@@ -236,7 +242,7 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(
         printable(text),
         TEXT_WIDTH,
-        subsequent_indent="  ",
+        subsequent_indent="    " if text.startswith("  - ") else "  ",
         break_on_hyphens=False,
         break_long_words=False,
     )

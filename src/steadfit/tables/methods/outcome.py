@@ -52,7 +52,8 @@ def checked_options(
     if unknown := [name for name in options if name not in accepted]:
         where = f" for the family {family!r}" * (family is not None)
         raise InputError(
-            f"The method {method!r} has no option {unknown[0]!r}{where}. It has {listed(accepted, 20)}."
+            f"The method {method!r} has no option {unknown[0]!r}{where}. "
+            f"It has {listed(accepted, 20)}."
         )
     return dict(options)
 

@@ -93,12 +93,12 @@ def _two_classes(design: Design) -> tuple[tuple[str, ...], Floats]:
     values, codes = np.unique(design.y, return_inverse=True)
     names = [
         level_name(value) if design.classes is None else design.classes[int(value)]
-        for value in values[:9]
+        for value in values[:8]
     ]
     if len(values) != 2:
         raise InputError(
             f"The target {design.target!r} must be numeric or have two classes, and the family "
-            f"'binomial' needs two. It has {len(values):,}: {listed([repr(name) for name in names[:8]])}."
+            f"'binomial' needs two. It has {len(values):,}: {listed(list(map(repr, names)))}."
         )
     return tuple(names), codes.astype(np.float64)
 
@@ -143,7 +143,7 @@ def _remarks(model: Any, details: Mapping[str, Any], is_stated: bool) -> list[st
         values.append(threshold("response", model.clipped_mask_, "clipped"))
     support = details["support"]
     remarks = [
-        f"Support: {len(support):,} of {len(model.coef_):,} features have a coefficient other than 0.",
+        f"Support: {len(support):,} of {len(model.coef_):,} coefficients are not 0.",
         f"{'Used' if is_stated else 'Chosen by cross-validation'}: {', '.join(values)}.",
     ]
     if details["family"] == "poisson":
@@ -153,7 +153,8 @@ def _remarks(model: Any, details: Mapping[str, Any], is_stated: bool) -> list[st
         remarks += [
             f"The coefficients are for the log-odds of {second!r} against {first!r}, and a fitted "
             f"value is the probability of {second!r}.",
-            f"Flip probability: {flips[0]:.3g} for a true {first!r}, and {flips[1]:.3g} for a true {second!r}.",
+            f"Flip probability: {flips[0]:.3g} for a true {first!r}, "
+            f"and {flips[1]:.3g} for a true {second!r}.",
         ]
     return remarks
 
