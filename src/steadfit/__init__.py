@@ -6,17 +6,24 @@ from steadfit.robust.estimator import RobustRegressor
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
 from steadfit.shrinkage.transformer import Shrinker
+from steadfit.sos.certificate import Certificate, certify
+from steadfit.sos.estimator import SoSRegressor
+from steadfit.sos.program import SolverError
 from steadfit.tables.analysis import Analysis, fit, load
 
 __all__ = [
     "Analysis",
+    "Certificate",
     "RobustRegressor",
     "ShrinkageClassifier",
     "ShrinkageClassifierCV",
     "ShrinkageRegressor",
     "ShrinkageRegressorCV",
     "Shrinker",
+    "SoSRegressor",
+    "SolverError",
     "SteadfitWarning",
+    "certify",
     "fit",
     "load",
     "simulate",

@@ -19,6 +19,16 @@ class Progress:
     def steps(self, items: Sequence[Item], label: str) -> Iterable[Item]:
         return tqdm(items, desc=label, unit="block") if self.verbose else items
 
+    def converging(
+        self, items: Iterable[Item], label: str, error: Callable[[Item], float]
+    ) -> Iterator[Item]:
+        """Count a solver's steps, and show how far each is from converged."""
+        with tqdm(desc=label, unit=" steps", disable=not self.verbose) as line:
+            for item in items:
+                line.set_postfix(error=f"{error(item):.1e}", refresh=False)
+                line.update()
+                yield item
+
     @contextmanager
     def stage(self, label: str) -> Iterator[None]:
         """Time a stage whose length is not known beforehand."""
