@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test benchmark-accuracy benchmark-speed benchmark-tables
+.PHONY: benchmark-inference benchmark-files
 
 demo: .venv/has-steadfit
 	$(BIN)/steadfit fit examples/animals.csv --target log_brain --features log_body
@@ -12,7 +13,7 @@ test: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-benchmark-accuracy benchmark-speed benchmark-tables: benchmark-%: .venv/has-dev
+benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files: benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py
 
 $(BIN)/python:

@@ -50,7 +50,10 @@ def available_tools():
 
 def run(tool, problems):
     """Arrays of the error and of the seconds that ``tool`` takes on each problem."""
-    fits = _fit_in_r(tool, problems) if tool in R_TOOLS else [_fit(tool, one) for one in problems]
+    if tool in R_TOOLS:
+        fits = run_r("peers.R", problems, tool)
+    else:
+        fits = [_fit(tool, one) for one in problems]
     errors = [problem.error(fit[1:]) for problem, fit in zip(problems, fits, strict=True)]
     return np.array(errors), np.array([fit[0] for fit in fits])
 
@@ -63,13 +66,14 @@ def _fit(tool, problem):
     return np.array([time.perf_counter() - began, model.intercept_, *model.coef_])
 
 
-def _fit_in_r(tool, problems):
+def run_r(script, problems, *arguments):
+    """The line of numbers that an R ``script`` prints for each problem."""
     with tempfile.TemporaryDirectory() as folder:
         for number, problem in enumerate(problems):
             values = np.concatenate([[len(problem.y)], problem.y, problem.X.ravel(order="F")])
             values.tofile(Path(folder) / f"{number:06}")
-        script = Path(__file__).with_name("peers.R")
-        printed = subprocess.check_output(["Rscript", script, tool, folder], text=True)
+        command = ["Rscript", Path(__file__).with_name(script), *arguments, folder]
+        printed = subprocess.check_output(command, text=True)
     return [np.array(line.split(), dtype=float) for line in printed.splitlines()]
 
 

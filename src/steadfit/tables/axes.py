@@ -79,7 +79,7 @@ class Points:
                     marker=marker,
                     facecolors=np.where(is_pinned[members], "white", color),
                     edgecolors=color,
-                    linewidths=np.where(is_pinned[members], 1.2, 0),
+                    linewidths=np.where(is_pinned[members], 1.2, 0).tolist(),
                     alpha=0.6 if is_crowded else 0.85,
                     label=kind,
                     clip_on=False,

@@ -158,7 +158,7 @@ class _Values:
         names = self.text.map(level_name)
         levels = pd.Index(sorted_levels(set(names)), dtype=object)
         if is_categorical(self.column):  # Its own order says which category is the baseline.
-            order = pd.Index(map(level_name, self.column.cat.categories), dtype=object).unique()
+            order = pd.Index(list(dict.fromkeys(map(level_name, self.column.cat.categories))))
             levels = order[order.isin(levels)]
         places = pd.Series(levels.get_indexer(pd.Index(names, dtype=object)), index=names.index)
         codes = places.reindex(self.codes, fill_value=-1).to_numpy()

@@ -159,7 +159,8 @@ class Categories:
                 f"{listed(unseen)}, which the fit never saw. It knows "
                 f"{listed([repr(level) for level in self.levels])}."
             )
-        by_code = np.column_stack([self.coding[:, places], np.full(len(self.coding), np.nan)])
+        coded = self.coding[:, np.array(places, dtype=np.intp)]
+        by_code = np.column_stack([coded, np.full(len(coded), np.nan)])  # A missing cell has -1.
         return by_code[:, codes]
 
     @cached_property

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from steadfit.tables.rows import Diagnosis
 
 PANEL_INCHES = (5.2, 4.2)
 MOST_LINES = 8
-_GUIDE = {"color": "0.55", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+_GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 
 
 @dataclass(frozen=True)
@@ -231,9 +232,8 @@ def _shares(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
     path = contamination_path(diagnosis.design, diagnosis.outcome, rows, sample.weight)
     _lines(axes, path, diagnosis)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    sampled = f", on a sample of {len(rows):,}" * (
-        len(rows) < np.count_nonzero(diagnosis.design.weight)
-    )
+    is_sampled = len(rows) < np.count_nonzero(diagnosis.design.weight)
+    sampled = f", on a sample of {len(rows):,}" if is_sampled else ""
     finish(
         axes,
         title,

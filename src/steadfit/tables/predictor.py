@@ -37,7 +37,7 @@ class Curve:
         blocks = np.split(X, range(step, len(X), step))
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.hstack([self._block(block, interval, level) for block in blocks])
-            return np.clip(INVERSE_LINKS[self.link](values), *self.clip)  # type: ignore[operator]
+            return np.clip(INVERSE_LINKS[self.link](values), *self.clip)
 
     def _block(self, X: Floats, interval: str | None, level: float) -> Floats:
         monomials = self.polynomial.monomials.evaluate(X)

@@ -130,8 +130,8 @@ def _guides(findings: Findings) -> dict[str, str]:
     ) * is_linear
     if "std_error" in findings.coefficients:
         coefficients += (
-            " The 95% interval holds the values that the data supports. A small p-value is evidence "
-            "that the true value is not 0."
+            " The 95% interval holds the values that the data supports. A small p-value is "
+            "evidence that the true value is not 0."
         )
     return {
         "Coefficients": coefficients,

@@ -295,7 +295,7 @@ class Learner:
         if not isinstance(contrasts, Contrasts):
             contrasts = TreatmentContrasts() if contrasts is None else CustomContrasts(contrasts)
         if isinstance(base := getattr(contrasts, "base", None), Real):
-            contrasts = type(contrasts)(base=level_name(base))  # type: ignore[call-arg]
+            contrasts = type(contrasts)(base=level_name(base))
         return Grouping(self._factor.name, argument, tuple(dict.fromkeys(ordered)), contrasts)
 
     def _numbered(self, expression: Expression, numbers: range) -> Block:
