@@ -248,7 +248,7 @@ def analyze(
     progress = Progress(bool(options.get("verbose")))
     diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
     findings = gather(method, diagnosis, notes)
-    return Analysis(Predictor(design.encoding, outcome.curve), findings, diagnosis)
+    return Analysis(diagnosis.predictor, findings, diagnosis)
 
 
 def check_method(method: object) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, SymmetricalLogLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.tables.rows import KINDS
@@ -54,12 +54,12 @@ class Points:
     def __getitem__(self, column: str) -> Any:
         return self.rows[column].to_numpy()
 
-    def frame(self, values: Floats) -> tuple[float, float]:
+    def frame(self, values: Floats, most_reach: float = FRAME_REACH) -> tuple[float, float]:
         """Limits that hold all ``values``, unless that would squash the rows that fit."""
         is_finite = np.isfinite(values)
         fitting = values[is_finite & ~self["outlier"]]
         low, high = np.quantile(fitting, [0.01, 0.99]) if len(fitting) else (0, 0)
-        reach = FRAME_REACH * (high - low) or np.inf
+        reach = most_reach * (high - low) or np.inf
         shown = values[is_finite & (low - reach <= values) & (values <= high + reach)]
         low, high = (shown.min(), shown.max()) if len(shown) else (0, 0)
         margin = 0.06 * (high - low) or 0.06 * abs(high) or 1
@@ -91,16 +91,17 @@ class Points:
     def _label(self, axes: Axes, x: Floats, y: Floats, is_flagged: Mask) -> None:
         """Each label takes the first free place near its point, or is left out."""
         places = (axes.transScale + axes.transLimits).transform(np.column_stack([x, y]))
-        taken: list[tuple[float, float, float]] = []
+        marked = places[is_flagged][: 4 * MOST_LABELS]
+        taken = [(left - 0.012, left + 0.012, height) for left, height in marked]
         for row in np.flatnonzero(is_flagged)[:MOST_LABELS]:
             name = self["label"][row] if "label" in self.rows else None
             text = plain(self.rows.index[row : row + 1].tolist()[0] if pd.isna(name) else name, 22)
-            (left, height), width = places[row], 0.017 * len(text) + 0.01
+            (left, height), width = places[row], 0.016 * len(text) + 0.008
             sides = (1, -1) if left < 0.6 else (-1, 1)
             for rise, side in [(rise, side) for rise in (0, 1, -1, 2, -2, 3, -3) for side in sides]:
                 start, level = left + 0.02 * side - width * (side < 0), height + 0.048 * rise
                 is_free = all(
-                    abs(level - other) > 0.045 or start > end or start + width < begin
+                    abs(level - other) > 0.04 or start > end or start + width < begin
                     for begin, end, other in taken
                 )
                 if is_free and 0 < start < 1 - width and 0.02 < level < 0.98:
@@ -137,13 +138,14 @@ def stretch(
     axis, margin = getattr(axes, f"{side}axis"), 0.07 * (high - low * (not from_zero))
     limits = (low - margin, high + margin)
     if is_stretched:
-        getattr(axes, f"set_{side}scale")(
-            "symlog", linthresh=10 ** np.round(np.log10(cutoff * 1.5)), linscale=1.5
-        )
-        steps = [1, 2, 5] if max(-low, high) < 300 else [1]
-        axis.set_major_locator(SymmetricalLogLocator(axis.get_transform(), subs=steps))
+        decades = np.log10(max(-low, high) / cutoff)
+        getattr(axes, f"set_{side}scale")("symlog", linthresh=cutoff, linscale=decades / 2)
+        steps = [1, 2, 5] if decades < 1.5 else [1, 3] if decades < 3 else [1]
+        ticks = np.outer(10.0 ** np.arange(7), steps).ravel()
+        ticks = ticks[ticks > cutoff / 1.5]
+        axis.set_major_locator(FixedLocator([*-ticks[::-1], 0, *ticks]))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
-        limits = (low * 1.5, high * 1.5)
+        limits = (low * 1.8, high * 1.8)
     getattr(axes, f"set_{side}lim")(0 if from_zero else limits[0], limits[1])
     return bool(is_stretched)
 

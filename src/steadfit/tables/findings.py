@@ -51,6 +51,8 @@ def gather(method: str, diagnosis: Diagnosis, warnings: list[str]) -> Findings:
     design, outcome = diagnosis.design, diagnosis.outcome
     inference = outcome.inference
     plain = diagnosis.least_squares
+    # A model of the intercept alone has no column to explain anything with.
+    r_squared = inference.r_squared if inference and design.encoding.inputs else np.nan
     worst = diagnosis.worst(MOST_ROWS_SHOWN)
     return Findings(
         method,
@@ -62,7 +64,7 @@ def gather(method: str, diagnosis: Diagnosis, warnings: list[str]) -> Findings:
         int(outcome.is_outlier.sum()),
         outcome.flag_rule,
         outcome.scale,
-        None if inference is None or np.isnan(inference.r_squared) else inference.r_squared,
+        None if np.isnan(r_squared) else r_squared,
         None if plain is None else plain.rmse,
         _coefficients(design, outcome, plain),
         _tests(design, outcome),

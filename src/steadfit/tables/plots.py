@@ -45,7 +45,7 @@ def panels(diagnosis: Diagnosis, rows: pd.DataFrame, feature: str | None = None)
             "Each point is a row. Rows above or below the band do not follow the fit. Rows to the "
             "right of the vertical line have unusual features. Rows that are both would drag an "
             "ordinary fit the most.",
-            partial(_outlier_map, points=points, cutoff=diagnosis.scatter.cutoff),
+            partial(_outlier_map, points=points, cutoff=diagnosis.inspector.scatter.cutoff),
         ),
         Panel(
             "Residuals against fitted values",
@@ -114,13 +114,14 @@ def _outlier_map(axes: Axes, title: str, points: Points, cutoff: float) -> None:
     y_label = _residual_axis(axes, points)
     axes.axvline(cutoff, **_GUIDE)
     points.draw(axes, points["leverage"], points["std_residual"])
-    x_label = "robust leverage: how unusual the features are" + " (log scale)" * is_stretched
+    x_label = "robust leverage: how unusual the features are" + " (log far out)" * is_stretched
     finish(axes, title, x_label, y_label)
     legend(axes, _keys(points))
 
 
 def _residuals(axes: Axes, title: str, points: Points, target: str) -> None:
-    axes.set_xlim(points.frame(points["fitted"]))
+    # The shape of the band is what this plot is for, so far rows get little room.
+    axes.set_xlim(points.frame(points["fitted"], most_reach=0.7))
     y_label = _residual_axis(axes, points)
     axes.axhline(0, color="0.3", linewidth=0.8, zorder=1)
     points.draw(axes, points["fitted"], points["std_residual"])
@@ -159,7 +160,7 @@ def _keys(points: Points) -> list[Line2D]:
 
 def _feature_to_draw(diagnosis: Diagnosis, wanted: str | None) -> str | None:
     """By default, the numeric column along which the fit moves most."""
-    encoding, names = diagnosis.design.encoding, list(diagnosis.measures)
+    encoding, names = diagnosis.design.encoding, list(diagnosis.inspector.measures)
     if wanted is not None and wanted not in names:
         raise InputError(f"feature must be a numeric column of the formula: {listed(names)}.")
     is_adjustable = diagnosis.outcome.curve.link == "identity" or len(encoding.inputs) == 1
@@ -167,7 +168,7 @@ def _feature_to_draw(diagnosis: Diagnosis, wanted: str | None) -> str | None:
         return None
     if wanted is not None:
         return wanted
-    sample = diagnosis.design.table.iloc[diagnosis.sample[0]]
+    sample = diagnosis.inspector.sample
     ends = np.quantile(sample[names].to_numpy(), [0.1, 0.9], axis=0, method="nearest")
     table = _typical(diagnosis, 2 * len(names))
     for place, name in enumerate(names):
@@ -180,7 +181,7 @@ def _feature_to_draw(diagnosis: Diagnosis, wanted: str | None) -> str | None:
 
 def _typical(diagnosis: Diagnosis, n_rows: int) -> pd.DataFrame:
     """Copies of a row with each column's median, or its most common category."""
-    sample = diagnosis.design.table.iloc[diagnosis.sample[0]]
+    sample = diagnosis.inspector.sample
     columns = {}
     for name in diagnosis.design.encoding.inputs:
         column = sample[name]
@@ -228,8 +229,8 @@ def _fit(axes: Axes, title: str, points: Points, diagnosis: Diagnosis, feature: 
 
 
 def _shares(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
-    rows, sample = diagnosis.sample
-    path = contamination_path(diagnosis.design, diagnosis.outcome, rows, sample.weight)
+    rows, weight = diagnosis.sample
+    path = contamination_path(diagnosis.design, diagnosis.outcome, rows, weight)
     _lines(axes, path, diagnosis)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     is_sampled = len(rows) < np.count_nonzero(diagnosis.design.weight)
@@ -257,14 +258,14 @@ def _penalties(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
 
 def _lines(axes: Axes, path: pd.DataFrame, diagnosis: Diagnosis) -> None:
     """The coefficients that move most, in comparable units."""
-    rows, sample = diagnosis.sample
+    rows, weight = diagnosis.sample
     monomials = diagnosis.outcome.curve.polynomial.monomials
     columns = diagnosis.design.X[rows].T
     if not monomials.is_linear:
         with warnings.catch_warnings(action="ignore"):
             raw = type(monomials)(monomials.powers, 0 * monomials.center, monomials.unit**0)
             columns = np.nan_to_num(raw.evaluate(columns.T))
-    spreads = [spread(column - np.median(column), sample.weight) for column in columns]
+    spreads = [spread(column - np.median(column), weight) for column in columns]
     is_dummy = np.isin(columns, (0, 1)).all(axis=1)
     effects = path * np.where(is_dummy, 1, np.array(spreads) / NORMAL_MAD)
     order = np.argsort((effects.min() - effects.max()).to_numpy(), kind="stable")

@@ -125,7 +125,8 @@ def _guides(findings: Findings) -> dict[str, str]:
     is_linear = findings.scale is not None
     coefficients = (
         f"An estimate is the change in {findings.target} for one more unit of its column, with the "
-        "others fixed. A name such as district[T.north] compares a category with the baseline, "
+        "others fixed; those of a spline or an interaction act only together. "
+        "A name such as district[T.north] compares a category with the baseline, "
         "the one that is not listed."
     ) * is_linear
     if "std_error" in findings.coefficients:
