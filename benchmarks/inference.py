@@ -85,9 +85,11 @@ def row(name, n, n_draws, has_r):
         return [*cells, "-", "-"]
     estimates, errors = np.hsplit(np.array(run_r("intervals.R", samples)), 2)
     covered = np.abs(estimates - TRUTH) <= stdtrit(n - len(TRUTH), 0.975) * errors
+    covered = covered[np.isfinite(errors).all(axis=1)]  # It gives none if it did not converge.
     ratio = ours["std_error"] / errors
     low, high = np.nanquantile(ratio, [0.01, 0.99])
-    return [*cells, as_range(covered), f"{np.nanmedian(ratio):.2f} ({low:.2f} to {high:.2f})"]
+    theirs = f"{as_range(covered)}, of {len(covered):,}"
+    return [*cells, theirs, f"{np.nanmedian(ratio):.2f} ({low:.2f} to {high:.2f})"]
 
 
 def main():

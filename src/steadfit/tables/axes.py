@@ -18,7 +18,8 @@ STYLES = dict(
         KINDS, [("#7f8c99", "o"), ("#E69F00", "^"), ("#0072B2", "s"), ("#D1361B", "D")], strict=True
     )
 )
-MOST_POINTS_OF_A_KIND = 3_000
+# Of many rows, each kind gets its share of these points, and a rare kind at least a few.
+MOST_POINTS, FEWEST_OF_A_KIND = 8_000, 300
 MOST_LABELS = 12
 # A frame reaches at most this many times the range of the rows that fit beyond that range.
 FRAME_REACH = 10.0
@@ -32,7 +33,6 @@ class Points:
 
     rows: pd.DataFrame
     positions: Indices
-    n_rows: int
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Points":
@@ -41,15 +41,16 @@ class Points:
         chosen = []
         for code in range(len(KINDS)):
             members = np.flatnonzero(codes == code)
-            if len(members) > MOST_POINTS_OF_A_KIND:  # The extremes, and a sample of the others.
+            quota = max(MOST_POINTS * len(members) // len(rows), FEWEST_OF_A_KIND)
+            if len(members) > quota:  # The extremes, and a sample of the others.
                 for size in (misfit, rows["leverage"].to_numpy()):
                     chosen.append(members[np.argpartition(-size[members], 100)[:100]])
-                members = rng.choice(members, MOST_POINTS_OF_A_KIND, replace=False)
+                members = rng.choice(members, quota, replace=False)
             chosen.append(members)
         positions = np.unique(np.concatenate(chosen))
         is_flagged = rows["outlier"].to_numpy()[positions]
         positions = positions[np.lexsort([-misfit[positions], ~is_flagged])]
-        return cls(rows.iloc[positions], positions, len(rows))
+        return cls(rows.iloc[positions], positions)
 
     def __getitem__(self, column: str) -> Any:
         return self.rows[column].to_numpy()
