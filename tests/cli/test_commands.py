@@ -60,7 +60,7 @@ def test_each_method_gives_the_librarys_result_under_the_same_keys(table, flags,
 
 
 def test_flip_probabilities_reach_the_classifier(table):
-    sold = np.where(houses.clean()["price"] + 40 * np.sin(np.arange(120)) > 250, "yes", "no")
+    sold = np.where(houses.clean()["price"] + 200 * np.sin(np.arange(120)) > 250, "yes", "no")
     table[["area"]].assign(sold=sold).to_csv("sales.csv", index=False)
     flags = "--method shrinkage --alpha 0.1 --flip-probability 0.02,0.05"
     found = printed(f"fit sales.csv --target sold {flags}")
@@ -118,7 +118,8 @@ def test_predict_keeps_the_place_of_an_incomplete_row():
 def test_every_format_gives_the_same_result(table):
     table.to_csv("houses.tsv", sep="\t", index=False)
     table.to_parquet("houses.parquet", index=False)
-    table.to_excel("houses.XLSX", index=False, engine="openpyxl")
+    table.to_excel("houses.xlsx", index=False)
+    os.rename("houses.xlsx", "houses.XLSX")
     expected = printed(FIT)
     for name in ("houses.tsv", "houses.parquet", "houses.XLSX"):
         assert printed(f"fit {name} --target price") == expected

@@ -138,14 +138,14 @@ def test_awkward_fits_are_drawn(formula, change, options, last):
 def test_the_report_stands_alone_in_a_browser_and_runs_nothing(tmp_path):
     name = f"{SCRIPT} $x^$"
     table = houses.spoilt().rename(columns={"area": name}, index={"h4": SCRIPT})
-    result = steadfit.fit("price ~ .", table.replace("north", "<img src=x>"))
+    result = steadfit.fit("price ~ .", table.replace("north", "n<img src=x>"))
     result.report(tmp_path / "report.html")
     assert "<script" not in result.summary()._repr_html_()
     seen = seen_in_chromium(tmp_path)
     assert (seen["title"], seen["scripts"]) == ("Robust fit of price on 120 rows", 0)
     assert (seen["sources"], seen["overflow"]) == (["data"] * 5, 0)
     assert min(seen["widths"]) > 300
-    for expected in (name, "district[T.<img src=x>]", "The outliers matter", "h23"):
+    for expected in (name, "district[T.n<img src=x>]", "The outliers matter", "h23"):
         assert expected in seen["text"]
 
 

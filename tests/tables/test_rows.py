@@ -48,7 +48,7 @@ def test_leverage_is_the_mahalanobis_distance_from_the_clean_rows():
     rows = steadfit.fit("y ~ a + b", {"a": X[:, 0], "b": X[:, 1], "y": y}).rows
     expected = np.sqrt(np.sum(X @ np.linalg.inv(covariance) * X, axis=1))
     np.testing.assert_allclose(rows["leverage"], expected, rtol=0.05, atol=0.1)
-    assert rows.loc[600, ["kind", "suspect"]].tolist()[0] == "bad leverage"
+    assert rows.loc[600, "kind"] == "bad leverage"
 
 
 def test_a_rare_category_is_not_leverage():

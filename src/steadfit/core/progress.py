@@ -40,9 +40,9 @@ class Progress:
 
     @contextmanager
     def counter(self, label: str, n_bytes: int) -> Iterator[Callable[[int], object]]:
-        """A bar that the caller advances by the bytes that it has read."""
+        """A bar that the caller moves to the number of bytes that it has read so far."""
         if not self.verbose:
             yield int
             return
         with tqdm(desc=label, total=n_bytes, unit="B", unit_scale=True) as bar:
-            yield bar.update
+            yield lambda position: bar.update(position - bar.n)

@@ -151,9 +151,9 @@ class TextSource(Source):
             size = stream.seek(0, io.SEEK_END)
             stream.seek(0)
             text = io.TextIOWrapper(stream, self._layout.encoding, newline="")
-            with progress.counter(f"Reading {self._name}", size) as advance:
+            with progress.counter(f"Reading {self._name}", size) as reach:
                 return pd.read_csv(
-                    CallbackIOWrapper(advance, text),
+                    CallbackIOWrapper(lambda _: reach(stream.tell()), text),
                     sep=self._layout.separator,
                     decimal=self.notation.decimal,
                     skiprows=self._layout.header_row - 1,
@@ -262,7 +262,7 @@ def _workbook(content: Path | bytes, name: str, layout: Layout, notation: Notati
         workbook = pd.ExcelFile(stream, engine="openpyxl")
         sheets = [str(sheet) for sheet in workbook.sheet_names]
         sheet = _chosen_sheet(sheets, layout.sheet)
-        cells = workbook.parse(sheet, header=None, dtype=object, keep_default_na=False)
+        cells = pd.read_excel(workbook, sheet, header=None, dtype=object, keep_default_na=False)
 
     def written(cell: Any) -> Any:
         return str(cell).replace(".", notation.decimal) if isinstance(cell, float) else cell
