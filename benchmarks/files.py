@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,9 @@ def main():
     n_rows = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
-        write_table(path, n_rows)
+        # A process's peak memory starts from its parent's, so this one must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_table, path, n_rows).result()
         command = ["-m", "steadfit", "fit", path, "--target", "y"]
         programs = {
             "pandas, then RobustRegressor": ["-c", BY_HAND, path],

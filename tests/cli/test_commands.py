@@ -25,7 +25,7 @@ CERTIFY = "certify houses.csv --target price"
 @pytest.fixture(autouse=True)
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    spoilt = houses.spoilt()
+    spoilt = houses.spoilt().round(2)
     spoilt.to_csv("houses.csv", index=False)
     return spoilt
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from steadfit.core.linear_algebra import regress, whitening
+from steadfit.core.linear_algebra import block_triangle, regress, whitening
 
 
 @pytest.mark.parametrize("n_columns", [3, 70])
@@ -28,3 +28,11 @@ def test_whitening_drops_the_constant_and_leaves_unit_covariance():
     transform, mean = whitening(design, weight)
     white = transform @ (design - mean[:, None])
     assert_allclose(np.cov(white, aweights=weight, bias=True), np.eye(3), atol=1e-10)
+
+
+@pytest.mark.parametrize("apart", [1, 1e-2, 1e-7])
+def test_a_long_blocks_triangle_keeps_its_digits_however_alike_the_columns(apart):
+    design = np.random.default_rng(0).normal(size=(3, 1000))
+    design[1] = design[0] + apart * design[1]
+    expected = np.abs(np.linalg.qr(design.T, mode="r"))
+    np.testing.assert_allclose(np.abs(block_triangle(design)), expected, rtol=1e-9)

@@ -8,7 +8,7 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import Basis, Rows
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import qr_triangle
+from steadfit.core.linear_algebra import block_triangle, qr_triangle
 
 
 def least_squares(
@@ -34,4 +34,5 @@ def _block_triangle(block: Block, basis: Basis, keep: Callable[[Rows], Floats] |
     rows = basis.standardizer.rows(block)
     weight = block.weight if keep is None else block.weight * keep(rows)
     table = np.vstack([rows.columns[basis.kept], rows.y])
-    return qr_triangle((table * np.sqrt(weight)).T)
+    table *= np.sqrt(weight)
+    return block_triangle(table)

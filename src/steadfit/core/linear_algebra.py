@@ -76,3 +76,18 @@ def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
 def qr_triangle(matrix: Floats) -> Floats:
     """The R of ``matrix = QR``: ``R'R`` is the Gram matrix, without its squared condition."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def block_triangle(design: Floats) -> Floats:
+    """`qr_triangle` of ``design.T``, several times faster if it is long and well conditioned.
+
+    Cholesky's factor of the Gram matrix is the same R, and then loses at most 5 of its 16 digits.
+    """
+    if design.shape[1] > 100 * len(design):
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            normal = design @ design.T
+            lengths = np.sqrt(normal.diagonal())
+            cosines = normal / lengths / lengths[:, None]
+        if np.isfinite(cosines).all() and np.linalg.cond(cosines) < 1e5:
+            return np.linalg.cholesky(cosines).T * lengths
+    return qr_triangle(design.T)

@@ -15,7 +15,7 @@ from scipy.special import fdtrc
 from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import gram, inverse_root, qr_triangle
+from steadfit.core.linear_algebra import block_triangle, gram, inverse_root, qr_triangle
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.intervals import (
     NoiseLaw,
@@ -144,7 +144,12 @@ def infer(
     is_estimated &= contrasts.any(axis=0)
     members = [[term + 1 for term in group if is_estimated[term + 1]] for group in groups]
     unit_contrasts = (contrasts / (column_lengths(contrasts) + TINY)).T
-    spans = [*unit_contrasts[:, None], *(_span(unit_contrasts[group]) for group in members)]
+    # A group of one coefficient has that coefficient's span, and is not worked out again.
+    spans, places = list(unit_contrasts[:, None]), []
+    for group in members:
+        places.append(group[0] if len(group) == 1 else len(spans))
+        if len(group) != 1:
+            spans.append(_span(unit_contrasts[group]))
     pooled = psi_squared / trust / max(slope / trust, LEAST_SLOPE) ** 2 * n_used / spare
     frame = _Frame(
         whitener,
@@ -167,9 +172,9 @@ def infer(
     # In the whitened coordinates, a group is 0 where the coefficients have no part in its span.
     position = np.linalg.lstsq(whitener.T, fit.coef, rcond=1e-300)[0]
     tests = [
-        _joint_test(span @ position, root @ span.T, group_freedom)
-        for span, group_freedom in zip(spans, freedom, strict=True)
-    ][len(is_estimated) :]
+        _joint_test(spans[place] @ position, root @ spans[place].T, freedom[place])
+        for place in places
+    ]
     unit = standardizer.y_unit
     noise = NoiseLaw.of(histogram, frame.reach * unit, frame.reach * unit / noise_reach(1), spare)
     return Inference(
@@ -184,13 +189,14 @@ def infer(
 def _block_design(block: Block, fit: RobustFit, are_counts: bool) -> _Design:
     weighed = _Weighed.of(block, fit, are_counts)
     rows, count, trust = weighed.rows, weighed.count, weighed.trust
-    columns = rows.columns[fit.found.basis.kept] * np.sqrt(count * trust * weighed.taper)
+    columns = rows.columns[fit.found.basis.kept]
+    columns *= np.sqrt(count * trust * weighed.taper)
     fitted, psi = rows.y - weighed.residuals, weighed.taper * weighed.residuals
     # Distrust of a region of the features is no reason to leave its variation out of R^2.
     weight, used = block.weight * weighed.taper, count * (weighed.taper > 0)
     believed = used * trust
     return _Design(
-        qr_triangle(columns.T),
+        block_triangle(columns),
         np.array(
             [
                 weight.sum(),
@@ -213,21 +219,26 @@ def _block_sandwich(
     weighed = _Weighed.of(block, fit, are_counts)
     count, trust, taper = weighed.count, weighed.trust, weighed.taper
     design = frame.whitener @ weighed.rows.columns
-    design *= (taper > 0) | (weighed.slope != 0)  # A rejected row's fourth power may overflow.
+    # A rejected row's fourth power may overflow.
+    design[:, (taper == 0) & (weighed.slope == 0)] = 0
     leverage = np.minimum(trust * taper * np.einsum("ij,ij->j", design, design), 1)
     # A residual shows only 1 - h of its row's variance. Where h is large, the others stand in.
     own = np.square(taper * weighed.residuals) * (1 + leverage)
     variance = trust**2 * (own + np.square(leverage * taper) * frame.pooled_variance)
-    share = np.square(frame.directions @ design)
+    share = frame.directions @ design
+    np.square(share, out=share)
     if len(frame.starts) < len(share):
         share = np.add.reduceat(share, frame.starts)
-    share *= trust**2 * taper
+    pull = trust**2 * taper
+    shares = share @ (count * pull)
+    np.square(share, out=share)
+    squares = share @ (count * np.square(pull * (1 - leverage**2)))
     studentized = weighed.residuals / np.sqrt(1 - np.minimum(leverage, 0.99))
     is_telling = leverage < 0.99
     return (
         (design * (count * trust * weighed.slope)) @ design.T,
         gram(design, count * variance),
-        np.array([share @ count, np.square(share) @ (count * (1 - leverage**2) ** 2)]),
+        np.array([shares, squares]),
         residual_histogram(studentized, count * np.minimum(trust, 1) * is_telling, frame.reach),
     )
 

@@ -12,6 +12,7 @@ from steadfit.core.least_squares import least_squares
 from steadfit.core.polynomial import MAX_TERMS, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.robust.intervals import column_lengths
 from steadfit.robust.sample import Model, survey
 from steadfit.tables.design import Design
 from steadfit.tables.methods.outcome import Outcome, coefficient_names, row_blocks
@@ -42,7 +43,7 @@ def fit_least_squares(design: Design, outcome: Outcome, progress: Progress) -> L
     def length(block: Block) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
             misfit = (block.y - polynomial.evaluate(block.X)) * np.sqrt(block.weight)
-        return float(np.hypot.reduce(misfit))
+            return float(column_lengths(misfit[:, None])[0])
 
     total = source.summarize("Least squares' residuals", length, np.hypot)
     return LeastSquares(Curve(polynomial), float(total / np.sqrt(design.weight.sum())))
