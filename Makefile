@@ -8,6 +8,8 @@ demo: .venv/has-steadfit
 	$(BIN)/steadfit fit examples/animals.csv --target log_brain --features log_body
 
 test: .venv/has-dev
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || \
+		echo "The report's browser test will be skipped. To run it: sudo apt-get install chromium"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

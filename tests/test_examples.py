@@ -3,7 +3,10 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
+
 from steadfit.robust import estimator
+from steadfit.tables import analysis
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,7 +24,16 @@ def test_the_readme_program_finds_the_bad_rows():
     assert names["model"].outlier_mask_[names["corrupted"]].all()
 
 
-def test_the_docstring_example():
-    failed, attempted = doctest.testmod(estimator)
+@pytest.mark.parametrize("module", [estimator, analysis])
+def test_the_docstring_example(module):
+    failed, attempted = doctest.testmod(module)
     assert attempted > 0
     assert failed == 0
+
+
+def test_the_whole_analysis_names_the_wrong_cells(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = runpy.run_path(str(ROOT / "examples" / "whole_analysis.py"))["result"].rows
+    worst = rows["std_residual"].abs().nlargest(6).index
+    assert rows["suspect"][worst].value_counts().to_dict() == {"area": 3, "price": 2, "age": 1}
+    assert {path.name for path in tmp_path.iterdir()} == {"houses.html", "houses.json"}
