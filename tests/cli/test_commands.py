@@ -163,6 +163,7 @@ def test_text_stays_text_in_spreadsheets(table):
         (f"{FIT} --method shrinkage --flip-probability 0.1", "two classes"),
         (f"{FIT} --format xlsx", "Cannot read houses.csv as xlsx"),
         (f"{FIT} --format parquet", "Cannot read houses.csv as Parquet"),
+        ("fit few.csv --target price --method shrinkage", "too few rows"),
         ("fit houses.csv", "Say what to predict"),
         ("fit houses.csv --formula 'price ~ age.rank()' --save new.json", "cannot be saved"),
         (CERTIFY, "--contamination 0.05"),
@@ -177,6 +178,7 @@ def test_a_mistake_gets_one_message_and_changes_no_file(table, command, message)
     run(f"{FIT} --save model.json")
     os.link("houses.csv", "link.csv")
     table.replace("north", "west").to_csv("west.csv")
+    table[["age", "price"]][:3].to_csv("few.csv", index=False)
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = run(command, 2)
     assert message in result.stderr
@@ -189,6 +191,18 @@ def test_progress_goes_to_standard_error():
     assert "Reading houses.csv: 100%" in result.stderr
     assert json.loads(result.stdout) == printed(FIT)
     assert run(FIT).stderr == ""
+
+
+def test_a_name_outside_the_terminals_encoding_is_escaped():
+    result = CliRunner(charset="cp1251").invoke(main, FIT.split(), catch_exceptions=False)
+    assert r"district[T.\xd6st]" in result.stdout
+
+
+def test_shrinkage_takes_more_columns_than_the_other_methods():
+    X = np.random.default_rng(0).normal(size=(40, 2600)).round(2)
+    wide = pd.DataFrame(X).add_prefix("x").assign(group=list("abcd") * 10, y=5 * X[:, 7])
+    wide.to_csv("wide.csv", index=False)
+    assert printed("fit wide.csv --target y --method shrinkage --alpha 2")["support"] == ["x7"]
 
 
 def test_version_and_examples():

@@ -103,6 +103,13 @@ def test_the_callers_table_is_untouched(table):
     pd.testing.assert_frame_equal(table, before)
 
 
+def test_a_later_change_to_the_table_does_not_reach_the_result(table):
+    expected = steadfit.fit("price ~ area + age", table.copy()).rows
+    result = steadfit.fit("price ~ area + age", table)
+    table.loc[:, ["area", "price"]] = 0.0
+    pd.testing.assert_frame_equal(result.rows, expected)
+
+
 def test_a_formula_may_use_the_callers_function(table):
     def halved(values):
         return values / 2

@@ -60,6 +60,12 @@ def test_files_of_earlier_releases_still_open(file):
     assert findings["worst"]["index"][0] in str(model.summary())
 
 
+def test_a_mark_for_a_missing_value_holds_for_new_rows_too(path):
+    steadfit.fit("price ~ age", houses.clean(), missing=[-999]).save(path)
+    with pytest.warns(steadfit.SteadfitWarning, match="No prediction for row 1"):
+        assert steadfit.load(path).predict({"age": [5, -999]}).isna().tolist() == [False, True]
+
+
 def test_a_formula_that_needs_code_is_not_saved(path):
     before = path.read_bytes()
     result = steadfit.fit("price ~ area.rank()", houses.clean())

@@ -1,5 +1,6 @@
 """The ``steadfit`` command."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from steadfit.cli import printing
 from steadfit.cli.options import FILE, UserMistake, choice, file_options, model_options
 from steadfit.cli.request import COST_OF_A_CELL, LONG_CELLS, Request
 from steadfit.core.errors import InputError
+from steadfit.sos.program import SolverError
 from steadfit.tables import loading
 from steadfit.tables.analysis import analyze, collecting_warnings
 from steadfit.tables.predictor import INTERVALS
@@ -33,6 +35,8 @@ def main() -> None:
       steadfit predict model.json new.csv --interval prediction
       steadfit certify houses.csv --target price --contamination 0.05
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @main.command()
@@ -148,7 +152,7 @@ def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
 def _explaining_mistakes() -> Iterator[None]:
     try:
         yield
-    except InputError as error:
+    except (InputError, SolverError) as error:
         raise UserMistake(printable(str(error))) from None
     except BrokenPipeError:  # Click ends quietly, as a pipe into head expects.
         raise

@@ -79,7 +79,7 @@ def build_design(source: Source, formula: Formula, roles: Roles) -> Design:
         learnt = _learn(formula, table := table[finite])
     _refuse_identifiers(learnt, table, source, roles)
     y, classes = _response(formula.target, learnt.pop(formula.target), table)
-    encoding = encode(formula, learnt, table)
+    encoding = replace(encode(formula, learnt, table), missing=source.notation.missing)
     X = encoding.matrix(table)
     _check_finite([formula.target.name, *encoding.names], [y, *X.T], table, source)
 
@@ -144,7 +144,12 @@ def _clean_columns(
             raise InputError(f"Column {name!r} cannot be {role}: {reason}.")
     if roles.weights is not None:
         cleaned[roles.weights] = columns.as_numbers(raw[roles.weights], source)
-    return pd.DataFrame(cleaned, index=raw.index, copy=False), notes
+    # Columns that were clean already stay in one array, which may then serve as the design.
+    table = raw[[name for name in raw.columns if name in cleaned]].copy(deep=False)
+    for name, column in cleaned.items():
+        if column.dtype != np.float64 or not np.may_share_memory(column, raw[name]):
+            table[name] = column
+    return table, notes
 
 
 def _why_unusable(column: pd.Series, source: Source, *, is_checked: bool) -> str | None:

@@ -13,7 +13,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.tables.columns import is_categorical
-from steadfit.tables.expressions import Expression, PythonCode, columns_in, outputs, walk
+from steadfit.tables.expressions import Column, Expression, PythonCode, columns_in, outputs, walk
 from steadfit.tables.formula import Factor, Formula
 from steadfit.tables.transforms import Block, Grouping, Learnt
 
@@ -29,12 +29,16 @@ class Feature:
 
 @dataclass(frozen=True)
 class Encoding:
-    """``inputs`` says how each column is read: as a "number", a "category" or "other"."""
+    """``inputs`` says how each column is read: as a "number", a "category" or "other".
+
+    ``missing`` holds the user's own marks for a missing value, which new rows may have too.
+    """
 
     inputs: Mapping[str, str]
     factors: tuple[Expression, ...]
     features: tuple[Feature, ...]
     has_intercept: bool
+    missing: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -48,6 +52,9 @@ class Encoding:
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         """Shape (n_rows, n_features), for a table of clean ``inputs`` that lacks no value."""
+        if self.names == list(self.inputs) and self.factors == tuple(map(Column, self.names)):
+            # The features are the columns themselves, which pandas can often give without a copy.
+            return table[self.names].to_numpy(np.float64)
         values = [outputs(factor, table) for factor in self.factors]
         matrix = np.empty((len(self.features), len(table)))
         for column, feature in zip(matrix, self.features, strict=True):
@@ -69,8 +76,8 @@ def encode(
     coded = {key: one.coded() if isinstance(one, Grouping) else one for key, one in learnt.items()}
     products = _full_rank_products(formula, coded)
     width = sum(prod(len(block.names) for block in blocks) for _, blocks in products)
-    if width > len(formula.terms):
-        _check_width(width, learnt)
+    # A table may be as wide as it likes, for shrinkage. It is the expansion that is limited.
+    _check_width(width - len(formula.terms), learnt, len(formula.terms))
 
     distinct = list({id(block): block for _, blocks in products for block in blocks}.values())
     place = {id(block): number for number, block in enumerate(distinct)}
@@ -129,15 +136,15 @@ def _groupings(learnt: Mapping[Factor, Learnt | Grouping]) -> list[Grouping]:
     return [one for one in learnt.values() if isinstance(one, Grouping)]
 
 
-def _check_width(width: int, learnt: Mapping[Factor, Learnt | Grouping]) -> None:
-    if width <= MAX_TERMS:
+def _check_width(added: int, learnt: Mapping[Factor, Learnt | Grouping], own: int = 0) -> None:
+    if added <= MAX_TERMS:
         return
     advice = "Use fewer terms."
     if groupings := _groupings(learnt):
         widest = max(groupings, key=lambda one: len(one.levels))
         advice = f"{widest.name!r} has {len(widest.levels):,} categories: leave it out."
     raise InputError(
-        f"The features make {width:,} columns, and the limit is {MAX_TERMS:,}. {advice}"
+        f"The features make {own + added:,} columns, and the limit is {MAX_TERMS:,}. {advice}"
     )
 
 

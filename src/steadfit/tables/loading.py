@@ -85,7 +85,8 @@ def _encoding(saved: Any) -> Encoding:
         )
         for feature in saved["features"]
     )
-    return Encoding(inputs, factors, features, _typed(saved["has_intercept"], bool))
+    missing = tuple(_typed(mark, str) for mark in _typed(saved["missing"], list))
+    return Encoding(inputs, factors, features, _typed(saved["has_intercept"], bool), missing)
 
 
 def _expression(saved: Any) -> Expression:

@@ -1,7 +1,7 @@
 """Predictions for new rows. This is all of a model that has to be saved for them."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -92,6 +92,8 @@ class Predictor:
 
     def _inputs(self, source: Source) -> pd.DataFrame:
         kinds = {source.require(name): kind for name, kind in self.encoding.inputs.items()}
+        marks = (*self.encoding.missing, *source.notation.missing)
+        source.notation = replace(source.notation, missing=marks)
         raw = source.read(as_text=[name for name, kind in kinds.items() if kind == "category"])
         levels = {
             factor.argument.name: factor.levels

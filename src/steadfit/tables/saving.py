@@ -56,6 +56,7 @@ def describe_encoding(encoding: Encoding) -> dict[str, Any]:
             for feature in encoding.features
         ],
         "has_intercept": encoding.has_intercept,
+        "missing": encoding.missing,
     }
 
 

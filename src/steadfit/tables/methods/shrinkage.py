@@ -22,6 +22,7 @@ from steadfit.tables.methods import outcome
 from steadfit.tables.predictor import Curve
 
 LINKS = {"gaussian": "identity", "poisson": "log", "binomial": "logit"}
+FOLDS = 5
 _CLASS_OPTIONS = ("flip_probability", "likelihood")
 
 
@@ -42,6 +43,8 @@ def fit(design: Design, options: Mapping[str, Any]) -> outcome.Outcome:
         classes, y = None, _measurements(design, family)
     options = outcome.checked_options("shrinkage", options, [*model.get_params(), "family"], family)
     model.set_params(fit_intercept=design.encoding.has_intercept, **options)
+    if not is_stated and model.cv == FOLDS:
+        _check_folds(y, has_classes=classes is not None)
     model.fit(outcome.named_features(design), y, design.weight)
 
     width = len(model.coef_)
@@ -76,6 +79,13 @@ def _family(design: Design, options: Mapping[str, Any]) -> str:
     if not isinstance(family, str) or family not in LINKS:
         raise InputError(f"family must be one of {listed(list(LINKS))}; got {family!r}.")
     return family
+
+
+def _check_folds(y: Floats, *, has_classes: bool) -> None:
+    if (max(y.sum(), (1 - y).sum()) if has_classes else len(y)) < FOLDS:
+        raise InputError(
+            f"There are too few rows to cross-validate in {FOLDS} folds. State the penalty, alpha."
+        )
 
 
 def _measurements(design: Design, family: str) -> Floats:
