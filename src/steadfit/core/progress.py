@@ -37,12 +37,3 @@ class Progress:
             return
         with tqdm(desc=label, bar_format="{desc} [{elapsed}]"):
             yield
-
-    @contextmanager
-    def counter(self, label: str, n_bytes: int) -> Iterator[Callable[[int], object]]:
-        """A bar that the caller moves to the number of bytes that it has read so far."""
-        if not self.verbose:
-            yield int
-            return
-        with tqdm(desc=label, total=n_bytes, unit="B", unit_scale=True) as bar:
-            yield lambda position: bar.update(position - bar.n)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
-from tqdm.utils import CallbackIOWrapper
 
 from steadfit.core.errors import InputError, listed
 from steadfit.core.progress import Progress
@@ -102,7 +101,7 @@ class TextSource(Source):
     ) -> None:
         self._content, self._name, self._layout, self.notation = content, name, layout, notation
         self._progress = progress
-        header = self._parse(Progress(), header=None, nrows=1, dtype=str).iloc[0]
+        header = self._parse(header=None, nrows=1, dtype=str).iloc[0]
         names = [tidy_name(cell) or f"(column {place})" for place, cell in enumerate(header, 1)]
         super().__init__(names, notation)
 
@@ -135,33 +134,34 @@ class TextSource(Source):
     ) -> pd.DataFrame:
         verbatim = as_text if verbatim is None else verbatim
         marks = {name: self.notation.missing_marks(name in verbatim) for name in self.names}
-        dtype = dict.fromkeys(as_text, str)
-        return self._parse(self._progress, header=0, names=self.names, dtype=dtype, na_values=marks)
+        dtype = dict.fromkeys(as_text, str) or None
+        with self._progress.stage(f"Reading {self._name}"):
+            return self._parse(header=0, names=self.names, dtype=dtype, na_values=marks)
 
     def _has_text(self) -> pd.Series:
         """Only the text can tell an empty row from a row of NAs. One byte of each cell will do."""
-        initials = self._parse(Progress(), header=0, names=self.names, dtype="S1")
+        initials = self._parse(header=0, names=self.names, dtype="S1")
         return (initials != b"").any(axis=1)
 
-    def _parse(self, progress: Progress, **options: Any) -> pd.DataFrame:
-        with self._explaining(), _stream(self._content) as stream, warnings.catch_warnings():
+    def _parse(self, **options: Any) -> pd.DataFrame:
+        content = self._content
+        with self._explaining(), warnings.catch_warnings():
             # Pandas only warns when it cuts off cells that have no column.
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            size = stream.seek(0, io.SEEK_END)
-            stream.seek(0)
-            text = io.TextIOWrapper(stream, self._layout.encoding, newline="")
-            with progress.counter(f"Reading {self._name}", size) as reach:
-                return pd.read_csv(
-                    CallbackIOWrapper(lambda _: reach(stream.tell()), text),
-                    sep=self._layout.separator,
-                    decimal=self.notation.decimal,
-                    skiprows=self._layout.header_row - 1,
-                    skipinitialspace=True,
-                    keep_default_na=False,
-                    index_col=False,
-                    **options,
-                )
+            return pd.read_csv(
+                # Given a path, and not an open file, pandas can read on several cores.
+                io.BytesIO(content) if isinstance(content, bytes) else content.absolute(),
+                compression=None,
+                encoding=self._layout.encoding,
+                sep=self._layout.separator,
+                decimal=self.notation.decimal,
+                skiprows=self._layout.header_row - 1,
+                skipinitialspace=True,
+                keep_default_na=False,
+                index_col=False,
+                **options,
+            )
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
