@@ -3,6 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test benchmark-accuracy benchmark-speed benchmark-tables
 .PHONY: benchmark-inference benchmark-files
+.PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
 demo: .venv/has-steadfit
 	$(BIN)/steadfit fit examples/animals.csv --target log_brain --features log_body
@@ -14,6 +15,9 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
+	$(BIN)/python benchmarks/sos_$*.py
 
 benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files: benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py

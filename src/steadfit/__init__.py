@@ -7,13 +7,17 @@ from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifi
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
 from steadfit.shrinkage.transformer import Shrinker
 from steadfit.sos.certificate import Certificate, certify
+from steadfit.sos.classifier import RobustPolynomialClassifier
 from steadfit.sos.estimator import SoSRegressor
 from steadfit.sos.program import SolverError
+from steadfit.sos.tails import Hypercontractivity, hypercontractivity
 from steadfit.tables.analysis import Analysis, fit, load
 
 __all__ = [
     "Analysis",
     "Certificate",
+    "Hypercontractivity",
+    "RobustPolynomialClassifier",
     "RobustRegressor",
     "ShrinkageClassifier",
     "ShrinkageClassifierCV",
@@ -25,6 +29,7 @@ __all__ = [
     "SteadfitWarning",
     "certify",
     "fit",
+    "hypercontractivity",
     "load",
     "simulate",
 ]
