@@ -57,6 +57,9 @@ class Solver:
         self.restart()
         self.slope_unit = _root_mean_square(loss.slopes(self.eta), design.weight) or 1.0
         """The size of the rows' slopes before any column is used. Tolerances are relative to it."""
+        # If a constant fits all but exactly, those slopes are themselves near the rounding of eta.
+        curvature = abs(float(design.weight @ loss.curvatures(self.eta)))
+        self._least_tolerance = _ROUNDING * abs(self.intercept) * curvature
 
     def restart(self, coef: Floats | None = None, intercept: float = 0.0) -> None:
         """Move to the given point, or to the best constant."""
@@ -87,7 +90,7 @@ class Solver:
             self._move(columns, step, intercept_change, eta, value)
 
     def solve(self, penalty: Penalty, tol: float, max_steps: int) -> Status:
-        tolerance = tol * self.slope_unit
+        tolerance = max(tol * self.slope_unit, self._least_tolerance)
         if self._whole is not None and penalty.l1.any():
             return self._solve_without_rows(self._whole, penalty, tolerance)
         if self._is_behind:
