@@ -6,15 +6,22 @@ from steadfit.robust.estimator import RobustRegressor
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
 from steadfit.shrinkage.transformer import Shrinker
+from steadfit.sos.certificate import Certificate, certify
+from steadfit.sos.estimator import SoSRegressor
+from steadfit.sos.program import SolverError
 
 __all__ = [
+    "Certificate",
     "RobustRegressor",
     "ShrinkageClassifier",
     "ShrinkageClassifierCV",
     "ShrinkageRegressor",
     "ShrinkageRegressorCV",
     "Shrinker",
+    "SoSRegressor",
+    "SolverError",
     "SteadfitWarning",
+    "certify",
     "simulate",
 ]
 __version__ = "0.1.0"

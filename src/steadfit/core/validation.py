@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from sklearn.utils.validation import validate_data
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
 
+Choice = TypeVar("Choice", bound=str | None)
+
 
 def check_contamination(contamination: object) -> float | None:
     """The share as a float, or None for "auto"."""
@@ -25,6 +27,22 @@ def check_contamination(contamination: object) -> float | None:
     raise InputError(
         f"contamination must be 'auto' or a share of the rows in [0, 0.5), got {contamination!r}."
     )
+
+
+def check_stated_contamination(contamination: object) -> float:
+    """The share, where a result rests on it and "auto" would mean nothing."""
+    if isinstance(contamination, Real) and 0 <= float(contamination) < 0.5:
+        return float(contamination)
+    raise InputError(
+        f"contamination must be a share of the rows in [0, 0.5), got {contamination!r}."
+    )
+
+
+def check_choice(name: str, value: object, choices: tuple[Choice, ...]) -> Choice:
+    for choice in choices:
+        if isinstance(value, str | None) and value == choice:
+            return choice
+    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
 def check_degree(degree: object) -> int:

@@ -14,7 +14,7 @@ from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, SteadfitWarning
 from steadfit.core.progress import Progress
-from steadfit.shrinkage.arguments import check_choice, check_flips
+from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.families import Labels
 from steadfit.shrinkage.fitting import Options
@@ -49,7 +49,7 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
         return log_expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
-        is_exact = check_choice("likelihood", self.likelihood, ("weighted", "exact")) == "exact"
+        likelihood = validation.check_choice("likelihood", self.likelihood, ("weighted", "exact"))
         self.classes_, labels = validation.check_two_classes(y, len(weight))
         sample, found = Sample.of(X, labels, weight), []
         if np.ptp(sample.y) == 0:
@@ -68,7 +68,7 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
                     )
                 )
         self.flip_probability_ = np.array(flips)
-        family_of = partial(Labels, flips=flips, is_exact=is_exact)
+        family_of = partial(Labels, flips=flips, is_exact=likelihood == "exact")
         return Problem(labels, family_of(sample), family_of, found)
 
     def _describe(self, problem: Problem, setting: Setting) -> None:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import validation
 from steadfit.shrinkage import operators
-from steadfit.shrinkage.arguments import check_choice, check_thresholds
+from steadfit.shrinkage.arguments import check_thresholds
 from steadfit.shrinkage.matrices import copy_rows
 from steadfit.shrinkage.scales import Scales, robust_scales
 
@@ -69,7 +69,7 @@ class Shrinker(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Measure the columns of a dense or sparse ``X``. Weights are repeat counts."""
-        is_l4 = check_choice("norm", self.norm, ("l4", "elementwise")) == "l4"
+        is_l4 = validation.check_choice("norm", self.norm, ("l4", "elementwise")) == "l4"
         stated = check_thresholds("threshold", self.threshold)
         standardize = validation.check_flag("standardize", self.standardize)
         features = validation.check_dense_or_sparse_features(self, X, reset=True)
