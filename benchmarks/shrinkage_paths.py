@@ -9,6 +9,7 @@ OMP_NUM_THREADS=1. skglm and R's glmnet are skipped if they are not installed.
 import argparse
 import importlib.util
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -84,17 +85,26 @@ def _refitted(model, X, y, name, values):
     return np.array(fits)[:, :-1], np.array(fits)[:, -1]
 
 
-def timed(path, family, X, y, alphas, tol, repeats):
+def _give_up(*_):
+    raise TimeoutError
+
+
+def timed(path, family, X, y, alphas, tol, repeats, patience=600):
     seconds = np.inf
+    signal.signal(signal.SIGALRM, _give_up)
     for _ in range(repeats):
         began = time.perf_counter()
-        fits = path(family, X, y, alphas, tol)
+        signal.setitimer(signal.ITIMER_REAL, patience)
+        try:
+            fits = path(family, X, y, alphas, tol)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
         seconds = min(seconds, time.perf_counter() - began)
     return seconds, *fits
 
 
-def timed_glmnet(family, X, y, alphas, tol, repeats, kind="naive"):
-    """Its threshold is on a squared change, so it gets the square of ``tol``."""
+def timed_glmnet(family, X, y, alphas, tol, repeats, patience=None, kind="naive"):
+    """Its threshold is on a squared change, so it gets ``tol`` squared. It is not cut short."""
     with tempfile.TemporaryDirectory() as folder:
         for name, values in {"X": X.T, "y": y, "alphas": alphas}.items():
             values.tofile(Path(folder) / name)
@@ -124,7 +134,10 @@ def seconds_to_goal(run, family, X, y, alphas, goal, patience):
     """The seconds, and whether the goal was reached. If not, they are a lower bound."""
     run(family, X[:200, :50].copy(), y[:200], alphas[:20], 1e-3, 1)  # Compiles, if it must.
     for tol in goal * 10 ** np.arange(1, -6, -0.5):
-        seconds, coefs, intercepts = run(family, X, y, alphas, tol, 1)
+        try:
+            seconds, coefs, intercepts = run(family, X, y, alphas, tol, 1, patience)
+        except TimeoutError:
+            return patience, False
         if violation(family, X, y, alphas, coefs, intercepts) <= goal:
             if seconds < min(3, patience):
                 repeats = 7 if seconds < 0.3 else 2
@@ -141,7 +154,7 @@ def rows(family, size, options):
     for name, ways in tools(family).items():
         if name != "steadfit" and options.peers and name not in options.peers:
             continue
-        patience = np.inf if ours is None else 2 * ours + 1
+        patience = 600 if ours is None else 2 * ours + 1
         seconds, is_reached = min(
             seconds_to_goal(way, family, X, y, alphas, options.goal, patience) for way in ways
         )

@@ -36,6 +36,17 @@ def test_clipping_skewed_noise_does_not_move_the_intercept():
     assert fitted.intercept_ == pytest.approx(5, abs=0.05)
 
 
+@pytest.mark.parametrize(
+    ("options", "direction"), [({"response_threshold": None}, "large"), ({"norm": None}, "small")]
+)
+def test_a_clear_bias_draws_a_warning(options, direction):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(2000, 1))
+    with pytest.warns(SteadfitWarning, match=f"too {direction}"):
+        fitted = ShrinkageRegressor(**options).fit(X, X[:, 0] + 0.3 * rng.normal(size=2000))
+    assert fitted.coef_[0] > 1.1 if direction == "large" else fitted.coef_[0] < 0.9
+
+
 def test_hubers_loss_bends_at_the_noise_and_not_at_the_signal():
     X, noise = sample("gaussian", 2000)[0], np.random.default_rng(1).normal(size=2000)
     fitted = model("huber", shrunk=False).fit(X, 1e3 * X[:, 0] + 3 * noise)
@@ -50,9 +61,10 @@ def test_the_defaults_find_the_truth_in_clean_data(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_units_and_origins_of_the_features_do_not_matter(kind):
-    X, y = sample(kind, 600, degrees=3)
+    X, y = sample(kind, 600, degrees=6)
     units, origins = np.array([1e-8, -3, 1e8, 1, 2]), np.array([0, 50, 1e9, -1e4, 0])
     plain, moved = model(kind).fit(X, y), model(kind).fit(X * units + origins, y)
+    assert plain.shrunk_mask_.any()
     assert_allclose(moved.coef_ * units, plain.coef_, atol=1e-7)
     assert moved.intercept_ + moved.coef_ @ origins == pytest.approx(plain.intercept_, abs=1e-6)
 

@@ -56,6 +56,14 @@ def test_it_beats_the_lasso_under_heavy_tails():
     assert ours < 0.75 * lasso
 
 
+def test_gross_cells_do_not_force_strong_shrinkage_on_long_true_tails():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(2000, 2))
+    y = X @ [1, 2] + rng.normal(size=2000)
+    X[0, 0], y[1] = 1e12, 1e12
+    assert_allclose(ShrinkageRegressorCV(0.0, cv=3).fit(X, y).coef_, [1, 2], atol=0.15)
+
+
 def test_a_strong_clean_signal_is_not_shrunk():
     X, noise = sample("gaussian", 100, 150)[0], np.random.default_rng(1).normal(size=100)
     fitted = ShrinkageRegressorCV(cv=3).fit(X, X @ truth(150) + 1e-3 * noise)

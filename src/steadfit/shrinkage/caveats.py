@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Indices
 from steadfit.core.errors import SteadfitWarning, listed
 from steadfit.shrinkage.families import Family, Labels
 from steadfit.shrinkage.fitting import Fit, Fitter
+from steadfit.shrinkage.matrices import linear_predictor
 from steadfit.shrinkage.solver import Status
 from steadfit.shrinkage.tuning import Setting
 
 _SMALLEST_CATEGORY = 3
+# A bias is reported if it is this share of the coefficients, and this many standard errors.
+_LARGE_BIAS, _SIGNIFICANT = 0.1, 4.0
 
 
 def caveats(
@@ -43,6 +47,17 @@ def caveats(
             f"Most responses in the category {listed([names[column] for column in columns])} were "
             "clipped on the same side, so its effect is understated. Raise response_threshold, or "
             "use loss='huber' with response_threshold=None."
+        )
+    elif (
+        setting.alpha == 0
+        and fits[-1].status is Status.CONVERGED
+        and fitter.changes_the_data(setting.response_threshold)
+        and abs(bias := _significant_bias(fitter, fits[-1])) > _LARGE_BIAS
+    ):
+        yield SteadfitWarning(
+            f"Shrinkage has made the coefficients too {'large' if bias > 0 else 'small'} for the "
+            f"raw data, by roughly {abs(bias):.0%}: the far rows follow the trend of the others. "
+            "Raise the thresholds, or let a CV estimator choose among higher ones."
         )
 
 
@@ -86,6 +101,26 @@ def _no_minimum(family: Family) -> str:
     if family.is_exact:
         return f"The exact likelihood has no maximum: {cause}"
     return f"The weighted likelihood is unbounded below: {cause}"
+
+
+def _significant_bias(fitter: Fitter, fit: Fit) -> float:
+    """The share by which the predictor is too steep for the raw data, or 0 if that may be chance.
+
+    At the true coefficients, raw residuals are uncorrelated with any function of the features.
+    This is a score test of that, and one Newton step, with the shrunk predictor as the instrument.
+    Both factors are bounded, so a few wild rows cannot cause an alarm.
+    """
+    family, design, sample = fitter.family, fitter.design, fitter.family.sample
+    eta = linear_predictor(sample.X, fit.coef)[sample.rows] + fit.intercept
+    residuals, slopes = family.residuals(eta)
+    with np.errstate(all="ignore"):  # Absurd cells give NaN, which is not significant.
+        instrument = design.combine(design.varying, (fit.coef * design.unit)[design.varying])
+        if design.fit_intercept:
+            instrument -= (sample.weight * slopes) @ instrument / (sample.weight @ slopes)
+        scores = residuals * instrument
+        excess, error = sample.weight @ scores, np.sqrt(sample.weight @ scores**2 / sample.count)
+        share = excess / ((sample.weight * slopes * instrument) @ (eta - fit.intercept))
+    return float(share) if abs(excess) > _SIGNIFICANT * error and np.isfinite(share) else 0.0
 
 
 def _clipped_categories(fitter: Fitter, response_threshold: float) -> Indices:

@@ -48,7 +48,7 @@ class Family(ABC):
         """A bounded loss, on the scale of a log-likelihood, by which to compare candidates."""
 
     @abstractmethod
-    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
         """Bounded residuals, whose mean is zero at the right intercept, and their slopes."""
 
     def scores(self) -> Floats:
@@ -87,7 +87,7 @@ class Family(ABC):
         shift, low, high, longest = 0.0, -np.inf, np.inf, self._step
         for _ in range(200):
             excess, slope = (
-                float(self.sample.weight @ part) for part in self._residuals(eta + shift)
+                float(self.sample.weight @ part) for part in self.residuals(eta + shift)
             )
             low, high = (low, shift) if excess > 0 else (shift, high)
             step = -excess / max(slope, abs(excess) / longest, TINY)
@@ -136,7 +136,7 @@ class Measurements(Family):
     def _step(self) -> float:
         return self.huber_threshold if self._is_huber else self._location[1]
 
-    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
         reach = self.huber_threshold if self._is_huber else self._far * self._location[1]
         residuals = standard_scores(eta, self.sample.y, 1.0)
         return residuals.clip(-reach, reach), (np.abs(residuals) < reach).astype(np.float64)
@@ -188,7 +188,7 @@ class Counts(Family):
 
         return loss
 
-    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
         means = np.exp(np.minimum(eta, losses.LARGEST_EXPONENT))
         residuals, reach = means - self.sample.y, self._far * self._location[1]
         return residuals.clip(-reach, reach), means * (np.abs(residuals) < reach)
@@ -229,7 +229,7 @@ class Labels(Family):
 
         return loss
 
-    def _residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
         probabilities = expit(eta)
         return probabilities - self._pseudo_labels, probabilities * (1 - probabilities)
 

@@ -66,11 +66,14 @@ class Fitter:
         recenter = self._moves_intercept(response_threshold)
         return (eta for _, eta in self._with_predictors(fits, recenter=recenter))
 
-    def _moves_intercept(self, response_threshold: float) -> bool:
+    def changes_the_data(self, response_threshold: float) -> bool:
         family, (low, high) = self.family, self.family.bounds(response_threshold)
         is_clipped = family.sample.y.min() < low or family.sample.y.max() > high
-        is_changed = is_clipped or self.is_shrunk.any()
-        return bool(is_changed) and self.options.fit_intercept and not family.is_one_sided
+        return bool(is_clipped or self.is_shrunk.any())
+
+    def _moves_intercept(self, response_threshold: float) -> bool:
+        has_intercept = self.options.fit_intercept and not self.family.is_one_sided
+        return has_intercept and self.changes_the_data(response_threshold)
 
     def _with_predictors(self, fits: Iterable[Fit], recenter: bool) -> Iterator[tuple[Fit, Floats]]:
         """Predict for several fits in one pass over ``X``, and estimate their intercepts anew."""

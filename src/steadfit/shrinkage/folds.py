@@ -8,7 +8,6 @@ import numpy as np
 from steadfit.core.arrays import Indices, Mask
 from steadfit.core.errors import InputError
 from steadfit.core.order_statistics import quantile
-from steadfit.shrinkage.operators import row_norms
 from steadfit.shrinkage.sample import Sample
 
 _LEAST_SHARE_SCORED = 0.95
@@ -48,6 +47,6 @@ def _is_plausible(sample: Sample) -> Mask:
     With a finite variance, the largest of ``n d`` cells is of a smaller order than that. Scoring
     such a row would reward the candidates that drop its column, however useful the column is.
     """
-    peaks = row_norms(sample.features(), sample.scales, "elementwise")
+    peaks = sample.row_norms("elementwise")
     common = quantile(peaks, sample.weight, _LEAST_SHARE_SCORED)
     return peaks <= max(np.sqrt(sample.count * sample.n_features), common)

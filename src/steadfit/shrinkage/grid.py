@@ -5,13 +5,15 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fitter, Options
-from steadfit.shrinkage.operators import Norm, rate, row_norms
+from steadfit.shrinkage.operators import Norm, rate
 from steadfit.shrinkage.solver import Solver
 from steadfit.shrinkage.tuning import Request
 
 # Multiples of the "auto" thresholds, mildest first so that a tie goes to less shrinkage.
-_FEATURE_MULTIPLES = np.array([np.inf, 2.0, 1.0, 0.7, 0.5, 0.35])
-_RESPONSE_MULTIPLES = np.array([np.inf, 2.0, 1.0, 0.7, 0.5])
+_FEATURE_MULTIPLES = np.array([np.inf, 6.0, 2.0, 1.0, 0.7, 0.5, 0.35])
+_RESPONSE_MULTIPLES = np.array([np.inf, 6.0, 2.0, 1.0, 0.7, 0.5])
+# The mildest finite threshold differs from none only by stopping values this many times beyond it.
+_GROSS = 5.0
 # However many rows there are, or weights say there are, one candidate is as strong as this.
 _STRONG_RATE = 2.0
 
@@ -30,8 +32,7 @@ def threshold_pairs(family: Family, request: Request, norm: Norm) -> list[tuple[
     features, responses = request.feature_thresholds, request.response_thresholds
     papers_rate = rate(norm, sample.count, sample.n_features)
     if features is None:
-        auto = sample.auto_threshold(norm)
-        longest = row_norms(sample.features(), sample.scales, norm).max()
+        auto, longest = sample.auto_threshold(norm), sample.row_norms(norm).max()
         features = _reached(auto * _stretched(_FEATURE_MULTIPLES, papers_rate), longest)
     if responses is None:
         thresholds = papers_rate * _stretched(_RESPONSE_MULTIPLES, papers_rate)
@@ -83,4 +84,6 @@ def _stretched(multiples: Floats, papers_rate: float) -> Floats:
 
 
 def _reached(thresholds: Floats, largest: float) -> tuple[float, ...]:
-    return tuple(np.where(thresholds < largest, thresholds, np.inf).tolist())
+    is_reached = thresholds < largest
+    is_reached[1] = thresholds[1] < largest / _GROSS
+    return tuple(np.where(is_reached, thresholds, np.inf).tolist())

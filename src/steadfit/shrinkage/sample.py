@@ -56,9 +56,12 @@ class Sample:
         """A new copy of the rows."""
         return copy_rows(self.X, None if len(self.rows) == self.X.shape[0] else self.rows)
 
+    def row_norms(self, norm: Norm) -> Floats:
+        scales = self.scales  # First, so that its copy of the rows is gone before the next.
+        return operators.row_norms(self.features(), scales, norm)
+
     def auto_threshold(self, norm: Norm) -> float:
-        scales = self.scales
-        norms = operators.row_norms(self.features(), scales, norm) if norm == "l4" else None
+        norms = self.row_norms(norm) if norm == "l4" else None
         return operators.auto_threshold(norms, self.repeats, self.n_features)
 
     def design(self, norm: Norm, threshold: float, *, fit_intercept: bool) -> tuple[Design, Mask]:
@@ -66,6 +69,6 @@ class Sample:
         if threshold == np.inf:
             matrix, is_shrunk = self.features(), np.zeros(len(self.rows), dtype=bool)
         else:
-            scales = self.scales  # First, so that its copy of the rows is gone before the next.
+            scales = self.scales  # First, as above.
             matrix, is_shrunk = operators.shrink(self.features(), scales, norm, threshold)
         return Design(matrix, self.weight, fit_intercept=fit_intercept), is_shrunk
