@@ -15,6 +15,23 @@ test: .venv/has-dev
 benchmark-accuracy benchmark-speed benchmark-tables: benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py
 
+SHRINKAGE_PAPER := $(addprefix benchmark-shrinkage-,lasso flips figure2 figure3-left figure3-right)
+SHRINKAGE_COSTS := $(addprefix benchmark-shrinkage-,search memory)
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+.PHONY: $(SHRINKAGE_PAPER) $(SHRINKAGE_COSTS) benchmark-shrinkage-paths benchmark-shrinkage-mnist
+
+$(SHRINKAGE_PAPER): benchmark-shrinkage-%: .venv/has-dev
+	$(BIN)/python benchmarks/shrinkage_paper.py $*
+
+$(SHRINKAGE_COSTS): benchmark-shrinkage-%: .venv/has-dev
+	$(ONE_THREAD) $(BIN)/python benchmarks/shrinkage_costs.py $*
+
+benchmark-shrinkage-paths: .venv/has-dev
+	$(ONE_THREAD) $(BIN)/python benchmarks/shrinkage_paths.py
+
+benchmark-shrinkage-mnist: .venv/has-dev
+	$(BIN)/python benchmarks/shrinkage_mnist.py $(MNIST)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

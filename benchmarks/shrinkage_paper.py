@@ -74,7 +74,8 @@ TAILS = list(DEGREES_OF_FREEDOM)
 HEAVY, LIGHT = {"features": "t4.1", "noise": "t2.1"}, {"features": "Gaussian", "noise": "Gaussian"}
 # Each has its measurement, its cases apart from the size, its sizes, and its number of draws.
 EXPERIMENTS = {
-    "lasso": (against_lasso_cv, [HEAVY, LIGHT], [500], 20),
+    "lasso": (against_lasso_cv, [HEAVY, LIGHT], [500], 30),
+    "flips": (logistic, grid(features=["t2.1"]), [2000], 60),
     "figure2": (linear, grid(features=TAILS[1:], noise=TAILS), [100, 200, 500, 1000], 10),
     "figure3-left": (logistic, grid(features=TAILS), [100, 500, 2000, 10000], 20),
     "figure3-right": (sparse_logistic, grid(features=TAILS), [50, 200, 500, 2000], 10),
