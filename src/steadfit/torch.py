@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Literal
 
 from steadfit.core.errors import InputError
-from steadfit.core.validation import check_flip_probability
+from steadfit.core.validation import check_choice, check_flip_probability
 
 try:
     import torch
@@ -41,9 +41,7 @@ class L4Shrinkage(torch.nn.Module):
         is_positive = isinstance(threshold, Real) and threshold > 0
         if not is_positive:
             raise InputError(f"threshold must be a positive number, got {threshold!r}.")
-        if per not in ("row", "batch"):
-            raise InputError(f"per must be 'row' or 'batch', got {per!r}.")
-        self.threshold, self.per = float(threshold), per
+        self.threshold, self.per = float(threshold), check_choice("per", per, ("row", "batch"))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not x.is_floating_point():
@@ -93,9 +91,8 @@ class NoisyLabelLoss(torch.nn.Module):
         reduction: Literal["mean", "sum", "none"] = "mean",
     ) -> None:
         super().__init__()
-        if reduction not in ("mean", "sum", "none"):
-            raise InputError(f"reduction must be 'mean', 'sum' or 'none', got {reduction!r}.")
-        self.flip_probability, self.reduction = check_flip_probability(flip_probability), reduction
+        self.flip_probability = check_flip_probability(flip_probability)
+        self.reduction = check_choice("reduction", reduction, ("mean", "sum", "none"))
 
     def forward(self, logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         log_odds = _log_odds(_widened(logits), labels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,6 @@ from steadfit.core import validation
 from steadfit.core.errors import InputError
 from steadfit.shrinkage.fitting import Options
 from steadfit.shrinkage.tuning import Request, Values
-
-Choice = TypeVar("Choice", bound=str | None)
-
-
-def check_choice(name: str, value: object, choices: tuple[Choice, ...]) -> Choice:
-    for choice in choices:
-        if isinstance(value, str | None) and value == choice:
-            return choice
-    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
 def check_thresholds(name: str, value: object, *, several: bool = False) -> Values:
@@ -61,7 +52,7 @@ def check_request(estimator: Any, options: Options, *, several: bool) -> Request
     """The estimator's tuning arguments. If ``several``, each may be a list of candidates."""
     is_searched = several and _is_auto(estimator.alpha)
     alphas = None if is_searched else check_alphas("alpha", estimator.alpha, several=several)
-    norm = check_choice("norm", estimator.norm, ("auto", "l4", "elementwise", None))
+    norm = validation.check_choice("norm", estimator.norm, ("auto", "l4", "elementwise", None))
     features = check_thresholds("feature_threshold", estimator.feature_threshold, several=several)
     response = getattr(estimator, "response_threshold", None)
     return Request(

@@ -12,7 +12,6 @@ from sklearn.utils import Tags
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
-from steadfit.shrinkage.arguments import check_choice
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.families import Counts, Family, Measurements
 from steadfit.shrinkage.fitting import Options
@@ -32,8 +31,9 @@ class _Regressor(RegressorMixin, ShrinkageModel):
         return np.exp(np.minimum(eta, LARGEST_EXPONENT)) if self._has_log_link else eta
 
     def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
-        is_poisson = check_choice("family", self.family, ("gaussian", "poisson")) == "poisson"
-        is_huber = check_choice("loss", self.loss, ("likelihood", "huber")) == "huber"
+        family = validation.check_choice("family", self.family, ("gaussian", "poisson"))
+        loss = validation.check_choice("loss", self.loss, ("likelihood", "huber"))
+        is_poisson, is_huber = family == "poisson", loss == "huber"
         if is_poisson and is_huber:
             raise InputError(
                 "loss='huber' needs family='gaussian'. For wild counts, use response_threshold."
