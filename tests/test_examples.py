@@ -32,9 +32,18 @@ def test_every_estimator_fails_on_one_of_the_two_origins(capsys):
 
 
 @pytest.mark.parametrize(
-    "name", ["RobustRegressor", "SoSRegressor", "RobustPolynomialClassifier", "hypercontractivity"]
+    "name",
+    ["RobustRegressor", "SoSRegressor", "RobustPolynomialClassifier", "hypercontractivity", "fit"],
 )
 def test_the_docstring_examples(name):
     failed, attempted = doctest.testmod(getmodule(getattr(steadfit, name)))
     assert attempted > 0
     assert failed == 0
+
+
+def test_the_whole_analysis_names_the_wrong_cells(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = runpy.run_path(str(ROOT / "examples" / "whole_analysis.py"))["result"].rows
+    worst = rows["std_residual"].abs().nlargest(6).index
+    assert rows["suspect"][worst].value_counts().to_dict() == {"area": 3, "price": 2, "age": 1}
+    assert {path.name for path in tmp_path.iterdir()} == {"houses.html", "houses.json"}

@@ -3,22 +3,34 @@
 from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
+from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
+from steadfit.shrinkage.transformer import Shrinker
 from steadfit.sos.certificate import Certificate, certify
 from steadfit.sos.classifier import RobustPolynomialClassifier
 from steadfit.sos.estimator import SoSRegressor
 from steadfit.sos.program import SolverError
 from steadfit.sos.tails import Hypercontractivity, hypercontractivity
+from steadfit.tables.analysis import Analysis, fit, load
 
 __all__ = [
+    "Analysis",
     "Certificate",
     "Hypercontractivity",
     "RobustPolynomialClassifier",
     "RobustRegressor",
+    "ShrinkageClassifier",
+    "ShrinkageClassifierCV",
+    "ShrinkageRegressor",
+    "ShrinkageRegressorCV",
+    "Shrinker",
     "SoSRegressor",
     "SolverError",
     "SteadfitWarning",
     "certify",
+    "fit",
     "hypercontractivity",
+    "load",
     "simulate",
 ]
 __version__ = "0.1.0"

@@ -1,0 +1,122 @@
+"""The verdict on each row: how far off it is, how unusual its features are, and what is wrong."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.arrays import Floats, Indices
+from steadfit.core.blocks import ArrayBlocks, Block, block_rows
+from steadfit.core.progress import Progress
+from steadfit.core.sampling import draw
+from steadfit.robust.sample import SAMPLE_ROWS
+from steadfit.tables.comparison import LeastSquares
+from steadfit.tables.design import Design
+from steadfit.tables.inspection import Inspector
+from steadfit.tables.methods.outcome import Outcome
+from steadfit.tables.predictor import Predictor
+
+KINDS = ("regular", "response outlier", "good leverage", "bad leverage")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    design: Design
+    outcome: Outcome
+    least_squares: LeastSquares | None
+
+    @property
+    def predictor(self) -> Predictor:
+        return Predictor(self.design.encoding, self.outcome.curve)
+
+    @cached_property
+    def sample(self) -> tuple[Indices, Floats]:
+        """The positions of a bounded sample of the rows, and the weights that they stand for."""
+        drawn = draw(self._positions(), "Sampling", size=SAMPLE_ROWS, seed=0).rows
+        return drawn.y.astype(np.intp), drawn.weight
+
+    @cached_property
+    def inspector(self) -> Inspector:
+        (rows, weight), outcome = self.sample, self.outcome
+        cells = self.design.table.iloc[rows]
+        return Inspector.learn(
+            self.predictor, outcome.scale, cells, weight, outcome.is_outlier[rows]
+        )
+
+    def worst(self, count: int) -> pd.DataFrame:
+        """The flagged rows that are farthest from the fit, worst first, in one pass."""
+
+        def leaders(ranked: Floats) -> Floats:
+            return ranked[:, np.lexsort(ranked)[:count]]
+
+        def block_leaders(block: Block) -> Floats:
+            rows = block.y.astype(np.intp)
+            rows = rows[self.outcome.is_outlier[rows]]
+            own = self.outcome.std_residual
+            misfit = self._observed[rows] - self._fitted(rows) if own is None else own[rows]
+            return leaders(np.array([rows, -np.abs(misfit)]))
+
+        ranked = self._positions().summarize(
+            "Worst rows", block_leaders, lambda first, second: leaders(np.hstack([first, second]))
+        )
+        return self._frame(ranked[0].astype(np.intp))
+
+    def frame(self) -> pd.DataFrame:
+        """All rows, a block at a time."""
+        step = max(block_rows(len(self.design.encoding.features) + 1), SAMPLE_ROWS)
+        starts = range(0, len(self.design.y), step)
+        return pd.concat([self._frame(slice(start, start + step)) for start in starts])
+
+    @property
+    def _observed(self) -> Floats:
+        return self.design.y if self.outcome.response is None else self.outcome.response
+
+    def _fitted(self, rows: Indices | slice) -> Floats:
+        return self.outcome.curve.evaluate(self.design.X[rows])[0]
+
+    def _positions(self) -> ArrayBlocks:
+        """Row blocks in which each row's response is its position."""
+        weight, width = self.design.weight, len(self.design.encoding.features) + 1
+        positions = np.arange(len(weight), dtype=np.float64)
+        return ArrayBlocks(positions[:, None], positions, weight, width=width, progress=Progress())
+
+    def _frame(self, rows: Indices | slice) -> pd.DataFrame:
+        design, outcome, inspector = self.design, self.outcome, self.inspector
+        table, is_outlier = design.table.iloc[rows], outcome.is_outlier[rows]
+        observed, fitted = self._observed[rows], self._fitted(rows)
+        residual = observed - fitted
+        if outcome.std_residual is not None:
+            std_residual = outcome.std_residual[rows]
+        elif outcome.scale:
+            with np.errstate(over="ignore"):
+                std_residual = residual / outcome.scale
+        else:
+            std_residual = np.where(is_outlier, np.copysign(np.inf, residual), 0)
+        leverage = inspector.leverage(table)
+        kinds = is_outlier + 2 * (leverage > inspector.scatter.cutoff)
+        suspect = np.full(len(table), None, dtype=object)
+        suspect[is_outlier] = inspector.suspects(
+            table[is_outlier], observed[is_outlier], design.target_column
+        )
+        index = design.index[rows]
+        columns: dict[str, Any] = {
+            "observed": observed,
+            "fitted": fitted,
+            "residual": residual,
+            "std_residual": std_residual,
+            "weight": outcome.weight[rows],
+            "leverage": leverage,
+            "kind": pd.Categorical.from_codes(kinds, pd.Index(KINDS)),
+            "outlier": is_outlier,
+            "suspect": pd.Series(suspect, index, dtype=object),
+        } | {name: values[rows] for name, values in outcome.extra_columns.items()}
+        if design.names is not None:
+            names = design.names.iloc[rows].astype(object).map(_tidy_label, na_action="ignore")
+            columns = {"label": pd.Series(names.to_numpy(), index, dtype=object)} | columns
+        return pd.DataFrame(columns, index)
+
+
+def _tidy_label(cell: object) -> str:
+    return str(cell).strip()
