@@ -4,6 +4,7 @@ The error is the Euclidean distance from the true coefficients. Features are ind
 rescaled. Every fit has an intercept, and all tuning is by five-fold cross-validation.
 """
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -49,11 +50,13 @@ def linear(**case):
     return errors({"raw": raw, "shrunk": ShrinkageRegressorCV()}, *linear_sample(**case))
 
 
-def logistic(**case):
+def logistic(alpha, **case):
+    """The paper has no penalty here, so ``alpha=0`` is its experiment. "auto" is our default."""
+    searched = partial(ShrinkageClassifierCV, alpha, flip_probability=FLIP_PROBABILITY)
     models = {
         "raw": ShrinkageClassifier(flip_probability=FLIP_PROBABILITY, norm=None),
-        "shrunk": ShrinkageClassifierCV(flip_probability=FLIP_PROBABILITY),
-        "exact": ShrinkageClassifierCV(flip_probability=FLIP_PROBABILITY, likelihood="exact"),
+        "shrunk": searched(),
+        "exact": searched(likelihood="exact"),
     }
     return errors(models, *flipped_sample(**case, truth=np.repeat([0.5, -0.5], 5)))
 
@@ -75,9 +78,9 @@ HEAVY, LIGHT = {"features": "t4.1", "noise": "t2.1"}, {"features": "Gaussian", "
 # Each has its measurement, its cases apart from the size, its sizes, and its number of draws.
 EXPERIMENTS = {
     "lasso": (against_lasso_cv, [HEAVY, LIGHT], [500], 30),
-    "flips": (logistic, grid(features=["t2.1"]), [2000], 60),
+    "flips": (partial(logistic, "auto"), grid(features=["t2.1"]), [2000], 60),
     "figure2": (linear, grid(features=TAILS[1:], noise=TAILS), [100, 200, 500, 1000], 10),
-    "figure3-left": (logistic, grid(features=TAILS), [100, 500, 2000, 10000], 20),
+    "figure3-left": (partial(logistic, 0.0), grid(features=TAILS), [100, 500, 2000, 10000], 50),
     "figure3-right": (sparse_logistic, grid(features=TAILS), [50, 200, 500, 2000], 10),
 }
 

@@ -26,8 +26,8 @@ ESTIMATORS = [
     ShrinkageClassifier(),
     ShrinkageClassifier(0.02, flip_probability=0.1, likelihood="exact"),
     ShrinkageClassifier(flip_probability="auto"),
-    ShrinkageRegressorCV(),
-    ShrinkageClassifierCV(),
+    ShrinkageRegressorCV(feature_threshold=[2, None], cv=2),
+    ShrinkageClassifierCV(cv=2),
 ]
 
 

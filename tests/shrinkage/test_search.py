@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose
 from scipy.special import xlogy
 from shrinkage_samples import KINDS, model, parameters, sample, truth
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import GroupKFold
 
-from steadfit import ShrinkageClassifierCV, ShrinkageRegressorCV
+from steadfit import ShrinkageClassifierCV, ShrinkageRegressorCV, SteadfitWarning
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -15,7 +17,7 @@ def test_the_fit_is_the_best_candidate_on_all_rows(kind):
     X, y = sample(kind, 500, degrees=3)
     searched = model(kind, searched=True, cv=3).fit(X, y)
     table = pd.DataFrame(searched.cv_results_)
-    best = table.loc[table["mean_loss"].idxmin()]
+    best = table.loc[table["mean_loss"].mask(table["unbounded"]).idxmin()]
     stated = model(kind)
     stated.set_params(**{name: best[name] for name in table if name in stated.get_params()})
     assert_allclose(parameters(searched), parameters(stated.fit(X, y)), atol=1e-8)
@@ -64,9 +66,18 @@ def test_gross_cells_do_not_force_strong_shrinkage_on_long_true_tails():
     assert_allclose(ShrinkageRegressorCV(0.0, cv=3).fit(X, y).coef_, [1, 2], atol=0.15)
 
 
+def test_a_candidate_is_not_chosen_for_the_score_of_its_rescue():
+    X, y = load_breast_cancer(return_X_y=True)  # Its classes can be separated.
+    with pytest.warns(SteadfitWarning, match="Only the chosen penalty"):
+        searched = ShrinkageClassifierCV([0.1, 0.01, 0], norm=None).fit(X, y)
+    assert searched.cv_results_["unbounded"].tolist() == [False, False, True]
+    assert searched.cv_results_["mean_loss"].argmin() == 2
+    assert searched.alpha_ == 0.01
+
+
 def test_a_strong_clean_signal_is_not_shrunk():
     X, noise = sample("gaussian", 100, 150)[0], np.random.default_rng(1).normal(size=100)
-    fitted = ShrinkageRegressorCV(cv=3).fit(X, X @ truth(150) + 1e-3 * noise)
+    fitted = ShrinkageRegressorCV(response_threshold=[2, None], cv=3).fit(X, X @ truth(150) + 1e-3 * noise)
     assert fitted.alphas_[-1] > 0
     assert_allclose(fitted.coef_, truth(150), atol=2e-3)
 
@@ -82,7 +93,8 @@ def test_workers_change_nothing_and_progress_goes_to_standard_error(capsys):
     X, y = sample("logistic")
     alone = ShrinkageClassifierCV([0.1, 0.01]).fit(X, y)
     assert capsys.readouterr() == ("", "")
-    shared = ShrinkageClassifierCV([0.1, 0.01], n_jobs=2, verbose=True).fit(X, y)
+    with parallel_config("threading"):  # Processes take seconds to start.
+        shared = ShrinkageClassifierCV([0.1, 0.01], n_jobs=2, verbose=True).fit(X, y)
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "Validating" in printed.err

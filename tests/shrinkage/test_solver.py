@@ -97,6 +97,7 @@ def test_the_optimality_conditions_hold(kind, container, n, d, correlation, alph
     assert violation(kind, fitted, X, y) < 1e-8
 
 
+@pytest.mark.filterwarnings("ignore:Shrinkage has made the coefficients")
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_path_is_its_separate_fits_in_the_order_given(kind):
     X, y = sample(kind, 400, 12, degrees=5)

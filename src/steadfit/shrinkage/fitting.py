@@ -60,11 +60,12 @@ class Fitter:
             return (fit for fit, _ in self._with_predictors(fits, recenter=True))
         return fits
 
-    def predictors(self, response_threshold: float, alphas: Sequence[float]) -> Iterator[Floats]:
-        """The linear predictor of every row of ``X``, from fits just close enough to compare."""
+    def trials(
+        self, response_threshold: float, alphas: Sequence[float]
+    ) -> Iterator[tuple[Fit, Floats]]:
+        """Fits just close enough to compare, each with its linear predictor on all of ``X``."""
         fits = self._solutions(response_threshold, alphas, is_rough=True)
-        recenter = self._moves_intercept(response_threshold)
-        return (eta for _, eta in self._with_predictors(fits, recenter=recenter))
+        return self._with_predictors(fits, recenter=self._moves_intercept(response_threshold))
 
     def changes_the_data(self, response_threshold: float) -> bool:
         family, (low, high) = self.family, self.family.bounds(response_threshold)

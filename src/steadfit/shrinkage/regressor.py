@@ -198,7 +198,8 @@ class ShrinkageRegressorCV(_Regressor, SearchedModel):
         Their validation losses. Lower is better.
     cv_results_ : dict of ndarray
         Every candidate, for ``pandas.DataFrame``: its "alpha", "norm", "feature_threshold",
-        "response_threshold", "mean_loss", and "split0_loss" and so on.
+        "response_threshold", "mean_loss", and "split0_loss" and so on. "unbounded" is True if it
+        had no minimum in some fold; such a candidate is chosen only if there is no other.
     """
 
     def __init__(

@@ -19,6 +19,7 @@ from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.folds import Fold
 from steadfit.shrinkage.operators import Norm
 from steadfit.shrinkage.sample import Sample
+from steadfit.shrinkage.solver import Status
 from steadfit.shrinkage.tuning import Request, Setting
 
 _FURTHER_ALPHAS = 6
@@ -32,10 +33,12 @@ _CELLS_FOR_THREADS = 2_000_000
 class Search:
     """``losses`` has each candidate's mean held-out loss in each fold.
 
-    ``path`` is the candidates with the best one's thresholds, from the heaviest penalty down.
+    ``unbounded`` is the candidates that had no minimum in some fold, and were scored with a ridge.
+    ``path`` is those with the best one's thresholds, from the heaviest penalty down.
     """
 
     losses: dict[Setting, Floats]
+    unbounded: set[Setting]
     fold_weights: Floats
     path: list[Setting]
     best: Setting
@@ -47,6 +50,7 @@ class Search:
             name: np.array([vars(one)[name] for one in self.losses]) for name in vars(self.best)
         }
         by_fold = {f"split{fold}_loss": column for fold, column in enumerate(losses.T)}
+        fields["unbounded"] = np.array([one in self.unbounded for one in self.losses])
         return {**fields, "mean_loss": losses @ self.fold_weights, **by_fold}
 
 
@@ -82,7 +86,7 @@ def search(
     means = scorer.means(alphas)
     pair, place = np.argwhere(means <= means.min() * (1 + 1e-9))[0]  # Rounding breaks no tie.
     path = [scorer.settings(alpha)[pair] for alpha in alphas]
-    return Search(scorer.losses, scorer.fold_weights, path, path[place])
+    return Search(scorer.losses, scorer.unbounded, scorer.fold_weights, path, path[place])
 
 
 class _Scorer:
@@ -104,6 +108,7 @@ class _Scorer:
         self._parallel = Parallel(n_jobs, prefer=workers, return_as="generator")
         self._pairs: dict[Norm, list[tuple[float, float]]] = {}
         self.losses: dict[Setting, Floats] = {}
+        self.unbounded: set[Setting] = set()
         sizes = np.array([family.sample.repeats @ fold.held_out for fold in folds])
         self.fold_weights = sizes / sizes.sum()
 
@@ -114,9 +119,15 @@ class _Scorer:
         return [Setting(float(alpha), norm, *pair) for pair in self._pairs[norm]]
 
     def means(self, alphas: list[float]) -> Floats:
-        """The mean losses, of shape (n_pairs, n_alphas)."""
-        losses = [[self.losses[setting] for setting in self.settings(alpha)] for alpha in alphas]
-        return (np.array(losses) @ self.fold_weights).T
+        """The mean losses, of shape (n_pairs, n_alphas), with infinity for the ineligible.
+
+        An unbounded candidate is eligible only if all are. It owes its score to the rescuing ridge,
+        and on all rows it may have a minimum, far away, and get no such help.
+        """
+        table = [self.settings(alpha) for alpha in alphas]
+        means = np.array([[self.losses[one] for one in line] for line in table]) @ self.fold_weights
+        is_unbounded = np.array([[one in self.unbounded for one in line] for line in table])
+        return (means if is_unbounded.all() else np.where(is_unbounded, np.inf, means)).T
 
     def score(self, alphas: list[float]) -> None:
         designs: dict[tuple[Norm, float], dict[float, list[Setting]]] = {}
@@ -126,9 +137,11 @@ class _Scorer:
             self.losses[setting] = np.empty(len(self._folds))
         results = self._parallel(self._tasks([list(paths.values()) for paths in designs.values()]))
         folds = [fold for fold in range(len(self._folds)) for _ in designs]
-        for fold, losses in zip(self._progress.steps(folds, "Validating"), results, strict=True):
-            for setting, loss in losses.items():
+        for fold, scores in zip(self._progress.steps(folds, "Validating"), results, strict=True):
+            for setting, loss, status in scores:
                 self.losses[setting][fold] = loss
+                if status is Status.RUNAWAY:
+                    self.unbounded.add(setting)
 
     def _tasks(self, designs: list[list[list[Setting]]]) -> Iterator[Any]:
         """Lazily, so that only the folds in progress hold their rows' vectors."""
@@ -146,11 +159,12 @@ def _score_design(
     options: Options,
     loss: ValidationLoss,
     paths: list[list[Setting]],
-) -> dict[Setting, float]:
-    first, losses = paths[0][0], {}
+) -> list[tuple[Setting, float, Status]]:
+    first, scores = paths[0][0], []
     fitter = Fitter(training, options, first.norm, first.feature_threshold)
     for path in paths:
-        etas = fitter.predictors(path[0].response_threshold, [setting.alpha for setting in path])
-        for setting, eta in zip(path, etas, strict=True):
-            losses[setting] = float(held_out.weight @ loss(held_out.y, eta[held_out.rows]))
-    return losses
+        trials = fitter.trials(path[0].response_threshold, [setting.alpha for setting in path])
+        for setting, (fit, eta) in zip(path, trials, strict=True):
+            mean = float(held_out.weight @ loss(held_out.y, eta[held_out.rows]))
+            scores.append((setting, mean, fit.status))
+    return scores
