@@ -7,11 +7,15 @@ from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifi
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
 from steadfit.shrinkage.transformer import Shrinker
 from steadfit.sos.certificate import Certificate, certify
+from steadfit.sos.classifier import RobustPolynomialClassifier
 from steadfit.sos.estimator import SoSRegressor
 from steadfit.sos.program import SolverError
+from steadfit.sos.tails import Hypercontractivity, hypercontractivity
 
 __all__ = [
     "Certificate",
+    "Hypercontractivity",
+    "RobustPolynomialClassifier",
     "RobustRegressor",
     "ShrinkageClassifier",
     "ShrinkageClassifierCV",
@@ -22,6 +26,7 @@ __all__ = [
     "SolverError",
     "SteadfitWarning",
     "certify",
+    "hypercontractivity",
     "simulate",
 ]
 __version__ = "0.1.0"
