@@ -26,7 +26,7 @@ def measure(n, d, present, options):
     problem = problems.attacked(clean, simulate.leverage_cluster, present, rng, shift=50)
     warnings.simplefilter("ignore")
     began = time.perf_counter()
-    model = SoSRegressor(tol=0.01, time_limit=600, **options).fit(problem.X, problem.y)
+    model = SoSRegressor(tol=0.01, time_limit=180, **options).fit(problem.X, problem.y)
     seconds = time.perf_counter() - began
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return f"{seconds:.1f} s, {memory:.1f} GB, order {model.moments_.order}, gap {model.gap_:.1%}"
