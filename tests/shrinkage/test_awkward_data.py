@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from shrinkage_samples import KINDS, model, parameters, response, sample, truth
+from sklearn.linear_model import LinearRegression
 
 from steadfit import (
     ShrinkageClassifier,
@@ -183,3 +184,33 @@ def test_a_bad_argument_is_named(estimator, message):
 def test_a_bad_response_is_named(kind, y, message):
     with pytest.raises(ValueError, match=message):
         model(kind).fit(np.arange(4.0)[:, None], y)
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_a_mostly_zero_response_keeps_its_slopes(is_binary):
+    X, latent = sample("gaussian", 1000, 3)
+    y = 1.0 * (latent > 1.8) if is_binary else np.maximum(latent - 1.5, 0)
+    assert (y == 0).mean() > 0.7
+    plain = LinearRegression().fit(X, y).coef_
+    assert_allclose(ShrinkageRegressorCV(cv=3).fit(X, y).coef_, plain, rtol=0.15)
+
+
+def test_a_column_that_is_just_under_half_zeros_is_not_flattened():
+    rng = np.random.default_rng(0)
+    x = rng.exponential(size=2000) * (np.arange(2000) >= 980)
+    fitted = ShrinkageRegressor(1e-3).fit(x[:, None], x + rng.normal(size=2000))
+    assert fitted.shrunk_mask_.mean() < 0.05
+    assert fitted.coef_[0] == pytest.approx(1, abs=0.15)
+
+
+def test_a_series_of_flip_probabilities_is_read_by_label():
+    X, y = sample("weighted")
+    fitted = ShrinkageClassifier(flip_probability=pd.Series({"b": 0.15, "a": 0.05}))
+    assert_array_equal(fitted.fit(X, np.where(y, "b", "a")).flip_probability_, [0.05, 0.15])
+
+
+def test_a_class_rarer_than_its_flips_is_not_blamed_on_shrinkage():
+    X = sample("gaussian", 800, 4, seed=1, degrees=3)[0]
+    with pytest.warns(SteadfitWarning) as caught:
+        model("exact").fit(X, np.arange(800) < 2)
+    assert [str(one.message)[:9] for one in caught] == ["One class"]

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import xlogy
 from shrinkage_samples import KINDS, model, parameters, sample, truth
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import Lasso, LassoCV
 from sklearn.model_selection import GroupKFold
 
 from steadfit import ShrinkageClassifierCV, ShrinkageRegressorCV, SteadfitWarning
@@ -77,7 +78,9 @@ def test_a_candidate_is_not_chosen_for_the_score_of_its_rescue():
 
 def test_a_strong_clean_signal_is_not_shrunk():
     X, noise = sample("gaussian", 100, 150)[0], np.random.default_rng(1).normal(size=100)
-    fitted = ShrinkageRegressorCV(response_threshold=[2, None], cv=3).fit(X, X @ truth(150) + 1e-3 * noise)
+    fitted = ShrinkageRegressorCV(response_threshold=[2, None], cv=3).fit(
+        X, X @ truth(150) + 1e-3 * noise
+    )
     assert fitted.alphas_[-1] > 0
     assert_allclose(fitted.coef_, truth(150), atol=2e-3)
 
@@ -99,3 +102,14 @@ def test_workers_change_nothing_and_progress_goes_to_standard_error(capsys):
     assert printed.out == ""
     assert "Validating" in printed.err
     assert_allclose(shared.cv_results_["mean_loss"], alone.cv_results_["mean_loss"])
+
+
+def test_the_path_of_sparse_features_is_sparse():
+    X, y = sample("gaussian", 100, 30, density=0.3)
+    alphas, thresholds = [0.01, 0.1, 0.03], {"norm": None, "response_threshold": None}
+    expected = [Lasso(alpha, tol=1e-12).fit(X, y).coef_ for alpha in alphas]
+    coefs, _ = model("gaussian", shrunk=False).path(sparse.csr_array(X), y, alphas)
+    assert_allclose(coefs.toarray(), expected, atol=1e-7)
+    searched = ShrinkageRegressorCV(alphas, **thresholds).fit(sparse.csr_array(X), y)
+    assert searched.coef_path_.nnz == np.count_nonzero(expected)
+    assert_allclose(searched.coef_path_.toarray(), np.array(expected)[[1, 2, 0]], atol=1e-7)

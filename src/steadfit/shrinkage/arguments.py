@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from steadfit.core import validation
@@ -68,6 +69,8 @@ def check_flips(value: object, classes: NDArray[Any]) -> tuple[float, float] | N
     """The probability that a row of each class is recorded as the other, or None for "auto"."""
     if _is_auto(value):
         return None
+    if isinstance(value, pd.Series):  # By its labels: value_counts orders them by frequency.
+        value = value.to_dict()
     if isinstance(value, Mapping):
         if set(value) != set(classes.tolist()):
             raise InputError(

@@ -4,7 +4,6 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -20,11 +19,12 @@ from steadfit.core.progress import Progress
 from steadfit.shrinkage import arguments
 from steadfit.shrinkage.caveats import caveats, rests_on_the_penalty
 from steadfit.shrinkage.families import Family
-from steadfit.shrinkage.fitting import Fit, Fitter, Options
+from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.folds import usable_folds
 from steadfit.shrinkage.matrices import Matrix, linear_predictor
+from steadfit.shrinkage.path import fit_path
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.search import search
+from steadfit.shrinkage.search import Search, search
 from steadfit.shrinkage.solver import Status
 from steadfit.shrinkage.tuning import Request, Setting
 
@@ -73,23 +73,8 @@ class ShrinkageModel(BaseEstimator, ABC):
         self.shrunk_mask_ = problem.on_all_rows(fitter.is_shrunk)
         self._describe(problem, setting)
         names = validation.feature_names(self)
-        for caveat in (*problem.warnings, *caveats(fitter, setting, [fit], names)):
+        for caveat in (*problem.warnings, *caveats(fitter, setting, fit, {fit.status}, names)):
             warnings.warn(caveat, stacklevel=3)
-
-    def _path_at(
-        self, problem: Problem, options: Options, settings: list[Setting]
-    ) -> tuple[list[Fit], list[Warning]]:
-        """The fits at ``settings``, whose penalties descend, and the warnings about them."""
-        fits: list[Fit] = []
-        found = list(problem.warnings)
-        for _, group in groupby(settings, key=lambda setting: setting.norm):
-            *_, last = stretch = list(group)
-            fitter = Fitter(problem.family, options, last.norm, last.feature_threshold)
-            part = list(fitter.path(last.response_threshold, [one.alpha for one in stretch]))
-            found += caveats(fitter, last, part, validation.feature_names(self))
-            fits += part
-            del fitter  # Before the next design is made.
-        return fits, found
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self, "coef_")
@@ -117,11 +102,12 @@ class StatedModel(ShrinkageModel):
 
     def path(
         self, X: ArrayLike, y: ArrayLike, alphas: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Matrix, Floats]:
         """Fit at each of ``alphas``, with warm starts. The estimator itself is left as it is.
 
         Returns the coefficients, of shape (n_alphas, n_features), and the intercepts, of shape
-        (n_alphas,), in the order of ``alphas``.
+        (n_alphas,), in the order of ``alphas``. The coefficients are a ``csr_array`` if ``X`` is
+        sparse.
         """
         options = arguments.check_options(self)
         request = arguments.check_request(self, options, several=False)
@@ -130,10 +116,10 @@ class StatedModel(ShrinkageModel):
         problem = model._checked(X, y, sample_weight, options)
         order = np.argsort(-values, kind="stable")
         settings = request.settings(problem.family.sample, values[order].tolist())
-        fits, found = model._path_at(problem, options, settings)
-        for caveat in found:
+        path = fit_path(problem.family, options, settings, validation.feature_names(model))
+        for caveat in (*problem.warnings, *path.warnings):
             warnings.warn(caveat, stacklevel=2)
-        return _stacked([fits[place] for place in order.argsort()])
+        return path.stacked(order.argsort())
 
 
 class SearchedModel(ShrinkageModel):
@@ -154,39 +140,38 @@ class SearchedModel(ShrinkageModel):
         options = arguments.check_options(self)
         request = arguments.check_request(self, options, several=True)
         problem = self._checked(X, y, sample_weight, options)
-        self._fit_at(problem, options, self._search(problem, options, request, groups))
-        self.coef_path_[self.alphas_ == self.alpha_] = self.coef_
-        self.intercept_path_[self.alphas_ == self.alpha_] = self.intercept_
+        found = self._search(problem, options, request, groups)
+        self._fit_at(problem, options, found.best)
+        self._describe_path(problem.family, options, found)
         return self
 
-    def _search(self, problem: Problem, options: Options, request: Request, groups: Any) -> Setting:
+    def _search(self, problem: Problem, options: Options, request: Request, groups: Any) -> Search:
         sample, has_classes = problem.family.sample, is_classifier(self)
         splitter = check_cv(self.cv, problem.y, classifier=has_classes)
         with warnings.catch_warnings():  # A class may be too rare to appear in every fold.
             warnings.filterwarnings("ignore", "The least populated class")
             splits = splitter.split(sample.X, problem.y, groups)
             folds = usable_folds(sample, splits, needs_both_classes=has_classes)
-        family, progress = problem.family, Progress(bool(self.verbose))
-        found = search(
-            family,
+        return search(
+            problem.family,
             problem.family_of,
             folds,
             options,
             request,
             n_jobs=self.n_jobs,
-            progress=progress,
+            progress=Progress(bool(self.verbose)),
         )
+
+    def _describe_path(self, family: Family, options: Options, found: Search) -> None:
         self.cv_results_ = found.table()
         self.alphas_ = np.array([setting.alpha for setting in found.path])
         self.loss_path_ = np.array([found.losses[setting] for setting in found.path])
-        with progress.stage("Fitting the path"):
-            fits, _ = self._path_at(problem, options, found.path)
-        self.coef_path_, self.intercept_path_ = _stacked(fits)
-        if found.best.alpha > 0 and fits[found.path.index(found.best)].status is Status.CONVERGED:
-            for caveat in rests_on_the_penalty(family, found.path[-1], fits[-1]):
+        with Progress(bool(self.verbose)).stage("Fitting the path"):
+            path = fit_path(family, options, found.path, validation.feature_names(self))
+        best = found.path.index(found.best)
+        # A warm start may end elsewhere than the fit did, if the loss has several minima.
+        path.put(best, self.coef_, self.intercept_)
+        self.coef_path_, self.intercept_path_ = path.stacked(range(len(found.path)))
+        if found.best.alpha > 0 and path.statuses[best] is Status.CONVERGED:
+            for caveat in rests_on_the_penalty(family, found.path[-1], path.statuses[-1]):
                 warnings.warn(caveat, stacklevel=3)
-        return found.best
-
-
-def _stacked(fits: list[Fit]) -> tuple[Floats, Floats]:
-    return np.array([fit.coef for fit in fits]), np.array([fit.intercept for fit in fits])

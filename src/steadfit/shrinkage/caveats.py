@@ -19,11 +19,10 @@ _LARGE_BIAS, _SIGNIFICANT = 0.1, 4.0
 
 
 def caveats(
-    fitter: Fitter, setting: Setting, fits: list[Fit], names: list[str]
+    fitter: Fitter, setting: Setting, fit: Fit, statuses: set[Status], names: list[str]
 ) -> Iterator[Warning]:
-    """The warnings for ``fits``, of which the last has the lightest penalty and this setting."""
+    """The warnings for a path with these ``statuses``, which ends at ``setting`` in ``fit``."""
     family, options = fitter.family, fitter.options
-    statuses = {fit.status for fit in fits}
     if family.is_one_sided and options.fit_intercept:
         yield SteadfitWarning(_no_intercept(family))
     elif Status.RUNAWAY in statuses:
@@ -50,9 +49,10 @@ def caveats(
         )
     elif (
         setting.alpha == 0
-        and fits[-1].status is Status.CONVERGED
+        and fit.status is Status.CONVERGED
+        and not family.is_one_sided
         and fitter.changes_the_data(setting.response_threshold)
-        and abs(bias := _significant_bias(fitter, fits[-1])) > _LARGE_BIAS
+        and abs(bias := _significant_bias(fitter, fit)) > _LARGE_BIAS
     ):
         yield SteadfitWarning(
             f"Shrinkage has made the coefficients too {'large' if bias > 0 else 'small'} for the "
@@ -61,9 +61,9 @@ def caveats(
         )
 
 
-def rests_on_the_penalty(family: Family, setting: Setting, fit: Fit) -> Iterator[Warning]:
-    """For a search that chose a penalty: a warning, if its last ``fit`` had none and ran away."""
-    if setting.alpha == 0 and fit.status is Status.RUNAWAY and not family.is_one_sided:
+def rests_on_the_penalty(family: Family, setting: Setting, status: Status) -> Iterator[Warning]:
+    """For a search that chose a penalty: a warning, if its last fit had none and ran away."""
+    if setting.alpha == 0 and status is Status.RUNAWAY and not family.is_one_sided:
         yield SteadfitWarning(
             f"{_no_minimum(family)} Only the chosen penalty keeps the coefficients finite, so the "
             "size of the largest ones means little."

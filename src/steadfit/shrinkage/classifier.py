@@ -97,7 +97,7 @@ class ShrinkageClassifier(_Classifier, StatedModel):
     alpha : float, default=0.0
         Weighs the coefficients against the mean loss. It is ``1 / (C * n_samples)`` for
         scikit-learn's ``LogisticRegression``.
-    flip_probability : float, (p0, p1), dict or "auto", default=0.0
+    flip_probability : float, (p0, p1), dict, Series or "auto", default=0.0
         One number for both classes, or one for each true class: in the order of ``classes_``, or
         by label. The two must sum to less than 1. "auto" estimates them by maximum likelihood,
         which needs rows whose class is nearly certain.

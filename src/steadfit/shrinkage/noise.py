@@ -14,6 +14,8 @@ HUBER_CONSTANT = 1.345
 """The bend of Huber's loss, in noise deviations, that is 95% efficient under normal noise."""
 
 _MOST_ROUNDS = 20
+# Half of the weight, whatever the order of summation.
+_HALF = 0.5 - 1e-9
 
 
 def noise_scale(sample: Sample, y: Floats) -> float:
@@ -22,12 +24,17 @@ def noise_scale(sample: Sample, y: Floats) -> float:
     The penalty is the scale times ``sqrt(log d / n)``, the paper's rate. It keeps the fit from
     interpolating, and it falls with the scale, so a strong signal is not mistaken for noise.
     The answer depends on none of the user's tuning, and all candidates can share it.
+
+    If most responses are one value, the fixed point is zero, and Huber's loss at that scale would
+    favour a fit without slopes. The answer is then the scale of the other responses.
     """
+    center, scale = center_and_scale(y, sample.weight)
+    if sample.weight @ (y == center) > _HALF:
+        return scale
     threshold = 2 * sample.auto_threshold("elementwise")
     design, _ = sample.design("elementwise", threshold, fit_intercept=True)
     level = np.sqrt(np.log(max(sample.n_features, 2)) / sample.count)
     penalty = Penalty.uniform(sample.n_features, l1=level / HUBER_CONSTANT)
-    center, scale = center_and_scale(y, sample.weight)
     least = 1e-7 * scale
     coef, intercept = np.zeros(sample.n_features), 0.0
     for _ in range(_MOST_ROUNDS):

@@ -193,7 +193,8 @@ class ShrinkageRegressorCV(_Regressor, SearchedModel):
     alphas_ : ndarray of shape (n_alphas,)
         The penalties that were tried, in descending order.
     coef_path_, intercept_path_ : ndarray of shape (n_alphas, n_features), and (n_alphas,)
-        The fits on all rows along ``alphas_``, at the chosen thresholds.
+        The fits on all rows along ``alphas_``, at the chosen thresholds. If ``X`` is sparse,
+        ``coef_path_`` is a ``csr_array``.
     loss_path_ : ndarray of shape (n_alphas, n_folds)
         Their validation losses. Lower is better.
     cv_results_ : dict of ndarray

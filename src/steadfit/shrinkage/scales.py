@@ -12,6 +12,8 @@ from steadfit.shrinkage.matrices import Matrix, column_blocks
 _LARGEST = 1e300
 # A cumulative weight this close to one half has reached it, whatever the order of summation.
 _SLACK = 1e-11
+# Cauchy's median distance is 0.41 of its upper quartile, so only ties or clusters reach this floor.
+_FLOOR = 0.4
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,11 @@ class Scales:
     """For each column, its median, a robust standard deviation, and whether it has tails.
 
     The deviation is the normalised median distance from the median, among the values that differ
-    from it: the usual one collapses when about half of a column is zero. A dummy or a constant
-    has no tails, and shrinking it would only change the meaning of its coefficient.
+    from it: the usual one collapses when most of a column is zero. It would also collapse when just
+    under half is, so the distance is at least 0.4 of the upper quartile of all distances.
+
+    A dummy or a constant has no tails, and shrinking it would only change what its coefficient
+    means.
     """
 
     center: Floats
@@ -36,7 +41,7 @@ def robust_scales(matrix: Matrix, weight: Floats) -> Scales:
         center[columns] = _medians(values, weights)
         with np.errstate(over="ignore"):
             deviations = np.minimum(np.abs(values - center[columns, None]), _LARGEST)
-        distance[columns] = _low_medians_of_nonzero(deviations, weights)
+        distance[columns] = _typical_distances(deviations, weights)
         low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
         has_tails[columns] = ((values > low) & (values < high)).any(axis=1)
     return Scales(center, np.where(distance > 0, distance / NORMAL_MAD, 1.0), has_tails)
@@ -56,25 +61,28 @@ def standard_scores(values: Floats, center: Floats | float, scale: Floats | floa
 
 
 def _medians(values: Floats, weights: Floats) -> Floats:
-    if weights.min() == weights.max():  # Sorting values is several times faster than indices.
-        ordered, count = np.sort(values), values.shape[1]
-        return ordered[:, (count - 1) // 2] / 2 + ordered[:, count // 2] / 2
-    low, high = _middle_values(values, weights)
+    ordered, weights = _sorted(values, weights)
+    low, high = (_reached(ordered, weights, 0.5 * (1 + side)) for side in (-_SLACK, _SLACK))
     return low / 2 + high / 2
 
 
-def _low_medians_of_nonzero(deviations: Floats, weights: Floats) -> Floats:
-    """The lower of two middle values, since of two nonzero entries one may be wild."""
-    if weights.min() == weights.max():
-        middle = deviations.shape[1] - 1 - np.count_nonzero(deviations, axis=1) // 2
-        return np.sort(deviations)[np.arange(len(deviations)), middle]
-    return _middle_values(deviations, weights * (deviations > 0))[0]
+def _typical_distances(deviations: Floats, weights: Floats) -> Floats:
+    """Of two middle values it takes the lower, since of two nonzero entries one may be wild."""
+    ordered, weights = _sorted(deviations, weights)
+    median = _reached(ordered, weights * (ordered > 0), 0.5 * (1 - _SLACK))
+    return np.maximum(median, _reached(ordered, weights, 0.75 * (1 - _SLACK)) * _FLOOR)
 
 
-def _middle_values(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The ends of the range of weighted medians of each line."""
-    order, lines = values.argsort(), np.arange(len(values))
-    cumulative = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
-    half = cumulative[:, -1:] / 2
-    low, high = ((cumulative >= half * (1 + side)).argmax(axis=1) for side in (-_SLACK, _SLACK))
-    return values[lines, order[lines, low]], values[lines, order[lines, high]]
+def _sorted(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each line in ascending order, and weights that broadcast against the result."""
+    if weights.min() == weights.max():  # Sorting values is several times faster than indices.
+        return np.sort(values), np.ones((1, values.shape[1]), dtype=np.intp)
+    order = values.argsort()
+    return np.take_along_axis(values, order, axis=1), np.take_along_axis(weights, order, axis=1)
+
+
+def _reached(ordered: Floats, weights: Floats, share: float) -> Floats:
+    """The first value of each line at which ``share`` of its weight is reached."""
+    cumulative = weights.cumsum(axis=1)
+    places = (cumulative >= share * cumulative[:, -1:]).argmax(axis=1)
+    return ordered[np.arange(len(ordered)), places]

@@ -1,0 +1,47 @@
+"""The fits on all rows along a path of penalties, kept as sparsely as the features are."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+import numpy as np
+from scipy import sparse
+
+from steadfit.core.arrays import Floats
+from steadfit.shrinkage.caveats import caveats
+from steadfit.shrinkage.families import Family
+from steadfit.shrinkage.fitting import Fitter, Options
+from steadfit.shrinkage.matrices import Matrix
+from steadfit.shrinkage.solver import Status
+from steadfit.shrinkage.tuning import Setting
+
+
+class Path:
+    """Fits by their place in the path. Dense lines could outweigh a wide, sparse ``X`` by far."""
+
+    def __init__(self, *, is_sparse: bool) -> None:
+        self.statuses: list[Status] = []
+        self.warnings: list[Warning] = []
+        self._is_sparse = is_sparse
+        self._fits: dict[int, tuple[Matrix, float]] = {}
+
+    def put(self, place: int, coef: Floats, intercept: float) -> None:
+        self._fits[place] = sparse.csr_array(coef[None]) if self._is_sparse else coef, intercept
+
+    def stacked(self, places: Iterable[int]) -> tuple[Matrix, Floats]:
+        """The coefficients, one line for each of ``places``, and the intercepts."""
+        lines, intercepts = zip(*(self._fits[place] for place in places), strict=True)
+        return (sparse.vstack if self._is_sparse else np.vstack)(lines), np.array(intercepts)
+
+
+def fit_path(family: Family, options: Options, settings: list[Setting], names: list[str]) -> Path:
+    """The fits at ``settings``, whose penalties descend, and the warnings about them."""
+    path = Path(is_sparse=sparse.issparse(family.sample.X))
+    for _, group in groupby(settings, key=lambda setting: setting.norm):
+        *_, last = stretch = list(group)
+        fitter = Fitter(family, options, last.norm, last.feature_threshold)
+        for fit in fitter.path(last.response_threshold, [one.alpha for one in stretch]):
+            path.put(len(path.statuses), fit.coef, fit.intercept)
+            path.statuses.append(fit.status)
+        path.warnings += caveats(fitter, last, fit, set(path.statuses[-len(stretch) :]), names)
+        del fitter  # Before the next design is made.
+    return path
