@@ -248,12 +248,32 @@ def test_remarks_are_left_out_and_a_misspelt_category_is_named(houses, save):
     [
         (lambda area: area.mask(area.index % 3 > 0, "<500"), [], "has the text '<500'"),
         (lambda area: area + " m2", [], "Remove any units"),
+        (lambda area: area.str[:-2] + "kr", [], "Remove any units"),
+        (lambda area: "US$" + area, [], "Remove any units"),
+        (lambda area: area.str.replace(".", ",") + "E-02", [], "Use --decimal ','"),
+        (lambda area: area, ["--thousands", "."], "use --decimal ','"),
         (lambda area: area.str.replace(".", ","), ["--thousands", ","], "not grouped"),
     ],
 )
 def test_disguised_numbers_are_not_misread(houses, save, rewrite, options, message):
     path = save(houses.assign(area=rewrite(houses.area.astype(str))))
     assert message in refusal(path, "--target", "price", *options)
+
+
+def test_points_that_may_group_thousands_draw_a_warning(houses, save):
+    whole = houses.round().astype({"area": int, "price": int})
+    expected = fitted(save(whole), "--target", "price")
+    grouped = whole.assign(area=whole.area.map("{:,}".format).str.replace(",", "."))
+    path, options = save(grouped.to_csv(index=False, sep=";")), ["--target", "price", "--separator"]
+    assert "use --decimal ',' --thousands '.'" in fitted(path, *options, ";")["warnings"][0]
+    assert fitted(path, *options, ";", "--decimal", ",", "--thousands", ".") == expected
+    true_fractions = grouped.assign(price=houses.price).to_csv(index=False, sep=";")
+    assert "--thousands" not in run(save(true_fractions), *options, ";").stderr
+
+
+def test_utf16_without_a_byte_order_mark_is_named(houses, save):
+    path = save(houses[["area", "price"]], "utf-16-le")
+    assert "--encoding utf-16-le" in refusal(path, "--target", "price")
 
 
 def test_a_category_may_be_called_na(houses, save):

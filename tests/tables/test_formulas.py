@@ -119,6 +119,34 @@ def test_a_formula_may_use_the_callers_function(table):
     assert result.coefficients["estimate"].iloc[1] == pytest.approx(2 * slope)
 
 
+@pytest.mark.parametrize("name", ["sqrt", "log1p", "cbrt", "tanh"])
+def test_numpys_functions_need_no_prefix(table, name):
+    for term in (f"{name}(age)", f"I({name}(age).round(3))"):
+        bare, prefixed = (
+            steadfit.fit(f"price ~ {text}", table).predict(table)
+            for text in (term, term.replace(name, f"np.{name}"))
+        )
+        pd.testing.assert_series_equal(bare, prefixed)
+
+
+def test_the_callers_function_is_not_taken_for_the_transform_of_its_name(table):
+    def center(values):
+        return values - 100
+
+    log = np.log10
+    result = steadfit.fit("price ~ center(area) + log(age)", table, contamination=0)
+    X = np.column_stack([np.ones(120), center(table["area"]), log(table["age"])])
+    expected = np.linalg.lstsq(X, table["price"])[0]
+    np.testing.assert_allclose(result.coefficients["estimate"], expected)
+
+
+def test_one_row_is_predicted_from_a_series_or_a_dict(table):
+    result = steadfit.fit(houses.FORMULA, table)
+    expected = result.predict(table.loc[["h7"]])
+    pd.testing.assert_series_equal(result.predict(table.loc["h7"]), expected)
+    assert result.predict(table.loc["h7"].to_dict()).tolist() == expected.tolist()
+
+
 def test_a_term_that_depends_on_other_rows_is_not_predicted(table):
     result = steadfit.fit("price ~ I(area - area.mean())", table)
     with pytest.raises(ValueError, match="depends on the other rows"):
@@ -155,6 +183,9 @@ def test_an_identifier_names_rows_and_is_no_feature(table):
         ("price ~ area +", {}, "a term is missing"),
         ("area", {}, "response ~ terms"),
         ("price ~ lg(area)", {}, "'lg', which is not a known function"),
+        ("price ~ factor(rooms)", {}, r"R's 'factor'. Here, write C\(g\)"),
+        ("price ~ poly(age, 2, raw=TRUE)", {}, "write True"),
+        ("price ~ log(area, 10)", {}, "log takes 1 argument. For another base"),
         ("price ~ log(district)", {}, "'district' is not numeric"),
         ("price ~ price + area", {}, "is the response"),
         ("district ~ area", {}, "must be numeric"),

@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from matplotlib.text import Text
 
 import steadfit
 
@@ -108,6 +109,18 @@ def test_the_plots_show_the_rows_and_the_fit():
     assert age[0] / age[-1] == pytest.approx(plain / robust, rel=1e-3)
 
 
+def test_a_label_keeps_off_the_other_rows():
+    """A few rows at the top of a crowd, and a far one that squeezes them all together."""
+    table = houses.clean()
+    table.loc[["h0", "h1", "h2", "h3"], "price"] = houses.mean_price(table) + 33
+    table.loc["h4", ["area", "price"]] = 900, 2000
+    table = table.rename(index="house {}".format)
+    axes = drawn(steadfit.fit(houses.FORMULA, table))["Outlier map"]
+    points = axes.transData.transform(np.vstack([one.get_offsets() for one in axes.collections]))
+    assert len(axes.texts) >= 5
+    assert sum(Text.get_window_extent(label).count_contains(points) for label in axes.texts) <= 1
+
+
 def test_many_rows_are_thinned_but_keep_the_worst():
     table = houses.spoilt(40_000)
     outlier_map = drawn(steadfit.fit("price ~ area + age", table))["Outlier map"]
@@ -155,3 +168,14 @@ def test_a_loaded_model_has_a_report_without_plots(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "h23" in page
     assert "<img" not in page
+
+
+def test_the_report_explains_what_this_fit_has(tmp_path):
+    def page(formula, **options):
+        houses.fit_quietly(formula, houses.clean(), **options).report(tmp_path / "report.html")
+        return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    assert "baseline" not in page("price ~ area")
+    classes = page("I(price > 250) ~ C(district)", method="shrinkage", family="binomial", alpha=0)
+    assert "such as C(district)[T.north] compares" in classes
+    assert "level band" not in classes

@@ -22,6 +22,7 @@ def path(tmp_path):
     ("formula", "options"),
     [
         ("log(price) ~ np.sqrt(area) + exp(-age) + C(district, contr.sum)", {}),
+        ("sqrt(price) ~ sqrt(area) + log1p(age) + maximum(age, 40)", {}),
         ("price ~ center(area) * district + scale(age) + I(age > 30)", {"clip": (100, 300)}),
         ("price ~ 0 + poly(area, 3) + bs(age, df=5):district + district", {}),
         ("price ~ cr(area, df=4)", {"contamination": 0.01}),
@@ -66,6 +67,17 @@ def test_a_mark_for_a_missing_value_holds_for_new_rows_too(path):
         assert steadfit.load(path).predict({"age": [5, -999]}).isna().tolist() == [False, True]
 
 
+@pytest.mark.parametrize("absent", [("east", "gas"), ("north", "oil")])
+def test_an_unseen_combination_of_categories_is_named(path, absent):
+    table = houses.clean().assign(heating=np.resize(["gas", "oil"], 120))
+    is_absent = (table[["district", "heating"]] == list(absent)).all(axis=1)
+    houses.fit_quietly("price ~ area + district * heating", table[~is_absent]).save(path)
+    model, message = steadfit.load(path), "never saw district='{}' with heating='{}'\\."
+    assert model.predict(table[~is_absent]).notna().all()
+    with pytest.warns(steadfit.SteadfitWarning, match=message.format(*absent)):
+        model.predict(table)
+
+
 def test_a_formula_that_needs_code_is_not_saved(path):
     before = path.read_bytes()
     result = steadfit.fit("price ~ area.rank()", houses.clean())
@@ -91,7 +103,8 @@ def test_the_formula_in_a_file_is_only_shown(path):
         (lambda text: houses.clean().to_csv(), "not a steadfit model"),
         (lambda text: '{"coefficients": [1, 2]}', "not a steadfit model"),
         (lambda text: text.replace('_version": 1', '_version": 2'), "newer steadfit"),
-        (lambda text: text.replace('"log"', '"eval"'), "the name 'eval' is not valid"),
+        (lambda text: text.replace('"log"', '"eval"'), "a saved formula may not call 'eval'"),
+        (lambda text: text.replace('"parts": [', '"parts": [1,'), "in 'encoding': a value has"),
         (lambda text: text.replace('"unit": [', '"unit": [1,'), "damaged"),
         (lambda text: text.replace('"intercept"', '"offset"'), "lacks 'intercept'"),
     ],

@@ -70,9 +70,9 @@ class Points:
         """On axes whose limits are set. A row beyond them is drawn hollow, on the frame."""
         inside_x, inside_y = x.clip(*axes.get_xlim()), y.clip(*axes.get_ylim())
         is_pinned = (inside_x != x) | (inside_y != y)
-        is_crowded = len(x) > 500
         for kind, (color, marker) in STYLES.items():
             if (members := self["kind"] == kind).any():
+                is_crowded = bool(members.sum() > 500)
                 axes.scatter(
                     inside_x[members],
                     inside_y[members],
@@ -90,43 +90,60 @@ class Points:
         self._label(axes, inside_x, inside_y, self["outlier"])
 
     def _label(self, axes: Axes, x: Floats, y: Floats, is_flagged: Mask) -> None:
-        """Each label takes the first free place near its point, or is left out."""
+        """Each label takes the free place near its point that covers least, or is left out."""
         places = (axes.transScale + axes.transLimits).transform(np.column_stack([x, y]))
         marked = places[is_flagged][: 4 * MOST_LABELS]
         taken = [(left - 0.012, left + 0.012, height) for left, height in marked]
         for row in np.flatnonzero(is_flagged)[:MOST_LABELS]:
             name = self["label"][row] if "label" in self.rows else None
             text = plain(self.rows.index[row : row + 1].tolist()[0] if pd.isna(name) else name, 22)
-            (left, height), width = places[row], 0.016 * len(text) + 0.008
-            sides = (1, -1) if left < 0.6 else (-1, 1)
-            for rise, side in [(rise, side) for rise in (0, 1, -1, 2, -2, 3, -3) for side in sides]:
-                start, level = left + 0.02 * side - width * (side < 0), height + 0.048 * rise
-                is_free = all(
-                    abs(level - other) > 0.04 or start > end or start + width < begin
-                    for begin, end, other in taken
-                )
-                if is_free and 0 < start < 1 - width and 0.02 < level < 0.98:
-                    taken.append((start, start + width, level))
-                    line = {
-                        "arrowstyle": "-",
-                        "color": "0.6",
-                        "linewidth": 0.5,
-                        "shrinkA": 0,
-                        "relpos": (float(side < 0), 0.5),
-                    }
-                    axes.annotate(
-                        text,
-                        (x[row], y[row]),
-                        (left + 0.02 * side, level),
-                        textcoords="axes fraction",
-                        ha="left" if side > 0 else "right",
-                        va="center",
-                        fontsize=8,
-                        parse_math=False,
-                        annotation_clip=False,
-                        arrowprops=line if rise else None,
-                    ).set_in_layout(False)
-                    break
+            width = 0.016 * len(text) + 0.008
+            if (place := _free_place(places[row], width, taken, places)) is None:
+                continue
+            start, level = place
+            taken.append((start, start + width, level))
+            is_before = start < places[row, 0]
+            line = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.5, "shrinkA": 0}
+            axes.annotate(
+                text,
+                (x[row], y[row]),
+                (start + width * is_before, level),
+                textcoords="axes fraction",
+                ha="right" if is_before else "left",
+                va="center",
+                fontsize=8,
+                parse_math=False,
+                annotation_clip=False,
+                arrowprops=None
+                if level == places[row, 1]
+                else line | {"relpos": (float(is_before), 0.5)},
+            ).set_in_layout(False)
+
+
+def _free_place(
+    point: Floats, width: float, taken: list[tuple[float, float, float]], points: Floats
+) -> tuple[float, float] | None:
+    """The left end and height of a label for ``point``, as fractions of the axes.
+
+    It is clear of all that is ``taken``, and the nearest of those that hide the fewest ``points``.
+    """
+
+    def is_free(start: float, level: float) -> bool:
+        is_inside = 0 < start < 1 - width and 0.02 < level < 0.98
+        return is_inside and all(
+            abs(level - other) > 0.04 or start > end or start + width < begin
+            for begin, end, other in taken
+        )
+
+    def hidden(place: tuple[float, float]) -> int:
+        offsets = np.abs(points - [place[0] + width / 2, place[1]])
+        return int((offsets < [width / 2, 0.025]).all(axis=1).sum())
+
+    left, height = point
+    starts = [left + 0.02, left - 0.02 - width][:: 1 if left < 0.6 else -1]
+    levels = [height + 0.048 * rise for rise in (0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5)]
+    free = [(start, level) for level in levels for start in starts if is_free(start, level)]
+    return min(free, key=hidden, default=None)
 
 
 def stretch(

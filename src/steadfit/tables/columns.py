@@ -20,8 +20,10 @@ MOST_CODES = 20
 TELLING_VALUES = 10_000
 
 # These patterns only explain why a column is refused. They never decide how to read it.
-_AMOUNT = r"[-+−(]?\s*[$€£¥₹]?\s*[-+−]?\d[\d.,'’\s\u00a0\u202f]*[$€£¥₹%]?\)?"  # noqa: RUF001
-_WITH_UNIT = r"-?(?:\d[\d.,]* |\d+[.,]\d+)[^\d\s.,][^\d\s]{0,3}\d?|(?:[A-Z]{3} |R\$ ?)-?\d[\d.,]*"
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[¢-¥\u20a0-\u20c0]|kr\.?|zł|Kč|Rs\.?)"
+_DIGITS = r"\d[\d.,'\u2019\s]*|\d+,\d+[eE][-+]?\d+"
+_AMOUNT = rf"[-+\u2212(]?\s*{_CURRENCY}?\s*[-+\u2212]?(?:{_DIGITS})(?:{_CURRENCY}|%)?\)?"
+_WITH_UNIT = r"-?(?:\d[\d.,]* |\d+[.,]\d+)[^\d\s.,][^\d\s]{0,3}\d?|[A-Z]{3} -?\d[\d.,]*"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}.*|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}.*"
@@ -232,7 +234,7 @@ def _format_advice(cell: str, source: Source) -> str:
         return "Convert them to numbers"
     notation = source.notation
     marks = {" " if mark.isspace() else mark for mark in cell if not mark.isdigit()}
-    marks -= {"-", "+", notation.decimal}
+    marks -= {"-", "+", "e", "E", notation.decimal}
     if marks == {notation.thousands}:
         return "Its digits are not grouped as --thousands says: correct the cell or the option"
     if marks in ({","}, {"."}):

@@ -5,15 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import InputError
+from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.tables.columns import is_categorical
-from steadfit.tables.expressions import Column, Expression, PythonCode, columns_in, outputs, walk
+from steadfit.tables.expressions import (
+    Categories,
+    Column,
+    Expression,
+    PythonCode,
+    columns_in,
+    outputs,
+    walk,
+)
 from steadfit.tables.formula import Factor, Formula
 from steadfit.tables.transforms import Block, Grouping, Learnt
 
@@ -28,6 +37,15 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Crossing:
+    """The places of the categorical ``factors`` of one term, and the combinations of the places of
+    their levels that no fitted row has."""
+
+    factors: tuple[int, ...]
+    unseen: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
 class Encoding:
     """``inputs`` says how each column is read: as a "number", a "category" or "other".
 
@@ -39,6 +57,7 @@ class Encoding:
     features: tuple[Feature, ...]
     has_intercept: bool
     missing: tuple[str, ...] = ()
+    crossings: tuple[Crossing, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -64,6 +83,19 @@ class Encoding:
                 for other in others:
                     column *= other
         return matrix.T
+
+    def unseen_combinations(self, table: pd.DataFrame) -> list[str]:
+        """Those in the ``table`` whose categories were each fitted, but never together."""
+        found = []
+        for crossing in self.crossings:
+            factors = [cast(Categories, self.factors[place]) for place in crossing.factors]
+            for places in sorted(_combinations(factors, table).intersection(crossing.unseen)):
+                names = (
+                    f"{listed(columns_in(factor))}={factor.levels[place]!r}"
+                    for factor, place in zip(factors, places, strict=True)
+                )
+                found.append(" with ".join(names))
+        return list(dict.fromkeys(found))
 
 
 def encode(
@@ -94,7 +126,28 @@ def encode(
         raise InputError(f"Two coefficients would be called {clashes[0]!r}. Rename that column.")
     factors = tuple(block.expression for block in distinct)
     inputs = {name: _kind(table[name]) for factor in factors for name in columns_in(factor)}
-    return Encoding(inputs, factors, tuple(features), formula.has_intercept)
+    crossings = _crossings(factors, features, table)
+    return Encoding(inputs, factors, tuple(features), formula.has_intercept, crossings=crossings)
+
+
+def _crossings(
+    factors: Sequence[Expression], features: Sequence[Feature], table: pd.DataFrame
+) -> tuple[Crossing, ...]:
+    """The interactions of categories that have an empty cell."""
+    groupings = {place: one for place, one in enumerate(factors) if isinstance(one, Categories)}
+    crossed = (tuple(place for place, _ in one.parts if place in groupings) for one in features)
+    crossings = []
+    for places in dict.fromkeys(places for places in crossed if len(places) > 1):
+        seen = _combinations([groupings[place] for place in places], table)
+        cells = product(*(range(len(groupings[place].levels)) for place in places))
+        if unseen := tuple(cell for cell in cells if cell not in seen):
+            crossings.append(Crossing(places, unseen))
+    return tuple(crossings)
+
+
+def _combinations(factors: Sequence[Categories], table: pd.DataFrame) -> set[tuple[int, ...]]:
+    places = pd.DataFrame(np.column_stack([factor.places(table) for factor in factors]))
+    return set(places.drop_duplicates().itertuples(index=False, name=None))
 
 
 def _full_rank_products(

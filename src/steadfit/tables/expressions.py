@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import BSpline, CubicSpline
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Indices
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.tables.columns import is_categorical, level_name
 
@@ -150,6 +150,11 @@ class Categories:
     coding: Floats
 
     def evaluate(self, table: pd.DataFrame) -> Floats:
+        padded = np.column_stack([self.coding, np.full(len(self.coding), np.nan)])
+        return padded[:, self.places(table)]
+
+    def places(self, table: pd.DataFrame) -> Indices:
+        """Each row's place in ``levels``, or -1 if its cell is missing."""
         codes, found = pd.factorize(pd.Series(self.argument.evaluate(table)))
         names = [level_name(value) for value in found]
         places = [self._places.get(name, self._places.get(_as_number(name))) for name in names]
@@ -159,9 +164,7 @@ class Categories:
                 f"{listed(unseen)}, which the fit never saw. It knows "
                 f"{listed([repr(level) for level in self.levels])}."
             )
-        coded = self.coding[:, np.array(places, dtype=np.intp)]
-        by_code = np.column_stack([coded, np.full(len(coded), np.nan)])  # A missing cell has -1.
-        return by_code[:, codes]
+        return np.array([*places, -1], dtype=np.intp)[codes]
 
     @cached_property
     def _places(self) -> dict[str | float, int | None]:
@@ -191,7 +194,8 @@ class PythonCode:
         from formulaic.utils.stateful_transforms import stateful_eval
 
         columns = {stand_in: table[name] for stand_in, name in self.columns.items()}
-        names = {**TRANSFORMS, **self.variables, **columns}
+        functions = {name: function for name, (function, _) in FUNCTIONS.items()}
+        names = {**functions, **TRANSFORMS, **self.variables, **columns}
         try:
             with np.errstate(all="ignore"):
                 return stateful_eval(self.code, names, None, self.state, None)

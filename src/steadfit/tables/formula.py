@@ -9,10 +9,23 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from steadfit.core.errors import InputError
+from steadfit.tables.expressions import FUNCTIONS
 from steadfit.tables.source import Source, tidy_name
 
 _QUOTED = re.compile(r"""`([^`]*)`|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\^""")
 _ALIAS = re.compile(r"_quoted(\d+)_")
+# What to write in place of a name from R's formulas.
+_FROM_R = {
+    "factor": "C(g)",
+    "relevel": "C(g, contr.treatment('baseline'))",
+    "ns": "cr(x, df=4)",
+    "offset": "I(y - x) as the response",
+    "ifelse": "where(x > 0, a, b)",
+    "pmin": "minimum(a, b)",
+    "pmax": "maximum(a, b)",
+    "TRUE": "True",
+    "FALSE": "False",
+}
 
 
 @dataclass(frozen=True)
@@ -220,7 +233,8 @@ class _ColumnFinder(ast.NodeTransformer):
             case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
                 return self._stand_in(self._parser.require(name))
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" as name))):
-                if not self._parser.is_defined(name):
+                if not (name in FUNCTIONS or self._parser.is_defined(name)):
+                    _refuse_r_name(name)
                     raise InputError(f"The formula calls {name!r}, which is not a known function.")
                 node.args = [self.visit(argument) for argument in node.args]
                 node.keywords = [self.visit(keyword) for keyword in node.keywords]
@@ -237,11 +251,10 @@ class _ColumnFinder(ast.NodeTransformer):
         if (column := self._parser.column(dotted)) is not None:
             return self._stand_in(column)
         if isinstance(node, ast.Name):
-            return (
-                node
-                if self._parser.is_defined(dotted)
-                else self._stand_in(self._parser.require(dotted))
-            )
+            if self._parser.is_defined(dotted):
+                return node
+            _refuse_r_name(dotted)
+            return self._stand_in(self._parser.require(dotted))
         root = getattr(node.value, "id", None)
         if root and self._parser.column(root) is None and not self._parser.is_defined(root):
             self._parser.require(dotted)
@@ -251,3 +264,8 @@ class _ColumnFinder(ast.NodeTransformer):
         stand_in = f"_column{len(self.columns)}_"
         self.columns[stand_in] = column
         return ast.Name(stand_in, ast.Load())
+
+
+def _refuse_r_name(name: str) -> None:
+    if name in _FROM_R:
+        raise InputError(f"The formula uses R's {name!r}. Here, write {_FROM_R[name]}.")

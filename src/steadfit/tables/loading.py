@@ -2,6 +2,9 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from steadfit.core.errors import InputError
 from steadfit.core.polynomial import MAX_TERMS, Monomials, Polynomial, monomial_powers
 from steadfit.robust.intervals import NoiseLaw, Uncertainty
 from steadfit.tables import expressions
-from steadfit.tables.encoding import Encoding, Feature
+from steadfit.tables.encoding import Crossing, Encoding, Feature
 from steadfit.tables.expressions import Expression
 from steadfit.tables.findings import Findings
 from steadfit.tables.predictor import INVERSE_LINKS, Curve, Predictor
@@ -25,22 +28,29 @@ _WORD_COLUMNS = ("label", "kind", "suspect")
 
 def load(path: str | os.PathLike[str]) -> tuple[Predictor, Findings]:
     document = _document(Path(path))
-    try:
+    with _checking(path, "encoding"):
         encoding = _encoding(document["encoding"])
+    with _checking(path, "curve"):
         curve = _curve(document["curve"], len(encoding.features))
+    with _checking(path, "findings"):
         findings = _findings(document["findings"])
         str(Summary(findings))  # So that a damaged table fails here, and not when it is shown.
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise InputError(f"The model in {path} is damaged: {cause}.") from None
     return Predictor(encoding, curve), findings
+
+
+@contextmanager
+def _checking(path: str | os.PathLike[str], part: str) -> Iterator[None]:
+    """Python's own words for a value of the wrong shape would mean nothing to the user."""
+    try:
+        yield
+        return
+    except InputError as error:
+        cause = str(error).rstrip(".")
+    except KeyError as error:
+        cause = f"it lacks {error}"
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        cause = "a value has the wrong type or length"
+    raise InputError(f"The model in {path} is damaged, in {part!r}: {cause}. Save it again.")
 
 
 def _document(path: Path) -> Any:
@@ -86,7 +96,17 @@ def _encoding(saved: Any) -> Encoding:
         for feature in saved["features"]
     )
     missing = tuple(_typed(mark, str) for mark in _typed(saved["missing"], list))
-    return Encoding(inputs, factors, features, _typed(saved["has_intercept"], bool), missing)
+    crossings = tuple(_crossing(crossing, factors) for crossing in saved.get("crossings", []))
+    has_intercept = _typed(saved["has_intercept"], bool)
+    return Encoding(inputs, factors, features, has_intercept, missing, crossings)
+
+
+def _crossing(saved: Any, factors: tuple[Expression, ...]) -> Crossing:
+    places = tuple(_place(place, len(factors)) for place in saved["factors"])
+    _require(len(places) > 1, "a crossing")
+    sizes = [len(_typed(factors[place], expressions.Categories).levels) for place in places]
+    unseen = tuple(tuple(starmap(_place, zip(one, sizes, strict=True))) for one in saved["unseen"])
+    return Crossing(places, unseen)
 
 
 def _expression(saved: Any) -> Expression:
@@ -98,7 +118,8 @@ def _expression(saved: Any) -> Expression:
         case "number":
             return expressions.Constant(_number(saved["value"]))
         case "call":
-            function = _choice(saved["function"], expressions.FUNCTIONS)
+            if (function := _typed(saved["function"], str)) not in expressions.FUNCTIONS:
+                raise InputError(f"a saved formula may not call {function[:40]!r}")
             _require(len(saved["arguments"]) == expressions.FUNCTIONS[function][1], "a call")
             return expressions.Call(function, tuple(map(_argument, saved["arguments"])))
         case "powers":
@@ -129,7 +150,7 @@ def _expression(saved: Any) -> Expression:
                 for place, value in nonzero:
                     row[_place(place, len(levels))] = _array(value)
             return expressions.Categories(_argument(saved["argument"]), levels, coding)
-    raise ValueError(f"{saved['type']!r} is not a kind of expression")
+    raise InputError(f"{str(saved['type'])[:40]!r} is not a kind of expression")
 
 
 def _argument(saved: Any) -> Expression:
@@ -231,4 +252,4 @@ def _typed(saved: Any, kind: type) -> Any:
 
 def _require(condition: Any, subject: str) -> None:
     if not condition:
-        raise ValueError(f"{subject} is not valid")
+        raise InputError(f"{subject} is not valid")

@@ -39,6 +39,7 @@ class Panel:
 def panels(diagnosis: Diagnosis, rows: pd.DataFrame, feature: str | None = None) -> list[Panel]:
     """Those that apply. ``feature`` is the numeric column along which the fit is drawn."""
     points, outcome = Points.of(rows), diagnosis.outcome
+    has_classes = outcome.curve.link == "logit"
     found = [
         Panel(
             "Outlier map",
@@ -49,12 +50,14 @@ def panels(diagnosis: Diagnosis, rows: pd.DataFrame, feature: str | None = None)
         ),
         Panel(
             "Residuals against fitted values",
-            "The rows that follow the fit should form a level band. A curve suggests a missing "
-            "term, and a funnel that the noise grows with the response.",
+            "Each class forms one curve. A row far from 0 has a label that the fit finds unlikely."
+            if has_classes
+            else "The rows that follow the fit should form a level band. A curve suggests a "
+            "missing term, and a funnel that the noise grows with the response.",
             partial(_residuals, points=points, target=diagnosis.design.target),
         ),
     ]
-    if outcome.curve.link != "logit":
+    if not has_classes:
         found.append(
             Panel(
                 "Normal quantile plot",

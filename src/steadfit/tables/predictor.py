@@ -58,7 +58,14 @@ class Predictor:
         self._check(interval, level)
         table = self._inputs(source)
         is_known = table.notna().all(axis=1).to_numpy(copy=True)
-        X = self.encoding.matrix(table if is_known.all() else table[is_known])
+        complete = table if is_known.all() else table[is_known]
+        X = self.encoding.matrix(complete)
+        if unseen := self.encoding.unseen_combinations(complete):
+            note = (
+                f"The fit never saw {listed(unseen)}. It has no estimate of that interaction, so "
+                "the predictions for such rows, and their intervals, are not supported by data."
+            )
+            warnings.warn(note, SteadfitWarning, stacklevel=3)
         is_known[is_known] = is_finite = np.isfinite(X).all(axis=1)
         names = ["fit", "lower", "upper"] if interval else ["fit"]
         values = np.full((len(names), len(table)), np.nan)

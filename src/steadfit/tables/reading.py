@@ -1,4 +1,4 @@
-"""Opening a file as its name and the options describe it, and explaining a read that fails."""
+"""Opening a file as its name and the options describe it."""
 
 import io
 import re
@@ -14,22 +14,12 @@ import pandas as pd
 
 from steadfit.core.errors import InputError, listed
 from steadfit.core.progress import Progress
+from steadfit.tables import misreads
 from steadfit.tables.source import FrameSource, Notation, Source, check_mark, tidy_name
 
 STANDARD_INPUT = Path("-")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TAB_SUFFIXES = (".tsv", ".tab")
-
-COMMON_SEPARATORS = (",", ";", "\t", "|", " ")
-# How far down an explanation looks for the header.
-HEADER_SEARCH_LINES = 20
-# These only explain a failed read. They never decide how a file is read.
-_SIGNATURES = {
-    b"PK\x03\x04": "a workbook or a zip archive. If it is a workbook, use --format xlsx",
-    b"PAR1": "a Parquet file: use --format parquet",
-    b"\xd0\xcf\x11\xe0": "an old Excel file. Save it as xlsx or CSV",
-    b"\x1f\x8b": "a gzip archive. Unpack it, or pipe it in: gunzip -c FILE | steadfit fit -",
-}
 
 
 @dataclass(frozen=True)
@@ -113,21 +103,15 @@ class TextSource(Source):
         is_blank = table.isna().all(axis=1) if table.iloc[:, 0].hasnans else None
         if is_blank is not None and is_blank.any():
             table = table[~is_blank | self._has_text()]
-        self._note_swallowed_rows(table := table.set_axis(pd.RangeIndex(1, len(table) + 1)))
+        table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
+        self.notes += misreads.doubts(table, str(self._layout.separator), self.notation.decimal)
         return table
 
     def explain_absent(self, wanted: str) -> str:
-        if (found := self._layout_with_column(wanted)) is None:
-            return " ".join([super().explain_absent(wanted), *self.notes])
-        causes, options = [], []
-        if found.separator != self._layout.separator:
-            mark = "tab" if found.separator == "\t" else repr(found.separator)
-            causes.append(f"the cells are separated by {mark}")
-            options.append(f"--separator {mark}")
-        if found.header_row != self._layout.header_row:
-            causes.append(f"the header is on line {found.header_row}")
-            options.append(f"--header-row {found.header_row}")
-        return f"It looks as if {' and '.join(causes)}: use {' '.join(options)}."
+        layout = self._layout
+        start = self._start().decode(layout.encoding, "replace")
+        advice = misreads.explain_layout(start, wanted, str(layout.separator), layout.header_row)
+        return advice or " ".join([super().explain_absent(wanted), *self.notes])
 
     def _body(
         self, as_text: Collection[str], verbatim: Collection[str] | None = None
@@ -170,13 +154,8 @@ class TextSource(Source):
             with _opening(name):
                 yield
         except UnicodeError:
-            for signature, kind in _SIGNATURES.items():
-                if self._start().startswith(signature):
-                    raise InputError(f"{name} is not text. It looks like {kind}.") from None
-            raise InputError(
-                f"{name} is not {layout.encoding} text. If it is a CSV file, name its encoding, "
-                "such as --encoding cp1252 or --encoding utf-16."
-            ) from None
+            cause = misreads.explain_undecodable(name, self._start(), layout.encoding)
+            raise InputError(cause) from None
         except LookupError:
             raise InputError(f"--encoding {layout.encoding!r} is not a known encoding.") from None
         except pd.errors.EmptyDataError:
@@ -184,39 +163,11 @@ class TextSource(Source):
                 f"{name} has no header on line {layout.header_row} or after."
             ) from None
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            raise InputError(_explain_ragged(str(error), name)) from None
+            raise InputError(misreads.explain_ragged(name, str(error))) from None
 
     def _start(self) -> bytes:
         with _stream(self._content) as stream:
             return stream.read(2**20)
-
-    def _layout_with_column(self, wanted: str) -> Layout | None:
-        """The separator and header line under which the start of the file has the column."""
-        text = self._start().decode(self._layout.encoding, "replace").lstrip("\ufeff")
-        lines = text.splitlines()[:HEADER_SEARCH_LINES]
-        for separator in (self._layout.separator, *COMMON_SEPARATORS):
-            for number, line in enumerate(lines, start=1):
-                cells = [tidy_name(cell).strip('"') for cell in line.split(separator)]
-                # A title or a name may contain the word; a header is as wide as its rows.
-                is_wide = any(len(row.split(separator)) == len(cells) > 1 for row in lines[number:])
-                found = replace(self._layout, separator=separator, header_row=number)
-                if wanted in cells and is_wide and found != self._layout:
-                    return found
-        return None
-
-    def _note_swallowed_rows(self, table: pd.DataFrame) -> None:
-        """Two stray quotes make one cell of all the rows between them, in a valid file."""
-        separator = re.escape(str(self._layout.separator))
-        whole_row = rf"\n(?:[^\n{separator}]*{separator}){{{len(table.columns) - 1}}}"
-        for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
-            text = column.dropna().astype(str)
-            text = text[text.str.contains("\n", regex=False)]
-            if rows := [row for row, cell in text.items() if re.search(whole_row, cell)]:
-                self.notes.append(
-                    f"The cell of {name!r} in data row {rows[0]} spans lines that look like rows. "
-                    "If a stray quote opens it, those rows were lost."
-                )
-                return
 
 
 def _stream(content: Path | bytes) -> IO[bytes]:
@@ -284,17 +235,4 @@ def _chosen_sheet(sheets: list[str], wanted: str | None) -> str:
         return by_number[wanted]
     raise InputError(
         f"There is no sheet {wanted!r}. The workbook has {listed([repr(one) for one in sheets])}."
-    )
-
-
-def _explain_ragged(error: str, name: str) -> str:
-    if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", error):
-        cause = f"line {counts[2]} has {counts[3]} cells, and the header has {counts[1]}"
-    elif "Length of header" in error:
-        cause = "data row 1 has more cells than the header has names"
-    else:
-        return f"Cannot read {name} as CSV: {error.strip()}. Look for an unclosed quote."
-    return (
-        f"Cannot read {name}: {cause}. Put quotes around cells that contain the separator, "
-        "and check --separator and --header-row."
     )

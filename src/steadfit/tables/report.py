@@ -125,10 +125,13 @@ def _guides(findings: Findings) -> dict[str, str]:
     is_linear = findings.scale is not None
     coefficients = (
         f"An estimate is the change in {findings.target} for one more unit of its column, with the "
-        "others fixed; those of a spline or an interaction act only together. "
-        "A name such as district[T.north] compares a category with the baseline, "
-        "the one that is not listed."
+        "others fixed; those of a spline or an interaction act only together."
     ) * is_linear
+    if dummies := [name for name in findings.coefficients.index if "[T." in name]:
+        coefficients += (
+            f" A name such as {dummies[0]} compares a category with the baseline, the one that is "
+            "not listed."
+        )
     if "std_error" in findings.coefficients:
         coefficients += (
             " The 95% interval holds the values that the data supports. A small p-value is "

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,7 @@ def describe_encoding(encoding: Encoding) -> dict[str, Any]:
         ],
         "has_intercept": encoding.has_intercept,
         "missing": encoding.missing,
+        "crossings": [asdict(crossing) for crossing in encoding.crossings],
     }
 
 

@@ -29,7 +29,11 @@ class Notation:
         if self.thousands is not None:
             check_mark("thousands", self.thousands)
         if self.decimal == self.thousands:
-            raise InputError("--decimal and --thousands must be different characters.")
+            other = "," if self.decimal == "." else "."
+            raise InputError(
+                f"{self.decimal!r} cannot both group digits and be the decimal mark. With "
+                f"--thousands {self.thousands!r}, use --decimal {other!r}."
+            )
 
     def missing_marks(self, verbatim: bool) -> list[str]:
         """In a column that the user calls categorical, NA may be North America."""
@@ -95,7 +99,11 @@ class FrameSource(Source):
 
     @classmethod
     def of(cls, table: Any, missing: Sequence[str] = ()) -> "FrameSource":
-        """From a data frame, or from anything that pandas can make one of."""
+        """From a data frame, a dict of columns, or one row as a series or a dict of values."""
+        if isinstance(table, pd.Series) and table.index.inferred_type == "string":
+            table = pd.DataFrame([table.to_dict()], index=[0 if table.name is None else table.name])
+        elif isinstance(table, dict) and all(map(pd.api.types.is_scalar, table.values())):
+            table = [table]
         try:
             frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
         except (TypeError, ValueError) as error:

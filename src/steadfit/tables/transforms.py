@@ -116,8 +116,9 @@ class Learner:
             "cr": self._cr,
         }
         match self._factor.syntax:
-            case ast.Call(ast.Name(function), [first, *_]) as call if function in bases:
-                return self._apply(bases[function], self._expression(first), call)
+            case ast.Call(ast.Name(name), [first, *_]) as call if name in bases:
+                if not self._is_callers(name):
+                    return self._apply(bases[name], self._expression(first), call)
         expression, name = self._expression(self._factor.syntax), self._factor.name
         values = expression.evaluate(self._table)
         if isinstance(values, pd.Categorical):
@@ -149,6 +150,8 @@ class Learner:
                 return self._call(_OPERATORS.get(type(operator)), [left, right])
             case ast.UnaryOp(operator, operand):
                 return self._call(_OPERATORS.get(type(operator)), [operand])
+            case ast.Call(ast.Name(name)) if self._is_callers(name):
+                raise _NotListed
             case ast.Call(ast.Name("I"), [argument], []):
                 return self._listed(argument)
             case ast.Call(ast.Name("center"), [argument], []):
@@ -159,8 +162,28 @@ class Learner:
                 return self._call(name, arguments)
         raise _NotListed
 
+    def _is_callers(self, name: str) -> bool:
+        """Whether the caller has put a function of their own in place of the transform ``name``.
+
+        ``from math import log`` is not that: it means the same, and cannot take a column.
+        """
+        function = self._context.get(name)
+        if isinstance(function, np.ufunc):
+            return function is not getattr(np, name, None)
+        return inspect.isfunction(function) and not str(function.__module__).startswith("formulaic")
+
     def _call(self, function: str | None, arguments: list[ast.expr]) -> Call:
-        if function not in FUNCTIONS or FUNCTIONS[function][1] != len(arguments):
+        if function not in FUNCTIONS:
+            raise _NotListed
+        if (wanted := FUNCTIONS[function][1]) != len(arguments):
+            # NumPy would take one more argument for the place to write its result.
+            if len(arguments) > wanted:
+                raise InputError(
+                    f"Cannot evaluate {self._factor.name}: {function} takes {wanted} "
+                    f"argument{'s' * (wanted > 1)}."
+                    + " For another base, use log10 or log2."
+                    * (function == "log")
+                )
             raise _NotListed
         return Call(function, tuple(map(self._listed, arguments)))
 
