@@ -75,6 +75,17 @@ def test_intervals_and_tests_keep_their_level():
     assert 0.91 < np.mean(accepted) < 0.99
 
 
+def test_the_mean_of_a_rare_category_has_few_degrees_of_freedom(tmp_path):
+    """Alone, a category's mean is its coefficient, so the two intervals should agree."""
+    table = houses.clean().assign(group=["rare"] * 3 + list("abc") * 39)
+    result = steadfit.fit("price ~ 0 + group", table)
+    result.save(tmp_path / "model.json")
+    new = {"group": ["a", "b", "c", "rare"]}
+    fitted = steadfit.load(tmp_path / "model.json").predict(new, "confidence")
+    widths = [one["upper"] - one["lower"] for one in (fitted, result.coefficients)]
+    np.testing.assert_allclose(*widths, rtol=0.03)
+
+
 @pytest.mark.parametrize("level", [0.5, 0.9])
 def test_prediction_intervals_follow_skewed_noise_and_ignore_far_rows(level):
     rng = np.random.default_rng(0)

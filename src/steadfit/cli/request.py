@@ -24,6 +24,10 @@ METHOD_OPTIONS = {
 ASSUMPTIONS = ("contamination", "kurtosis", "loss")
 # The assumptions of a certificate that also shape each method's fit.
 SHARED = {"robust": ("contamination",), "sos": ASSUMPTIONS, "shrinkage": ()}
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
+OUTPUT_SUFFIXES = {"rows": _TABLES, "output": _TABLES, "report": (".html",), "save": (".json",)}
+# Each of these promises a format, so a file that has it must not hold another.
+TELLING_SUFFIXES = {*_TABLES, ".html", ".json", ".xls", ".ods", ".pdf", ".gz", ".zip"}
 # Smaller work than this is over before a progress bar could be read.
 LONG_BYTES, LONG_CELLS = 50_000_000, 5_000_000
 COST_OF_A_CELL = {"robust": 1, "sos": 10_000, "shrinkage": 100}
@@ -72,8 +76,10 @@ class Request:
                 "A bound rests on the share of rows that may be wrong. State it, such as "
                 "--contamination 0.05."
             )
-        if assumed.get("loss") not in LOSSES:
-            assumed.pop("loss", None)
+        if assumed.get("loss", "squared") not in LOSSES:
+            if self.given["method"] != "shrinkage":
+                raise InputError(f"A bound is on the --loss {' or '.join(LOSSES)}.")
+            del assumed["loss"]
         return assumed
 
     def method_options(self, assumed: Collection[str] = ()) -> dict[str, Any]:
@@ -112,9 +118,10 @@ class Request:
                 raise InputError(f"--{option} {path} is a folder. Give a file's name.")
             if not path.parent.is_dir():
                 raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-            if path.suffix.lower() in (".xls", ".ods", ".gz", ".zip"):
+            suffixes = OUTPUT_SUFFIXES[option]
+            if path.suffix.lower() in TELLING_SUFFIXES - set(suffixes):
                 raise InputError(
-                    f"Cannot write {path.suffix} files. Use .csv, .tsv, .parquet or .xlsx."
+                    f"--{option} cannot write {path.suffix} files. Use {' or '.join(suffixes)}."
                 )
             taken[identity] = f"the output of --{option}"
 

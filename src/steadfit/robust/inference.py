@@ -29,6 +29,8 @@ from steadfit.robust.intervals import (
 DIFFERENCE_STEP = 0.3
 # In a small group, psi' can sum to 0 by chance. No direction gets less than this share of psi / r.
 LEAST_SLOPE = 0.4
+# A direction that rests on fewer rows than this lowers the freedom of fitted values along it.
+FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class _Frame:
     directions: Floats
     starts: Indices
     pooled_variance: float
+    mean_leverage: float
     reach: float
 
 
@@ -156,9 +159,10 @@ def infer(
         np.vstack(spans),
         np.cumsum([0, *map(len, spans[:-1])]),
         pooled,
+        len(whitener) / n_used,
         noise_reach(max(fit.scale, np.sqrt(pooled) * (fit.kind == "least squares"))),
     )
-    slopes, variances, shares, histogram = source.summarize(
+    slopes, variances, shares, thinness, histogram = source.summarize(
         "Standard errors, pass 2",
         partial(_block_sandwich, fit=fit, are_counts=are_counts, frame=frame),
         lambda first, second: tuple(a + b for a, b in zip(first, second, strict=True)),
@@ -182,7 +186,12 @@ def infer(
         own_freedom,
         tests,
         _r_squared(design.fitted_moments, standardizer.fit_intercept),
-        Uncertainty(root @ whitener @ to_polynomial, float(np.nanmedian(own_freedom)), noise),
+        Uncertainty(
+            root @ whitener @ to_polynomial,
+            _thin_root(root, thinness) @ whitener @ to_polynomial,
+            float(np.nanmedian(own_freedom)),
+            noise,
+        ),
     )
 
 
@@ -215,7 +224,7 @@ def _block_design(block: Block, fit: RobustFit, are_counts: bool) -> _Design:
 def _block_sandwich(
     block: Block, fit: RobustFit, are_counts: bool, frame: _Frame
 ) -> tuple[Floats, ...]:
-    """A, B, how evenly the rows share each direction's variance, and the residuals' histogram."""
+    """A, B, how evenly rows share each direction's variance, M, and the residuals' histogram."""
     weighed = _Weighed.of(block, fit, are_counts)
     count, trust, taper = weighed.count, weighed.trust, weighed.taper
     design = frame.whitener @ weighed.rows.columns
@@ -234,11 +243,13 @@ def _block_sandwich(
     np.square(share, out=share)
     squares = share @ (count * np.square(pull * (1 - leverage**2)))
     studentized = weighed.residuals / np.sqrt(1 - np.minimum(leverage, 0.99))
-    is_telling = leverage < 0.99
+    is_telling, is_high = leverage < 0.99, leverage > 2 * frame.mean_leverage
+    thinness = count * trust * taper * leverage * np.square(1 - leverage**2)
     return (
         (design * (count * trust * weighed.slope)) @ design.T,
         gram(design, count * variance),
         np.array([shares, squares]),
+        (design[:, is_high] * thinness[is_high]) @ design[:, is_high].T,
         residual_histogram(studentized, count * np.minimum(trust, 1) * is_telling, frame.reach),
     )
 
@@ -273,6 +284,19 @@ def _sandwich_root(slopes: Floats, variances: Floats) -> Floats:
     inverse = (vectors / np.maximum(values, LEAST_SLOPE)) @ vectors.T
     values, vectors = np.linalg.eigh(variances)
     return (vectors * np.sqrt(np.maximum(values, 0))).T @ inverse
+
+
+def _thin_root(root: Floats, thinness: Floats) -> Floats:
+    """A root of ``M^1/2 L'L M^1/2``, from the eigenvalues of ``M`` above ``1 / FEW_ROWS``.
+
+    Satterthwaite's ``sum_i a_i^2`` is quartic in the direction u, so a model cannot keep it for all
+    u. Since ``a_i <= h_i``, it is at most ``u'Mu``, where ``M = sum_i h_i z_i z_i'``. That is tight
+    for a small category, and loose for rows of ordinary leverage, which are left out of ``M``.
+    """
+    values, vectors = np.linalg.eigh(thinness)
+    is_thin = values > 1 / FEW_ROWS
+    scaled = root @ vectors[:, is_thin] * np.sqrt(values[is_thin])
+    return np.linalg.qr(scaled, mode="r") @ vectors[:, is_thin].T
 
 
 def _freedom(shares: Floats, ranks: Indices, spare: float) -> Floats:

@@ -11,6 +11,8 @@ from steadfit.robust.bisquare import EFFICIENT_CUTOFF
 RESIDUAL_BINS = 2048
 # Quantiles are kept at normal scores this far apart.
 SCORE_STEP = 0.1
+# A fitted value that rests on the fewest rows still borrows this much from the pooled variance.
+LEAST_FREEDOM = 3.0
 
 
 @dataclass(frozen=True)
@@ -49,25 +51,33 @@ class NoiseLaw:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """``root'root`` is the covariance of a polynomial's intercept and coefficients."""
+    """``root'root`` is the covariance of a polynomial's intercept and coefficients.
+
+    A fitted value has ``freedom`` degrees of freedom, or fewer if it rests on a few rows: at
+    ``u = [1, monomials]``, it has at most ``|root u|^2 / |thin_root u|^2``.
+    """
 
     root: Floats
+    thin_root: Floats
     freedom: float
     noise: NoiseLaw
 
-    def std_error(self, monomials: Floats) -> Floats:
-        """Of the fitted values at ``monomials``, (n_terms, n_rows)."""
-        return column_lengths(self.root[:, :1] + self.root[:, 1:] @ monomials)
+    def confidence(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:
+        """Offsets ``-+ t * std_error`` from the fit at ``monomials``, (n_terms, n_rows)."""
+        std_error, thin = (
+            column_lengths(root[:, :1] + root[:, 1:] @ monomials)
+            for root in (self.root, self.thin_root)
+        )
+        t = np.full(len(std_error), stdtrit(self.freedom, (1 + level) / 2))
+        is_thin = thin * np.sqrt(self.freedom) > std_error
+        own = np.square(std_error[is_thin] / thin[is_thin])
+        t[is_thin] = stdtrit(own.clip(min(LEAST_FREEDOM, self.freedom)), (1 + level) / 2)
+        return -t * std_error, t * std_error
 
-    def confidence(self, std_error: Floats, level: float) -> tuple[Floats, Floats]:
-        """Offsets from the fitted value: ``-+ t * std_error``."""
-        half_width = stdtrit(self.freedom, (1 + level) / 2) * std_error
-        return -half_width, half_width
-
-    def prediction(self, std_error: Floats, level: float) -> tuple[Floats, Floats]:
+    def prediction(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:
         """Each side's noise quantile and confidence offset, added in quadrature."""
         low, high = (self.noise.quantile((1 + side * level) / 2) for side in (-1, 1))
-        middle, half_width = self.noise.quantile(0.5), self.confidence(std_error, level)[1]
+        middle, half_width = self.noise.quantile(0.5), self.confidence(monomials, level)[1]
         return (
             middle - np.hypot(middle - low, half_width),
             middle + np.hypot(high - middle, half_width),

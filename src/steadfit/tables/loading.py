@@ -189,7 +189,9 @@ def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:
         float(_array(saved["noise_df"], positive=True)),
     )
     root = _array(saved["covariance_root"], len(saved["covariance_root"]), n_terms + 1)
-    return Uncertainty(root, float(_array(saved["df"], positive=True)), noise)
+    thin = [_array(row, n_terms + 1) for row in saved.get("thin_root", [])]
+    thin_root = np.reshape(thin, (-1, n_terms + 1))
+    return Uncertainty(root, thin_root, float(_array(saved["df"], positive=True)), noise)
 
 
 def _findings(saved: Any) -> Findings:

@@ -44,7 +44,7 @@ class Curve:
         fit = self.polynomial.intercept + self.polynomial.coef @ monomials
         if interval is None or self.uncertainty is None:
             return fit[None]
-        offsets = getattr(self.uncertainty, interval)(self.uncertainty.std_error(monomials), level)
+        offsets = getattr(self.uncertainty, interval)(monomials, level)
         return np.array([fit, *(fit + offset for offset in offsets)])
 
 

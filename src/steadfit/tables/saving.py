@@ -113,6 +113,7 @@ def _curve(curve: Curve) -> dict[str, Any]:
         "uncertainty": uncertainty
         and {
             "covariance_root": uncertainty.root,
+            "thin_root": uncertainty.thin_root,
             "df": uncertainty.freedom,
             "noise_probabilities": uncertainty.noise.probabilities,
             "noise_quantiles": uncertainty.noise.quantiles,
