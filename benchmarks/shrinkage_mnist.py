@@ -75,9 +75,9 @@ def measure(training, test, salt, seed):
 
 
 def main():
-    parser = argument_parser(__doc__, draws=5)
+    parser = argument_parser(__doc__, draws=3)
     parser.add_argument("data", type=Path, help="an .npz of x_train, y_train, x_test and y_test")
-    parser.add_argument("--salt", nargs="+", type=float, default=[0.0, 0.1, 0.2, 0.4, 0.6])
+    parser.add_argument("--salt", nargs="+", type=float, default=[0.0, 0.2, 0.4, 0.6])
     options = parser.parse_args()
     cases = [{"salt": salt} for salt in options.salt]
     on_digits = partial(measure, *read_digits(options.data))
