@@ -74,7 +74,8 @@ class NoisyLabelLoss(torch.nn.Module):
 
     Call it with ``(logits, labels)``. The labels are 0 or 1. The logits have the labels' shape,
     as for ``BCEWithLogitsLoss``, or shape (n, 1); or they have a column for each class, as for
-    ``CrossEntropyLoss``. The loss of half-precision logits is in single precision.
+    ``CrossEntropyLoss``. Do not give one-hot labels: they have the logits' shape, so each column
+    would be a question of its own. The loss of half-precision logits is in single precision.
 
     Parameters
     ----------
