@@ -62,7 +62,8 @@ def peak_bytes(model, X, y):
 def memory_rows():
     rng = np.random.default_rng(0)
     dense_shapes = [(500, 1000, 1), (4000, 500, 1), (50_000, 20, 1), (50_000, 5, 1)]
-    for n, d, density in [*dense_shapes, (10_000, 20_000, 2e-3), (10_000, 20_000, 6e-3)]:
+    sparse_shapes = [(10_000, 20_000, 2e-3), (10_000, 20_000, 6e-3), (2_000, 200_000, 1e-3)]
+    for n, d, density in [*dense_shapes, *sparse_shapes]:
         if density == 1:
             X = rng.standard_t(4.1, (n, d))
             name, size = f"{n:,} x {d:,}", X.nbytes

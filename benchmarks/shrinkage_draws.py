@@ -76,7 +76,8 @@ def plot_errors(name, table, panels, across, methods, label, *, is_log=True):
             axes.yaxis.set_major_formatter("{x:g}")
             axes.minorticks_off()
             low, high = axes.get_ylim()
-            ticks = np.outer(10.0 ** np.arange(-2, 3), [1, 2, 5]).ravel()
+            digits = [1, 2, 5] if high > 10 * low else [1, 1.5, 2, 3, 5, 7]
+            ticks = np.outer(10.0 ** np.arange(-2, 3), digits).ravel()
             axes.set_yticks(ticks[(ticks >= low) & (ticks <= high)])
         axes.set_xticks(places, [f"{place:g}" for place in places])
         axes.set_title(", ".join(map("{} {}".format, key, panels)), fontsize=10)

@@ -79,9 +79,9 @@ HEAVY, LIGHT = {"features": "t4.1", "noise": "t2.1"}, {"features": "Gaussian", "
 EXPERIMENTS = {
     "lasso": (against_lasso_cv, [HEAVY, LIGHT], [500], 30),
     "flips": (partial(logistic, "auto"), grid(features=["t2.1"]), [2000], 60),
-    "figure2": (linear, grid(features=TAILS[1:], noise=TAILS), [100, 200, 500, 1000], 10),
+    "figure2": (linear, grid(features=TAILS[1:], noise=TAILS), [100, 200, 500, 1000], 5),
     "figure3-left": (partial(logistic, 0.0), grid(features=TAILS), [100, 500, 2000, 10000], 30),
-    "figure3-right": (sparse_logistic, grid(features=TAILS), [50, 200, 500, 2000], 10),
+    "figure3-right": (sparse_logistic, grid(features=TAILS), [50, 200, 500, 2000], 8),
 }
 
 
