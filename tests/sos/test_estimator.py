@@ -1,18 +1,22 @@
 """The interface of `SoSRegressor`: scikit-learn's rules, its arguments, and awkward input."""
 
+import re
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import plane
-from sklearn.linear_model import LinearRegression
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
-from trimmed_optimum import best_squared, clustered, fit_sos, with_ones
+from trimmed_optimum import best_squared, clustered, fit_sos, trimmed_loss, with_ones
 
 from steadfit import SoSRegressor, SteadfitWarning
 
@@ -129,6 +133,39 @@ def test_huge_cells_are_set_aside(cells):
     assert_allclose([model.intercept_, *model.coef_], coef, atol=0.1 if len(cells) > 1 else 1e-3)
 
 
+@pytest.mark.parametrize(("loss", "power"), [("squared", 2), ("absolute", 1)])
+def test_with_no_coefficient_to_fit_the_loss_is_that_of_y(loss, power):
+    X, y, _ = clustered()
+    model = fit_sos(0 * X, y, loss=loss, fit_intercept=False)
+    assert_array_equal(model.coef_, [0, 0])
+    assert model.lower_bound_ == pytest.approx(trimmed_loss(y, 0.1, power))
+
+
+def test_a_huge_norm_bound_is_none():
+    X, y, _ = clustered(20)
+    optimum = best_squared(X, y, 0.1)[0]
+    assert 0.99 * optimum < SoSRegressor(norm_bound=1e200).fit(X, y).lower_bound_ <= optimum
+
+
+def test_a_pilot_can_select_columns_by_name():
+    X, y, _ = clustered(20)
+    pilot = make_pipeline(make_column_transformer(("passthrough", ["b"])), LinearRegression())
+    model = SoSRegressor(pilot=pilot).fit(pd.DataFrame(X, columns=["a", "b"]), y)
+    assert_allclose([model.intercept_, *model.coef_], best_squared(X, y, 0.1)[1], atol=1e-3)
+
+
+def test_the_manuals_program_proves_its_fit_and_bounds_the_clean_error(capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "sum-of-squares.md").read_text()
+    (program,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    names = {}
+    exec(program, names)
+    model = names["model"]
+    assert_allclose(model.coef_, [1, -2], atol=0.2)
+    assert model.gap_ < 1e-3
+    bound = float(re.search(r"is at most ([\d.]+)", capsys.readouterr().out)[1])
+    assert bound >= np.mean((names["clean_y"] - model.predict(names["clean_X"])) ** 2)
+
+
 def test_verbose_shows_the_solver_on_standard_error(capsys):
     SoSRegressor(verbose=True, lowest_order=4).fit(*clustered()[:2])
     printed = capsys.readouterr()
@@ -156,6 +193,8 @@ def test_a_program_that_is_too_large_is_refused(n, d, order):
         ({"loss": "absolute", "solver": "admm"}, "squared loss only"),
         ({"tol": 0}, "tol must be"),
         ({"pilot": "ols"}, "pilot must be a regressor"),
+        ({"pilot": LinearRegression}, "pilot must be a regressor"),
+        ({"pilot": LogisticRegression()}, "pilot must be a regressor"),
     ],
 )
 def test_bad_arguments(options, message):

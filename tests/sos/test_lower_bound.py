@@ -99,6 +99,21 @@ def test_multipliers_that_cannot_be_verified_give_zero_and_a_warning(monkeypatch
     assert (model.lower_bound_, model.gap_) == (0, 1)
 
 
+def test_the_interior_point_method_takes_over_if_admm_proves_nothing(monkeypatch):
+    def negated(points):
+        for point in points:
+            rounds.append(point)
+            yield replace(point, prices=-point.prices)
+
+    rounds = []
+    patched(monkeypatch, "admm", negated)
+    monkeypatch.setitem(size.MOST_INTERIOR_POINT_WORK, 4, 0)
+    X, y, _ = clustered(20, 1)
+    optimum = best_squared(X, y, 0.1)[0]
+    assert 0.99 * optimum < SoSRegressor(lowest_order=4).fit(X, y).lower_bound_ <= optimum
+    assert 0 < len(rounds) < 10
+
+
 def test_a_solver_that_fails_is_an_error(monkeypatch):
     patched(monkeypatch, "interior-point", lambda points: iter(()))
     with pytest.raises(SolverError, match="could not take a step"):

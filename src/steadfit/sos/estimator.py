@@ -6,8 +6,9 @@ from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_regressor
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from steadfit.core import validation
@@ -56,7 +57,8 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
         Orders are tried from this one up. If one proves its fit optimal to within ``tol``, that
         fit solves the higher relaxations too, and they are skipped.
     solver : {"auto", "interior-point", "admm", "scs"}, default="auto"
-        "auto" takes the interior-point method, or ADMM for large programs with squared loss.
+        "auto" takes the interior-point method. On large programs with squared loss, it tries
+        ADMM first.
     pilot : regressor, optional
         A clone of it is fitted to centre the program. The default is `RobustRegressor`'s fit.
     fit_intercept : bool, default=True
@@ -180,7 +182,8 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
             raise InputError("solver='admm' is for squared loss only. Use solver='auto'.")
         if not (isinstance(self.tol, Real) and 0 < float(self.tol) < 1):
             raise InputError(f"tol must be a share in (0, 1), got {self.tol!r}.")
-        if self.pilot is not None and not hasattr(self.pilot, "predict"):
+        is_usable = isinstance(self.pilot, BaseEstimator) and is_regressor(self.pilot)
+        if self.pilot is not None and not is_usable:
             raise InputError(f"pilot must be a regressor or None, got {self.pilot!r}.")
         return Request(
             contamination=validation.check_stated_contamination(self.contamination),
@@ -190,14 +193,21 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
             solver=solver,
             tol=float(self.tol),
             deadline=began + (_check_positive("time_limit", self.time_limit) or np.inf),
-            pilot=None if self.pilot is None else lambda: _fitted(self.pilot, data),
+            pilot=None if self.pilot is None else lambda: self._fitted_pilot(data),
             progress=Progress(bool(self.verbose)),
         )
 
+    def _fitted_pilot(self, data: Block) -> Predictor:
+        """It sees the user's column names, since a pipeline may select by them."""
+        names = getattr(self, "feature_names_in_", None)
 
-def _fitted(pilot: Any, data: Block) -> Predictor:
-    weights = {"sample_weight": data.weight} if has_fit_parameter(pilot, "sample_weight") else {}
-    return clone(pilot).fit(data.X, data.y, **weights).predict
+        def named(X: Floats) -> Floats | pd.DataFrame:
+            return X if names is None else pd.DataFrame(X, columns=names)
+
+        takes_weights = has_fit_parameter(self.pilot, "sample_weight")
+        weights = {"sample_weight": data.weight} if takes_weights else {}
+        pilot = clone(self.pilot).fit(named(data.X), data.y, **weights)
+        return lambda X: pilot.predict(named(X))
 
 
 def _check_order(name: str, order: object) -> int:

@@ -17,7 +17,7 @@ from steadfit.robust.fit import RobustFit, fit_robust, scale_at
 from steadfit.robust.sample import Model, Survey, survey
 from steadfit.sos.hierarchy import Outcome, Settings, minimize
 from steadfit.sos.moments import Moments
-from steadfit.sos.size import SOLVERS, Size
+from steadfit.sos.size import Size
 from steadfit.sos.trimmed import TrimmedProblem
 
 Predictor = Callable[[Floats], Floats]
@@ -101,14 +101,12 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
             start = _projected(found, pilot.polynomial.evaluate)
         else:
             start = _projected(found, request.pilot())
-        if request.is_absolute and request.norm_bound is None:
+        if request.is_absolute and request.norm_bound is None and rank:
             problem = replace(problem, radius=_default_radius(problem, start, data.weight.sum()))
 
     settings = Settings(
         orders=request.orders,
-        solver=lambda order: SOLVERS[
-            request.size(len(problem.share), rank, order).solver(request.solver)
-        ],
+        solver=lambda order: request.size(len(problem.share), rank, order).solver(request.solver),
         tol=request.tol,
         deadline=request.deadline,
         is_exact=lambda coef: _is_exact(found, problem, coef),

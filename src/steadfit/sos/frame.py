@@ -78,10 +78,12 @@ class Frame:
         """``radius^2 - |coefficients|^2`` as a form in ``u``, raised to cover its rounding."""
         if self.problem.radius == np.inf:
             return None
-        ball = -self.axes @ self.axes.T
-        ball[0, 0] += self.problem.radius**2
-        lengths = np.square(self.axes).sum(axis=1)
-        lengths[0] += self.problem.radius**2
+        unit = max(self.problem.radius, 1.0)  # A huge radius has no square.
+        axes, radius = self.axes / unit, self.problem.radius / unit
+        ball = -axes @ axes.T
+        ball[0, 0] += radius**2
+        lengths = np.square(axes).sum(axis=1)
+        lengths[0] += radius**2
         ball += np.diag(16 * len(ball) ** 2 * EPSILON * lengths)
         return ball / np.abs(ball).max()
 

@@ -1,11 +1,13 @@
 """How much memory a relaxation takes, and so which solver can have it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from steadfit.core.errors import InputError
 from steadfit.sos import admm, interior_point, scs_solver
 from steadfit.sos.forms import form_count
-from steadfit.sos.program import Solver
+from steadfit.sos.program import Iterate, Program, Solver
 
 MEMORY_LIMIT = 4e9
 SOLVERS: dict[str, Solver] = {
@@ -13,8 +15,11 @@ SOLVERS: dict[str, Solver] = {
     "admm": admm.admm,
     "scs": scs_solver.scs_solver,
 }
-# An interior-point step costs about n_rows * n_nodes ** 3. Past this, ADMM's cheap steps win.
-MOST_INTERIOR_POINT_WORK = 1e9
+# An interior-point step costs about n_rows * n_nodes ** 3. Past this, at each order, ADMM's cheap
+# steps usually win. Order 2 is often near collapse, where they are slow to prove anything.
+MOST_INTERIOR_POINT_WORK = {2: 1e9, 4: 5e7, 6: 5e7}
+# A whole interior-point solve takes about as long as one round of ADMM for every this many nodes.
+NODES_PER_ADMM_ROUND = 6
 
 
 @dataclass(frozen=True)
@@ -47,22 +52,38 @@ class Size:
         }[solver]
         return 8.0 * (self.n_rows * per_row + 45 * nodes**2 + 4 * nodes * cells)
 
-    def solver(self, name: str) -> str:
-        """The solver that ``name`` stands for, which for "auto" is the quicker that applies."""
+    def solver(self, name: str) -> Solver:
+        """The solver that ``name`` stands for.
+
+        Heavy tails and rare categories can keep ADMM from any proof. So where "auto" starts with
+        it, it has as long as the interior-point method would take, and then that takes over.
+        """
+        first = self._first_solver(name)
+        if name != "auto" or first != "admm" or not self.fits("interior-point"):
+            return SOLVERS[first]
+
+        def in_turn(program: Program, deadline: float) -> Iterator[Iterate]:
+            rounds = max(self.n_nodes // NODES_PER_ADMM_ROUND, 1)
+            yield from islice(SOLVERS["admm"](program, deadline), rounds)
+            yield from SOLVERS["interior-point"](program, deadline)
+
+        return in_turn
+
+    def _first_solver(self, name: str) -> str:
         if name != "auto":
             return name
-        is_large = self.n_rows * self.n_nodes**3 > MOST_INTERIOR_POINT_WORK
+        is_large = self.n_rows * self.n_nodes**3 > MOST_INTERIOR_POINT_WORK[self.order]
         is_large |= self.memory("interior-point") > MEMORY_LIMIT
         return "admm" if is_large and not self.is_absolute else "interior-point"
 
     def fits(self, name: str) -> bool:
-        return self.memory(self.solver(name)) <= MEMORY_LIMIT
+        return self.memory(self._first_solver(name)) <= MEMORY_LIMIT
 
     def check(self, name: str) -> None:
         """Refuse a program that would not fit in memory."""
         if self.fits(name):
             return
-        needed = self.memory(self.solver(name))
+        needed = self.memory(self._first_solver(name))
         rows = f" and {self.n_rows:,} distinct rows" if self.n_rows else ""
         raise InputError(
             f"The relaxation of order {self.order} for {self.n_coefficients:,} coefficients{rows} "

@@ -62,6 +62,8 @@ class TrimmedProblem:
 
         This finds a local optimum. For absolute loss, a step is one of reweighted least squares.
         """
+        if not len(coef):
+            return coef
         coef = self.allowed(coef)
         loss = self.loss(coef)
         for _ in range(MAX_CONCENTRATION_STEPS):
