@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
-from steadfit import hypercontractivity
+from steadfit import SteadfitWarning, hypercontractivity
 from steadfit.sos import moment_bounds
 
 
@@ -78,6 +78,17 @@ def test_each_method_is_a_bound_that_ignores_linear_maps(
 def test_the_spectral_bound_is_exact_on_the_hypercube(monkeypatch):
     monkeypatch.setattr(moment_bounds, "MOST_PROGRAM_SIDE", 0)
     assert hypercontractivity(cube(8)).upper == pytest.approx(3 - 2 / 9, abs=1e-5)
+
+
+def test_a_faint_direction_is_bounded_or_reported():
+    rng = np.random.default_rng(3)
+    X, noise = rng.normal(size=(200, 2)), rng.standard_t(2, 200)
+    truth = ratio(noise[:, None], [1], 4)
+    assert (
+        hypercontractivity(X).upper < truth <= hypercontractivity(X, X[:, 0] + 1e-9 * noise).upper
+    )
+    with pytest.warns(SteadfitWarning, match="too small to measure"):
+        hypercontractivity(X, X[:, 0] + 1e-13 * noise)
 
 
 @pytest.mark.parametrize("cell", [1e8, 1e300])

@@ -30,6 +30,8 @@ def scs_solver(program: Program, deadline: float = np.inf) -> Iterator[Iterate]:
         eps_abs=ACCURACY,
         eps_rel=ACCURACY,
         max_iters=ITERATIONS_PER_ROUND,
+        # This ends a round that would alone pass the deadline. To SCS, 0 means no limit.
+        time_limit_secs=max(deadline - time.monotonic(), 1e-3) if deadline < np.inf else 0.0,
         verbose=False,
     )
     start: dict[str, Floats] = {}

@@ -1,5 +1,6 @@
 """How heavy a sample's tails are in its worst direction: the assumption behind the guarantees."""
 
+import warnings
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -10,12 +11,15 @@ from sklearn.base import BaseEstimator
 
 from steadfit.core import validation
 from steadfit.core.arrays import EPSILON, Floats
-from steadfit.core.errors import InputError
+from steadfit.core.errors import InputError, SteadfitWarning
 from steadfit.core.linear_algebra import qr_triangle, unit_rows
 from steadfit.core.polynomial import Monomials, monomial_powers
 from steadfit.sos.moment_bounds import best_bound
 
 STARTS_OF_EACH_KIND, POWER_STEPS, POLISHED_STARTS = 20, 15, 3
+# A combination of unit columns is measured if it is larger than the first of these. Below the
+# second, it is what the arithmetic leaves of an exact relation.
+LEAST_MEASURED, MOST_ROUNDING = 1e-12, 3e-14
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ def hypercontractivity(
     A row ``x`` is the features' monomials up to ``degree``, a 1 if ``fit_intercept``, and ``y``
     if it is given. These are Definitions 1.2, 2.1 and A.1 of [1]_. At order 4 the ratio is the
     greatest kurtosis of any linear combination: 3 for normal rows, and about n if one row is far
-    out. A combination that vanishes to within rounding error is left out.
+    out. A combination under 1e-12 of its columns' size is taken for an exact relation and left
+    out, with a warning if it is more than rounding error.
 
     The guarantees need this number for the *uncorrupted* rows. On corrupted rows it describes the
     corruption, and on rows that a robust fit kept it is too low.
@@ -133,7 +138,16 @@ def _whitener(values: Floats, rounding: Floats) -> Floats:
     inverse = np.divide(1, size, out=np.zeros_like(size), where=size > 1e-150)
     triangle = qr_triangle(values) * inverse / np.sqrt(len(values))
     _, spreads, axes = np.linalg.svd(triangle, full_matrices=False)
-    is_real = spreads > np.minimum(1e-12 + np.abs(axes) @ (rounding * inverse), 1e-3)
+    inherited = np.abs(axes) @ (rounding * inverse)
+    is_real = spreads > np.minimum(LEAST_MEASURED + inherited, 1e-3)
+    if (~is_real & (spreads > MOST_ROUNDING + inherited)).any():
+        warnings.warn(
+            f"A combination of the columns is under {LEAST_MEASURED:g} of their size, which is "
+            "too small to measure, and was left out. Its tails may be heavier than upper says. "
+            "Centre the columns, or subtract from a column what the others explain.",
+            SteadfitWarning,
+            stacklevel=3,
+        )
     whitener = (axes[is_real] * inverse).T / spreads[is_real]
     again = qr_triangle(values @ whitener) / np.sqrt(len(values))  # Restores the lost digits.
     return np.linalg.solve(again.T, whitener.T).T.astype(np.float64)
