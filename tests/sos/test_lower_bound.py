@@ -175,6 +175,15 @@ def test_a_time_limit_returns_a_good_fit_and_an_honest_gap():
     assert model.moments_.is_point_mass
 
 
+def test_faint_noise_keeps_both_bounds_safe_and_only_squared_loss_tight():
+    X, y, corrupted = clustered(20, 1)
+    y = np.where(corrupted, y, X[:, 0] + 1e-5 * np.random.default_rng(1).normal(size=20))
+    with pytest.warns(ConvergenceWarning, match="loss='squared'"):
+        assert SoSRegressor(loss="absolute").fit(X, y).lower_bound_ <= best_absolute(X, y, 0.1)[0]
+    optimum = best_squared(X, y, 0.1)[0]
+    assert 0.99 * optimum < SoSRegressor().fit(X, y).lower_bound_ <= optimum
+
+
 def test_a_loose_relaxation_warns():
     X, y, _ = clustered(40, 2, contamination=0.3, leverage=3, shift=3)
     with pytest.warns(SteadfitWarning, match="order 2 is loose"):

@@ -41,6 +41,8 @@ def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
 def _remedies(fit: SoSFit) -> str:
     remedies = ["a higher order"] * (fit.outcome.moments.order < 6)
     remedies += ["a smaller contamination", "fewer features"]
+    if fit.problem.is_absolute:  # Its solver stalls if the noise is tiny beside the norm bound.
+        remedies.append("loss='squared'")
     norm = float(np.linalg.norm(fit.coef))
     if fit.problem.radius > 1.5 * norm:
         remedies.append(f"a norm_bound a little above this fit's norm, {norm:.3g}")

@@ -74,8 +74,8 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
     objective_ : float
         The fit's trimmed loss, before ``clip``.
     lower_bound_ : float
-        No fit within ``norm_bound_`` has less trimmed loss. It comes from a dual solution that
-        has been verified, and is 0, with a warning, if none could be.
+        No fit within ``norm_bound_``, with redundant columns at 0, has less trimmed loss. It comes
+        from a dual solution that has been verified, and is 0, with a warning, if none could be.
     gap_ : float
         ``1 - lower_bound_ / objective_``, and 0 for an exact fit.
     norm_bound_ : float
