@@ -132,6 +132,14 @@ def test_a_wrong_pilot_leads_to_the_same_optimum(pilot, seed):
     assert 0.99 * optimum < model.lower_bound_ <= optimum
 
 
+def test_a_wrong_pilot_is_overcome_where_admm_goes_first(monkeypatch):
+    monkeypatch.setitem(size.MOST_INTERIOR_POINT_WORK, 4, 0)
+    X, y, _ = clustered(20, 1, seed=3, leverage=20, shift=100)
+    optimum = best_squared(X, y, 0.1)[0]
+    model = SoSRegressor(pilot=LinearRegression(), lowest_order=4).fit(X, y)
+    assert 0.99 * optimum < model.lower_bound_ <= optimum
+
+
 @pytest.mark.parametrize(("order", "seed"), [(2, 0), (4, 0), (4, 1), (4, 2), (4, 3), (6, 1)])
 def test_absolute_loss_against_brute_force(order, seed):
     X, y, _ = clustered(20, 1 + seed // 2, seed=seed, leverage=2, shift=30)

@@ -63,10 +63,13 @@ class Outcome:
         moments = Moments(order, np.ones(1), np.append(1, coef)[None])
         return cls(moments, problem.kept(coef) / problem.share, bound, status)
 
+    def loss(self, problem: TrimmedProblem) -> float:
+        return problem.loss(problem.allowed(self.moments.mean))
+
     def gap(self, problem: TrimmedProblem) -> float:
         if self.status == "exact":
             return 0.0
-        return max(1 - self.bound / (problem.loss(problem.allowed(self.moments.mean)) + TINY), 0.0)
+        return max(1 - self.bound / (self.loss(problem) + TINY), 0.0)
 
 
 def minimize(problem: TrimmedProblem, start: Floats, settings: Settings) -> Outcome:
@@ -151,7 +154,10 @@ def _solve(frame: Frame, order: int, settings: Settings) -> Outcome | None:
     if not closest.is_worth_verifying:
         bound = max(bound, proved_lower_bound(relaxation, closest))
     status: Status = "time limit" if is_late else "solved" if closest.error < SOLVED else "stalled"
-    return _outcome(frame, relaxation, closest, bound, status)
+    # Errors say little far from a solution, and two solvers' errors are not comparable.
+    ends = [closest] if status == "solved" else [closest, point]
+    outcomes = (_outcome(frame, relaxation, end, bound, status) for end in ends)
+    return min(outcomes, key=lambda outcome: outcome.loss(frame.problem))
 
 
 def _outcome(
