@@ -99,6 +99,21 @@ def test_multipliers_that_cannot_be_verified_give_zero_and_a_warning(monkeypatch
     assert (model.lower_bound_, model.gap_) == (0, 1)
 
 
+def test_the_interior_point_method_takes_over_if_admm_proves_nothing(monkeypatch):
+    def negated(points):
+        for point in points:
+            rounds.append(point)
+            yield replace(point, prices=-point.prices)
+
+    rounds = []
+    patched(monkeypatch, "admm", negated)
+    monkeypatch.setitem(size.MOST_INTERIOR_POINT_WORK, 4, 0)
+    X, y, _ = clustered(20, 1)
+    optimum = best_squared(X, y, 0.1)[0]
+    assert 0.99 * optimum < SoSRegressor(lowest_order=4).fit(X, y).lower_bound_ <= optimum
+    assert 0 < len(rounds) < 10
+
+
 def test_a_solver_that_fails_is_an_error(monkeypatch):
     patched(monkeypatch, "interior-point", lambda points: iter(()))
     with pytest.raises(SolverError, match="could not take a step"):
@@ -114,6 +129,14 @@ def test_a_wrong_pilot_leads_to_the_same_optimum(pilot, seed):
     optimum, coef = best_squared(X, y, 0.1)
     model = SoSRegressor(pilot=pilot, lowest_order=4).fit(X, y)
     assert_allclose([model.intercept_, *model.coef_], coef, atol=1e-3)
+    assert 0.99 * optimum < model.lower_bound_ <= optimum
+
+
+def test_a_wrong_pilot_is_overcome_where_admm_goes_first(monkeypatch):
+    monkeypatch.setitem(size.MOST_INTERIOR_POINT_WORK, 4, 0)
+    X, y, _ = clustered(20, 1, seed=3, leverage=20, shift=100)
+    optimum = best_squared(X, y, 0.1)[0]
+    model = SoSRegressor(pilot=LinearRegression(), lowest_order=4).fit(X, y)
     assert 0.99 * optimum < model.lower_bound_ <= optimum
 
 
@@ -158,6 +181,15 @@ def test_a_time_limit_returns_a_good_fit_and_an_honest_gap():
     assert model.objective_ == pytest.approx(best_squared(X, y, 0.1)[0])
     assert (model.lower_bound_, model.gap_) == (0, 1)
     assert model.moments_.is_point_mass
+
+
+def test_faint_noise_keeps_both_bounds_safe_and_only_squared_loss_tight():
+    X, y, corrupted = clustered(20, 1)
+    y = np.where(corrupted, y, X[:, 0] + 1e-5 * np.random.default_rng(1).normal(size=20))
+    with pytest.warns(ConvergenceWarning, match="loss='squared'"):
+        assert SoSRegressor(loss="absolute").fit(X, y).lower_bound_ <= best_absolute(X, y, 0.1)[0]
+    optimum = best_squared(X, y, 0.1)[0]
+    assert 0.99 * optimum < SoSRegressor().fit(X, y).lower_bound_ <= optimum
 
 
 def test_a_loose_relaxation_warns():
