@@ -20,7 +20,7 @@ from sklearn.utils import check_array, check_consistent_length
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError
 from steadfit.core.linear_algebra import whitening
-from steadfit.core.validation import check_response, check_seed
+from steadfit.core.validation import check_response, check_seed, refuse_dask
 
 __all__ = [
     "Ambiguous",
@@ -173,6 +173,7 @@ def flipped_labels(
     X: ArrayLike, y: ArrayLike, contamination: float = 0.1, *, random_state: Any = 0
 ) -> Corrupted:
     """Give random rows the other of two class labels, of whatever type. ``X`` is not copied."""
+    refuse_dask("y", y)
     labels = np.array(y).ravel()
     check_consistent_length(X, labels)
     if pd.isna(labels).any():
@@ -237,6 +238,7 @@ class _Clean:
 
     @classmethod
     def of(cls, given_X: Any, given_y: Any) -> "_Clean":
+        refuse_dask("X", given_X)
         X = check_array(given_X, dtype=np.float64, input_name="X")
         y = check_response(given_y, len(X))
         unit = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)

@@ -77,7 +77,9 @@ def test_a_candidate_is_not_chosen_for_the_score_of_its_rescue():
 
 def test_a_strong_clean_signal_is_not_shrunk():
     X, noise = sample("gaussian", 100, 150)[0], np.random.default_rng(1).normal(size=100)
-    fitted = ShrinkageRegressorCV(response_threshold=[2, None], cv=3).fit(X, X @ truth(150) + 1e-3 * noise)
+    fitted = ShrinkageRegressorCV(response_threshold=[2, None], cv=3).fit(
+        X, X @ truth(150) + 1e-3 * noise
+    )
     assert fitted.alphas_[-1] > 0
     assert_allclose(fitted.coef_, truth(150), atol=2e-3)
 

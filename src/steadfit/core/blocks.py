@@ -55,7 +55,7 @@ class RowBlocks(Protocol):
     ) -> Summary:
         """Merge the summaries of all blocks. ``merge`` must be associative."""
 
-    def per_row(self, label: str, compute: Callable[[Block], Floats]) -> Floats:
+    def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Any:
         """Join results of shape (n_results, n_rows) along the rows."""
 
 
@@ -79,7 +79,7 @@ class ArrayBlocks:
     ) -> Summary:
         return reduce(merge, map(summary, self._blocks(label)))
 
-    def per_row(self, label: str, compute: Callable[[Block], Floats]) -> Floats:
+    def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Floats:
         return np.concatenate([compute(block) for block in self._blocks(label)], axis=1)
 
     def _blocks(self, label: str) -> Iterator[Block]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Never, TypeVar
 
 from tqdm import tqdm
 
@@ -18,6 +18,10 @@ class Progress:
 
     def steps(self, items: Sequence[Item], label: str) -> Iterable[Item]:
         return tqdm(items, desc=label, unit="block") if self.verbose else items
+
+    def counter(self, label: str, total: int) -> "tqdm[Never]":
+        """A bar for parts that end in any order."""
+        return tqdm(desc=label, total=total, unit="part", disable=not self.verbose)
 
     def converging(
         self, items: Iterable[Item], label: str, error: Callable[[Item], float]

@@ -92,8 +92,23 @@ def precision(X: Any, matrix: NDArray[Any]) -> Floats:
     return np.array([1.2e-7 if str(dtype).lower() == "float32" else 1e-14 for dtype in dtypes])
 
 
+def is_dask(data: Any) -> bool:
+    """Dask's own test for its collections, without the cost of importing it."""
+    return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")
+
+
+def refuse_dask(name: str, data: Any) -> None:
+    if is_dask(data):
+        raise InputError(
+            f"{name} is a Dask collection, and would have to be gathered into memory. If it fits "
+            "there, call its compute(). Only RobustRegressor and certify take Dask input, and "
+            "then X must be Dask's too."
+        )
+
+
 def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
     """``X`` as a finite matrix of its own numeric type: a large array is not copied."""
+    refuse_dask("X", X)
     if _is_frame(X):
         if X.columns.has_duplicates:
             raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
@@ -116,6 +131,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
 
 def check_dense_or_sparse_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     """As ``check_features``, but sparse input becomes a ``csc_array`` without duplicate entries."""
+    refuse_dask("X", X)
     if not (sparse.issparse(X) or (_is_frame(X) and X.shape[1] and hasattr(X, "sparse"))):
         return check_features(estimator, X, reset=reset)
     checked = validate_data(estimator, X, reset=reset, accept_sparse="csc", dtype=np.float64)
@@ -130,6 +146,7 @@ def check_two_classes(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], F
     """The two labels in order, and 1.0 for each row that has the second."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
+    refuse_dask("y", y)
     labels = column_or_1d(y, warn=True)
     if labels.dtype.kind == "f":
         _check_length("y", labels, n_rows)
@@ -172,7 +189,26 @@ def check_response(y: ArrayLike | None, n_rows: int) -> Floats:
     return _check_length("y", column_or_1d(_as_floats("y", y), warn=True), n_rows)
 
 
+def check_predictions(predicted: ArrayLike) -> Floats:
+    fitted = np.asarray(predicted, dtype=np.float64)
+    if fitted.size != len(fitted):
+        raise InputError(f"There must be one prediction for each row, got shape {fitted.shape}.")
+    return fitted.ravel()
+
+
 def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    weight = check_row_weights(sample_weight, n_rows)
+    check_total_weight(weight.max())
+    return weight
+
+
+def check_total_weight(total: float) -> None:
+    if not total:
+        raise InputError("sample_weight is zero for every row; at least one must be positive.")
+
+
+def check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """The weights of some of the rows, which may all be 0."""
     if sample_weight is None:
         return np.ones(n_rows)
     weight = _as_floats("sample_weight", sample_weight)
@@ -183,8 +219,6 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     )
     if weight.min() < 0:
         raise InputError(f"sample_weight is negative at row {weight.argmin()}; it counts repeats.")
-    if not weight.any():
-        raise InputError("sample_weight is zero for every row; at least one must be positive.")
     return weight
 
 
@@ -204,6 +238,7 @@ def _numeric_column(column: Any, name: str) -> Floats:
 
 
 def _as_floats(name: str, values: ArrayLike) -> Floats:
+    refuse_dask(name, values)
     kind = getattr(getattr(values, "dtype", None), "kind", "f")
     if hasattr(values, "iloc") and kind in "mMO":
         return _numeric_column(values, name)

@@ -36,7 +36,7 @@ def exact_within_budget(
         exact = ties.is_exact(found, coef, found.rows)
         is_near = sample.weight @ ~exact <= (share + sampling_error + 1e-9) * sample.weight.sum()
         if is_near and np.ptp(sample.y[exact]) > 0:
-            missed = partial(_missed_weight, found=found, coef=coef)
+            missed = partial(_missed_weight, found=found.without_rows, coef=coef)
             if source.summarize("Counting misses", missed, operator.add) <= removable + 1e-9:
                 return coef
     return None

@@ -9,10 +9,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import validation
-from steadfit.core.arrays import Floats
-from steadfit.core.blocks import ArrayBlocks, block_rows
+from steadfit.core.alignment import Aligned, example_row
+from steadfit.core.arrays import Floats, Indices
+from steadfit.core.blocks import ArrayBlocks, RowBlocks, block_rows
+from steadfit.core.dask_blocks import DaskBlocks
+from steadfit.core.dask_predictions import lazy_predictions, r_squared
 from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
+from steadfit.core.sampling import Draw
 from steadfit.robust.caveats import caveats
 from steadfit.robust.fit import RobustFit, fit_robust
 from steadfit.robust.sample import Model
@@ -90,41 +94,67 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit ``y`` (n_samples,) on ``X`` (n_samples, n_features). Weights are repeat counts."""
+        """Fit ``y`` (n_samples,) on ``X`` (n_samples, n_features). Weights are repeat counts.
+
+        ``X`` may be a Dask array or data frame. The results for each row are then Dask arrays.
+        """
         self._fit(X, y, sample_weight)
         return self
 
     def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> RobustFit:
         """Also return what inference needs. It holds sampled rows, so the estimator keeps none."""
-        contamination = validation.check_contamination(self.contamination)
-        degree = validation.check_degree(self.degree)
-        fit_intercept = validation.check_flag("fit_intercept", self.fit_intercept)
-        validation.check_clip(self.clip)
-        features = validation.check_features(self, X, reset=True)
-        powers = monomial_powers(features.shape[1], degree)
-        response = validation.check_response(y, len(features))
-        weight = validation.check_sample_weight(sample_weight, len(features))
+        like = example_row(X) if validation.is_dask(X) else X
+        features = validation.check_features(self, like, reset=True)
+        powers, progress = self._powers(), Progress(bool(self.verbose))
+        source: RowBlocks
+        if validation.is_dask(X):
+            rows = Aligned.with_response(X, y, sample_weight, progress)
+            source = DaskBlocks.of(rows, width=len(powers) + 1)
+        else:
+            response = validation.check_response(y, len(features))
+            weight = validation.check_sample_weight(sample_weight, len(features))
+            source = ArrayBlocks(
+                features, response, weight, width=len(powers) + 1, progress=progress
+            )
+        return self._fit_blocks(source, powers, validation.precision(like, features))
 
-        progress = Progress(bool(self.verbose))
-        source = ArrayBlocks(features, response, weight, width=len(powers) + 1, progress=progress)
-        model = Model(powers, fit_intercept, validation.precision(X, features))
-        seed = validation.check_seed(self.random_state)
-        fit = fit_robust(source, model, contamination=contamination, seed=seed, progress=progress)
-        weights, outlier = source.per_row("Marking outliers", fit.judge)
+    def _powers(self) -> Indices:
+        return monomial_powers(self.n_features_in_, validation.check_degree(self.degree))
+
+    def _fit_blocks(
+        self,
+        source: RowBlocks,
+        powers: Indices,
+        precision: Floats | float,
+        drawn: Draw | None = None,
+    ) -> RobustFit:
+        validation.check_clip(self.clip)
+        fit = fit_robust(
+            source,
+            Model(powers, validation.check_flag("fit_intercept", self.fit_intercept), precision),
+            contamination=validation.check_contamination(self.contamination),
+            seed=validation.check_seed(self.random_state),
+            progress=Progress(bool(self.verbose)),
+            drawn=drawn,
+        )
+        verdicts = source.per_row("Marking outliers", fit.without_rows.judge, 2)
 
         self._polynomial = fit.polynomial
         self.intercept_, self.coef_ = self._polynomial.in_raw_units()
         self.powers_ = powers
         self.scale_ = float(fit.scale * fit.found.basis.standardizer.y_unit)
-        self.weights_, self.outlier_mask_ = weights.copy(), outlier > 0
+        self.weights_, self.outlier_mask_ = verdicts[0].copy(), verdicts[1] > 0
         self.fit_kind_ = fit.kind
         for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self))):
-            warnings.warn(caveat, stacklevel=3)
+            warnings.warn(caveat, stacklevel=4)
         return fit
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The fitted function at each row of ``X``, truncated by ``clip``."""
+        """The fitted function at each row of ``X``, truncated by ``clip``. Lazy if ``X`` is."""
         check_is_fitted(self, "coef_")
+        if validation.is_dask(X):
+            validation.check_features(self, example_row(X), reset=False)
+            return lazy_predictions(self, X)
         features = validation.check_features(self, X, reset=False)
         if self._polynomial.monomials.is_linear:
             fitted = features @ self.coef_ + self.intercept_
@@ -133,3 +163,10 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             blocks = np.split(features, range(step, len(features), step))
             fitted = np.concatenate([self._polynomial.evaluate(block) for block in blocks])
         return fitted.clip(*validation.check_clip(self.clip))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The ordinary R^2 of the predictions, which outliers in ``y`` lower."""
+        if validation.is_dask(X):
+            return r_squared(self, X, y, sample_weight)
+        validation.refuse_dask("y", y)
+        return super().score(X, y, sample_weight)

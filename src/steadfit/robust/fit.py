@@ -1,7 +1,7 @@
 """The default estimator as a function of row blocks. docs/algorithm.md explains each step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from steadfit.core.least_squares import least_squares
 from steadfit.core.order_statistics import quantile
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
+from steadfit.core.sampling import Draw
 from steadfit.robust import bisquare, ties
 from steadfit.robust.budget import OUTLIER_CUTOFF, removable_weight, trim_to_budget
 from steadfit.robust.coarse import exact_within_budget
@@ -46,6 +47,10 @@ class RobustFit:
     def polynomial(self) -> Polynomial:
         return self.found.basis.standardizer.polynomial(self.coef)
 
+    @property
+    def without_rows(self) -> "RobustFit":
+        return replace(self, found=self.found.without_rows)
+
     def is_outlier(self, rows: Rows) -> Mask:
         """Whether the rows lie beyond the cutoff, and beyond what rounding explains."""
         is_far = np.abs(rows.residuals(self.coef)) > OUTLIER_CUTOFF * self.scale
@@ -58,10 +63,16 @@ class RobustFit:
 
 
 def fit_robust(
-    source: RowBlocks, model: Model, *, contamination: float | None, seed: int, progress: Progress
+    source: RowBlocks,
+    model: Model,
+    *,
+    contamination: float | None,
+    seed: int,
+    progress: Progress,
+    drawn: Draw | None = None,
 ) -> RobustFit:
     """Survey the rows, search the sample, finish on all rows, and hold the fit to any budget."""
-    found = survey(source, model, seed)
+    found = survey(source, model, seed, drawn)
     removable = np.inf
     if contamination is not None:
         removable = removable_weight(contamination, found.drawn.total_weight, found.drawn.n_rows)
@@ -73,7 +84,8 @@ def fit_robust(
     if contamination is not None:
         exact = exact_within_budget(source, found, choice.fit.scale, removable)
         if exact is not None:
-            return RobustFit(found, exact, 0.0, "trimmed", partial(_ones_if_exact, found, exact))
+            weigh = partial(_ones_if_exact, found.without_rows, exact)
+            return RobustFit(found, exact, 0.0, "trimmed", weigh)
     regression, coef = choice.regression, choice.fit.coef @ found.basis.whitener
     # A pass cannot tell copies of a row from others, so with a pile the sample's scale stands.
     keeps_scale = found.drawn.is_complete or found.sample.pile_share > 0.01

@@ -9,6 +9,7 @@ from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
 from steadfit.core.blocks import Block, RowBlocks, joined
 from steadfit.core.sampling import Draw, draw
+from steadfit.core.validation import check_total_weight
 
 SAMPLE_ROWS = 10_000
 SAMPLE_ROWS_PER_TERM = 10
@@ -79,6 +80,17 @@ class Survey:
     def rows(self) -> Rows:
         return Rows(self.columns, self.sample.y)
 
+    @property
+    def without_rows(self) -> "Survey":
+        """All that a pass needs, and small enough to send with each of its tasks."""
+        none, sample = np.arange(0), self.sample
+        return replace(
+            self,
+            drawn=replace(self.drawn, rows=self.drawn.rows.take(none)),
+            sample=Sample(sample.design[:, none], sample.y[none], sample.weight[none]),
+            columns=self.columns[:, none],
+        )
+
 
 @dataclass(frozen=True)
 class Model:
@@ -89,14 +101,22 @@ class Model:
     precision: Floats | float
 
 
-def survey(source: RowBlocks, model: Model, seed: int) -> Survey:
-    """Sample the rows in one pass, and in a second if rare groups may have been missed."""
-    size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_TERM * len(model.powers))
-    drawn = draw(source, "Sampling", size=size, seed=seed)
+def sample_size(n_terms: int) -> int:
+    return max(SAMPLE_ROWS, SAMPLE_ROWS_PER_TERM * n_terms)
+
+
+def survey(source: RowBlocks, model: Model, seed: int, drawn: Draw | None = None) -> Survey:
+    """Sample the rows in one pass, unless an earlier one has ``drawn`` them.
+
+    A second pass fetches rare groups that may have been missed.
+    """
+    size = sample_size(len(model.powers))
+    drawn = drawn or draw(source, "Sampling", size=size, seed=seed)
+    check_total_weight(drawn.total_weight)
     found = describe(drawn, model)
     if drawn.is_complete or (found.basis.kept.all() and not found.grouping.any()):
         return found
-    is_rare = partial(_is_rare, basis=found.basis, sample_size=size)
+    is_rare = partial(_is_rare, basis=found.basis, size=size)
     rare = draw(source, "Sampling rare groups", size=size // 2, seed=seed + 1, eligible=is_rare)
     if not rare.n_rows:
         return found
@@ -104,11 +124,11 @@ def survey(source: RowBlocks, model: Model, seed: int) -> Survey:
     return describe(replace(drawn, rows=rows), model)
 
 
-def _is_rare(block: Block, basis: Basis, sample_size: int) -> Mask:
+def _is_rare(block: Block, basis: Basis, size: int) -> Mask:
     """Rows of a kind that the sample lacks or nearly lacks. A group of k rows has leverage 1/k."""
     columns = basis.standardizer.columns(block.X)
-    leverage = np.square(basis.whitener @ columns).sum(axis=0) * bulk_weight(columns) / sample_size
-    threshold = max(1 / RARE_GROUP_ROWS, 3 * len(basis.whitener) / sample_size)
+    leverage = np.square(basis.whitener @ columns).sum(axis=0) * bulk_weight(columns) / size
+    threshold = max(1 / RARE_GROUP_ROWS, 3 * len(basis.whitener) / size)
     return (leverage > threshold) | basis.breaks_a_relation(columns)
 
 

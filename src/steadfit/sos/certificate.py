@@ -10,8 +10,10 @@ from sklearn.base import is_classifier
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
+from steadfit.core.dask_predictions import predicted_blocks
 from steadfit.core.errors import InputError
 from steadfit.robust.budget import removable_weight
+from steadfit.sos.misfits import Misfits, binned_misfits
 
 LOSSES = ("squared", "absolute")
 
@@ -80,6 +82,7 @@ def certify(
     model : fitted regressor
         Anything with ``predict``. It may have been fitted to these rows or to others.
     X, y : the rows as observed
+        They may be Dask arrays or data frames, which are read once.
     contamination : float in [0, 0.5)
         Assumed upper bound on the share of corrupted rows.
     kurtosis : float, at least 1, default=4
@@ -99,24 +102,24 @@ def certify(
         raise InputError(f"kurtosis must be at least 1 (normal noise has 3), got {kurtosis!r}.")
     if not hasattr(model, "predict") or (hasattr(model, "get_params") and is_classifier(model)):
         raise InputError(f"certify needs a fitted regressor, got {type(model).__name__}.")
-    fitted = np.asarray(model.predict(X), dtype=np.float64)
-    if fitted.size != len(fitted):
-        raise InputError(f"certify needs one prediction for each row, got shape {fitted.shape}.")
-    response = validation.check_response(y, len(fitted))
-    weight = validation.check_sample_weight(sample_weight, len(fitted))
-    with np.errstate(over="ignore"):
-        misfit = np.abs(response - fitted.ravel())[weight > 0]
-    weight = weight[weight > 0]
-    corrupted = removable_weight(share, weight.sum(), len(weight)) / weight.sum()
-    bound, trimmed = _best_bound(misfit, weight, corrupted, float(kurtosis), loss == "absolute")
-    return Certificate(bound, share, float(kurtosis), loss, trimmed)
+    if validation.is_dask(X):
+        rows = binned_misfits(predicted_blocks(model, X, y, sample_weight))
+    else:
+        fitted = validation.check_predictions(model.predict(X))
+        response = validation.check_response(y, len(fitted))
+        weight = validation.check_sample_weight(sample_weight, len(fitted))
+        rows = Misfits.of(response, fitted, weight)
+    total, kurtosis = rows.weight.sum(), float(kurtosis)
+    corrupted = removable_weight(share, total, rows.n_rows) / total
+    bound, trimmed = _best_bound(rows.size, rows.weight, corrupted, kurtosis, loss == "absolute")
+    return Certificate(bound, share, kurtosis, loss, trimmed)
 
 
 def _best_bound(
     misfit: Floats, weight: Floats, corrupted: float, kurtosis: float, is_absolute: bool
 ) -> tuple[float, float]:
-    order = misfit.argsort()  # NaN sorts last.
-    misfit, share = np.where(np.isnan(misfit), np.inf, misfit)[order], weight[order] / weight.sum()
+    order = misfit.argsort()
+    misfit, share = misfit[order], weight[order] / weight.sum()
     trimmed = np.append(share[:0:-1].cumsum()[::-1], 0)
     missed = corrupted + trimmed
     # With no row missed, the error is known whatever the kurtosis.

@@ -1,0 +1,144 @@
+"""Matching the partitions of a Dask array or data frame with those of its response and weights."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.errors import InputError, listed
+from steadfit.core.partitions import Partitions
+from steadfit.core.progress import Progress
+from steadfit.core.validation import is_dask
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Each of the ``partitions`` is a tuple: some rows of X, and of each vector beside it.
+
+    ``lengths`` has NaN for a partition whose length is not known.
+    """
+
+    partitions: Partitions[Sequence[Any]]
+    lengths: Sequence[float]
+
+    @classmethod
+    def with_response(cls, X: Any, y: Any, sample_weight: Any, progress: Progress) -> "Aligned":
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None.")
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return cls.of(X, {"y": y, **weights}, progress)
+
+    @classmethod
+    def of(cls, X: Any, vectors: Mapping[str, Any], progress: Progress) -> "Aligned":
+        """Rows are matched by position. Recutting a vector may cost a pass that counts rows."""
+        X = X if _is_frame(X) or X.ndim == 1 else X.rechunk({1: -1})
+        lengths, matched = _lengths(X), []
+        for name, vector in vectors.items():
+            if not (is_dask(vector) and _are_compatible(X, vector)):
+                lengths = _counted(X, progress) if np.isnan(lengths).any() else lengths
+                vector = _recut(name, vector, lengths)
+            matched.append(vector)
+        partitions = Partitions.numbered(_zipped([X, *matched]), progress)
+        if _is_frame(X) and X.ndim == 2:
+            partitions = partitions.map(partial(_with_columns, list(X.columns)))
+        return cls(partitions, lengths)
+
+
+def example_row(X: Any) -> Any:
+    """A row in memory with the columns of the Dask collection ``X``, for checks of its form."""
+    if X.ndim != 2 or np.isnan(n_columns := len(X.columns) if _is_frame(X) else X.shape[1]):
+        raise InputError("X must have two dimensions, and a known number of columns.")
+    if not _is_frame(X):
+        return np.zeros((1, n_columns), X.dtype)
+    single = {name: np.float32 for name, kind in X.dtypes.items() if str(kind).lower() == "float32"}
+    return pd.DataFrame(np.zeros((1, n_columns)), columns=X.columns).astype(single)
+
+
+def empty_frame(frame: Any) -> pd.DataFrame:
+    """A pandas frame with the columns, types and kind of index of a Dask one."""
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(frame)
+
+
+def _is_frame(collection: Any) -> bool:
+    return hasattr(collection, "divisions")
+
+
+def _lengths(collection: Any) -> Sequence[float]:
+    return [np.nan] * collection.npartitions if _is_frame(collection) else collection.chunks[0]
+
+
+def _are_compatible(X: Any, vector: Any) -> bool:
+    """Whether nothing that is known says that the two are cut differently."""
+    first, second = _lengths(X), _lengths(vector)
+    if len(first) != len(second) or vector.npartitions != len(second):
+        return False
+    if _is_frame(X) and _is_frame(vector) and X.known_divisions and vector.known_divisions:
+        return X.divisions == vector.divisions
+    return not (np.abs(np.subtract(first, second)) > 0).any()
+
+
+def _counted(X: Any, progress: Progress) -> list[int]:
+    partitions = Partitions.numbered(_zipped([X]), progress)
+    return partitions.summarize("Counting rows", _length, list.__add__) or []
+
+
+def _length(part: Sequence[Any], number: int) -> list[int]:
+    return [len(part[0])]
+
+
+def _recut(name: str, vector: Any, lengths: Sequence[float]) -> Any:
+    import dask.array
+
+    if not is_dask(vector):
+        values = np.asarray(vector)
+        shape = values.shape or (sum(lengths),)
+        vector = dask.array.from_array(np.broadcast_to(values, shape), chunks=-1, name=False)
+    elif _is_frame(vector):
+        vector = vector.to_dask_array(lengths=True)
+    elif np.isnan(vector.shape[0]):
+        vector = vector.copy().compute_chunk_sizes()
+    if len(vector) != sum(lengths):
+        raise InputError(
+            f"X and {name} have inconsistent numbers of samples: X has {sum(lengths):,} rows "
+            f"and {name} has {len(vector):,}."
+        )
+    return vector.rechunk((tuple(lengths), *vector.shape[1:]))
+
+
+def _zipped(collections: Sequence[Any]) -> list[Any]:
+    """A delayed tuple for each partition. Columns of one table share one read of it."""
+    import dask
+
+    if all(map(_is_frame, collections)):
+        # Optimised together, they read only the columns that they use.
+        together = collections[0].map_partitions(
+            _packed,
+            *collections[1:],
+            meta=pd.Series(dtype=object),
+            enforce_metadata=False,
+            align_dataframes=False,
+        )
+        with dask.config.set({"optimization.tune.active": False}):  # It would merge partitions.
+            return together.to_delayed()
+    columns = [one.to_delayed(optimize_graph=False) for one in collections]
+    columns = [parts if isinstance(parts, list) else parts.ravel() for parts in columns]
+    return list(map(dask.delayed(_packed), *columns))
+
+
+def _packed(*parts: Any) -> tuple[Any, ...]:
+    return parts
+
+
+def _with_columns(expected: list[Any], part: Sequence[Any], number: int) -> Sequence[Any]:
+    frame, *vectors = part
+    if list(frame.columns) == expected:
+        return part
+    if odd := set(expected).symmetric_difference(frame.columns):
+        names = listed(sorted(map(repr, odd)))
+        raise InputError(f"The columns differ from the other partitions' in {names}.")
+    return frame[expected], *vectors
