@@ -119,7 +119,9 @@ def cost_rows(folders, jobs):
                     measure, job, folder, n_workers
                 ).result()
             reference = reference or seconds
-            error = "" if coef is None else f"{np.abs(coef - TRUTH).max() / standard_error(n_rows):.1f}"
+            error = (
+                "" if coef is None else f"{np.abs(coef - TRUTH).max() / standard_error(n_rows):.1f}"
+            )
             cells = f"{seconds:.1f}", f"{seconds / reference:.1f}", f"{memory:.2f}", str(passes)
             yield [f"{n_rows:,}", name, *cells, error]
 

@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from commands import printed, run
 
 import steadfit
 from steadfit.cli.main import main
@@ -28,16 +28,6 @@ def table(tmp_path, monkeypatch):
     spoilt = houses.spoilt().round(2)
     spoilt.to_csv("houses.csv", index=False)
     return spoilt
-
-
-def run(command, status=0, **options):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False, **options)
-    assert result.exit_code == status, result.stderr
-    return result
-
-
-def printed(command, **options):
-    return json.loads(run(f"{command} --json", **options).stdout)
 
 
 @pytest.mark.parametrize(

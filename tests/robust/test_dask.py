@@ -3,7 +3,6 @@
 import os
 import pickle
 from functools import partial
-from itertools import pairwise
 
 import dask
 import dask.array as da
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from partitioning import cut
 from samples import plane
 from sklearn.linear_model import LinearRegression
 
@@ -25,13 +25,6 @@ def attacked(n):
     X, y, _ = plane(n)
     X, y, is_bad = simulate.leverage_cluster(X, y, shift=40)
     return pd.DataFrame(X, columns=FEATURES).assign(y=y, is_bad=is_bad)
-
-
-def cut(table, *shares):
-    """Partitions of unknown size that end at these shares of the rows."""
-    ends = [round(share * len(table)) for share in (0, *shares, 1)]
-    pieces = [table.iloc[start:end] for start, end in pairwise(ends)]
-    return dd.from_delayed([dask.delayed(piece) for piece in pieces], table.iloc[:0])
 
 
 def fit(table, **options):

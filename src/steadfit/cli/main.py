@@ -2,26 +2,41 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 from steadfit import __version__
 from steadfit.cli import printing
+from steadfit.cli.files import Files
 from steadfit.cli.options import FILE, UserMistake, choice, file_options, model_options
-from steadfit.cli.request import COST_OF_A_CELL, LONG_CELLS, Request
+from steadfit.cli.request import Request
 from steadfit.core.errors import InputError
+from steadfit.core.partitions import Partitions
+from steadfit.core.progress import Progress
 from steadfit.sos.program import SolverError
 from steadfit.tables import loading
-from steadfit.tables.analysis import analyze, collecting_warnings
+from steadfit.tables.analysis import analyze, collecting_warnings, prepare
+from steadfit.tables.design import Design
 from steadfit.tables.predictor import INTERVALS
 from steadfit.tables.reading import STANDARD_INPUT
 from steadfit.tables.saving import describe_encoding
+from steadfit.tables.source import Source
+from steadfit.tables.streaming.analysis import StreamedDiagnosis
+from steadfit.tables.streaming.outputs import write_joined, write_parts
+from steadfit.tables.streaming.predicting import StreamedPredictor
 from steadfit.tables.summary import printable
 from steadfit.tables.writing import write_table, write_text
+
+Table = pd.DataFrame | Partitions[pd.DataFrame]
+
+# Smaller work than this is over before a progress bar could be read.
+LONG_CELLS = 5_000_000
+COST_OF_A_CELL = {"robust": 1, "sos": 10_000, "shrinkage": 100}
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -40,14 +55,14 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("file", type=FILE)
+@click.argument("named", type=FILE, nargs=-1, required=True, metavar="FILE...")
 @model_options
 @file_options
-def fit(file: Path, **given: Any) -> None:
+def fit(named: tuple[Path, ...], **given: Any) -> None:
     """Fit a table, and name the rows that do not follow the fit.
 
-    FILE is CSV, TSV, Parquet or xlsx, or - for standard input. Text columns become categories, and
-    rows with missing values are dropped.
+    FILE is CSV, TSV, Parquet or xlsx, or - for standard input. A folder or a pattern of files is
+    read in parts. Text columns become categories, and rows with missing values are dropped.
 
     \b
     Examples:
@@ -56,18 +71,19 @@ def fit(file: Path, **given: Any) -> None:
       steadfit fit houses.xlsx --formula 'log(price) ~ bs(area, df=4) + district'
       steadfit fit houses.csv --target price --rows rows.xlsx --report report.html
       steadfit fit export.csv --target price --separator ';' --decimal ','
+      steadfit fit sales/ --target price --rows rows.parquet --scheduler tcp://127.0.0.1:8786
       steadfit fit houses.csv --target price --method sos --contamination 0.1
       steadfit fit houses.csv --target sold --method shrinkage --flip-probability 0.05
     """
     with _explaining_mistakes():
-        _analyze(Request(file, given))
+        _analyze(named, Request(given))
 
 
 @main.command()
-@click.argument("file", type=FILE)
+@click.argument("named", type=FILE, nargs=-1, required=True, metavar="FILE...")
 @model_options
 @file_options
-def certify(file: Path, **given: Any) -> None:
+def certify(named: tuple[Path, ...], **given: Any) -> None:
     """Fit a table, and bound the fit's error on the rows as they were before corruption.
 
     The bound is proved from two assumptions that the data cannot confirm: at most the share
@@ -80,14 +96,14 @@ def certify(file: Path, **given: Any) -> None:
       steadfit certify houses.csv --target price --contamination 0.02 --kurtosis 9 --json
       steadfit certify houses.csv --target price --contamination 0.1 --method sos
     """
-    request = Request(file, given)
     with _explaining_mistakes():
-        _analyze(request, request.assumptions())
+        request = Request(given)
+        _analyze(named, request, request.assumptions())
 
 
 @main.command()
 @click.argument("model", type=click.Path(path_type=Path, readable=False))
-@click.argument("file", type=FILE)
+@click.argument("named", type=FILE, nargs=-1, required=True, metavar="FILE...")
 @click.option(
     "--interval",
     type=choice(*INTERVALS),
@@ -101,7 +117,9 @@ def certify(file: Path, **given: Any) -> None:
     help="CSV, TSV, Parquet or xlsx.  [default: CSV on standard output]",
 )
 @file_options
-def predict(model: Path, file: Path, interval: str | None, level: float, **given: Any) -> None:
+def predict(
+    model: Path, named: tuple[Path, ...], interval: str | None, level: float, **given: Any
+) -> None:
     """Predict each row of FILE with a MODEL that fit --save wrote.
 
     The result has the columns row and fit, and lower and upper with --interval.
@@ -112,40 +130,63 @@ def predict(model: Path, file: Path, interval: str | None, level: float, **given
       steadfit predict model.json new.xlsx --interval prediction --output predicted.xlsx
     """
     output = None if given["output"] == STANDARD_INPUT else given["output"]
-    request, notes = Request(file, given | {"output": output}), list[str]()
+    notes = list[str]()
     with _explaining_mistakes():
-        request.check_outputs(["output"], model)
+        files = Files.find(named, given | {"output": output})
+        files.check_outputs(["output"], model)
         predictor, _ = loading.load(model)
-        source = request.open()
-        with collecting_warnings(notes):
-            table = predictor.predict(source, interval, level).reset_index(names="row")
-        printing.warn(source.notes + notes)
-        progress = request.progress(output is not None and 20 * table.size > LONG_CELLS)
-        if output is not None:
-            write_table(table, output, progress)
-    if output is None:
-        write_text(table, sys.stdout.buffer, ",", progress)
+        with files.on_scheduler():
+            source = files.open()
+            with collecting_warnings(notes):
+                if isinstance(source, Source):
+                    table: Table = predictor.predict(source, interval, level)
+                    notes += source.notes
+                else:
+                    table, found = StreamedPredictor(predictor, interval, level).numbered(source)
+                    notes += source.header.notes + found
+            printing.warn(notes)
+            _write(table, output, files)
 
 
-def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
+def _analyze(
+    named: Sequence[Path], request: Request, assumed: dict[str, Any] | None = None
+) -> None:
     """Fit, warn, write the files that were asked for, and print the result."""
     given, options = request.given, request.method_options(assumed or ())
-    request.check_outputs(["rows", "report", "save"])
-    design = request.design()
-    if given["save"] is not None:
-        describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
-    work = design.X.size * options.get("degree", 1) * COST_OF_A_CELL[given["method"]]
-    progress = request.progress(work > LONG_CELLS)
-    analysis = analyze(design, given["method"], options | {"verbose": progress.verbose}, assumed)
-    printing.warn(analysis.warnings)
-    if given["save"] is not None:
-        analysis.save(given["save"])
-    if given["rows"] is not None:
-        write_table(analysis.rows.reset_index(names="row"), given["rows"], progress)
-    if given["report"] is not None:
-        with progress.stage("Drawing the report"):
-            analysis.report(given["report"])
-    click.echo(printing.as_json(analysis) if given["as_json"] else printing.as_text(analysis))
+    files, method = Files.find(named, given), given["method"]
+    files.check_outputs(["rows", "report", "save"])
+    with files.on_scheduler():
+        data = files.open()
+        formula, roles = request.model(data if isinstance(data, Source) else data.header)
+        design = prepare(data, formula, roles, method, options)
+        if given["save"] is not None:
+            describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
+        cells = design.X.size if isinstance(design, Design) else 0
+        work = cells * options.get("degree", 1) * COST_OF_A_CELL[method]
+        progress = files.progress(work > LONG_CELLS)
+        analysis = analyze(design, method, options | {"verbose": progress.verbose}, assumed)
+        printing.warn(analysis.warnings)
+        if given["save"] is not None:
+            analysis.save(given["save"])
+        if given["rows"] is not None:
+            rows = analysis._data("rows")
+            table = rows.row_parts if isinstance(rows, StreamedDiagnosis) else rows.frame
+            _write(table, given["rows"], files)
+        if given["report"] is not None:
+            with progress.stage("Drawing the report"):
+                analysis.report(given["report"])
+        click.echo(printing.as_json(analysis) if given["as_json"] else printing.as_text(analysis))
+
+
+def _write(table: Table, path: Path | None, files: Files) -> None:
+    """With no ``path``, as CSV on standard output. The index becomes the column "row"."""
+    if isinstance(table, Partitions):
+        write_joined(table, sys.stdout.buffer, ",") if path is None else write_parts(table, path)
+    elif path is None:
+        write_text(table.reset_index(names="row"), sys.stdout.buffer, ",", Progress())
+    else:
+        progress = files.progress(20 * table.size > LONG_CELLS)
+        write_table(table.reset_index(names="row"), path, progress)
 
 
 @contextmanager

@@ -188,6 +188,16 @@ file_options = _group(
         help="Another mark for a missing value; repeatable.",
     ),
     click.option(
+        "--stream/--no-stream",
+        default=None,
+        help="Read in parts, with Dask.  [default: for a folder, several files or over 1 GB]",
+    ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="A running Dask scheduler, whose workers see the same files.",
+    ),
+    click.option(
         "--progress/--no-progress",
         default=None,
         help="Show progress bars.  [default: for long work, on a terminal]",

@@ -32,6 +32,9 @@ def as_json(analysis: Analysis) -> str:
     findings, diagnosis = analysis._findings, analysis._data("outlier_rows")
     table = findings.coefficients
     has_errors = "std_error" in table
+    flagged, dropped = diagnosis.row_labels()
+    if flagged is None:
+        warn([f"outlier_rows is null: {findings.n_flagged:,} are too many to list. Use --rows."])
 
     def column(name: str) -> dict[Any, Any] | None:
         return table[name].to_dict() if name in table else None
@@ -50,8 +53,10 @@ def as_json(analysis: Analysis) -> str:
         "scale": findings.scale,
         "r_squared": findings.r_squared,
         "n_rows": findings.n_rows,
-        "outlier_rows": np.asarray(diagnosis.design.index[diagnosis.outcome.is_outlier]),
-        "dropped_rows": np.asarray(analysis.dropped),
+        "n_outliers": findings.n_flagged,
+        "n_dropped": findings.n_dropped,
+        "outlier_rows": None if flagged is None else np.asarray(flagged),
+        "dropped_rows": None if dropped is None else np.asarray(dropped),
         "least_squares": plain if "least_squares" in table else None,
         "moved": moved_names(findings) if has_errors else None,
         **dict.fromkeys(DETAILS),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from steadfit.core.dask_files import frame_pieces
 from steadfit.core.errors import InputError, listed
 from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
@@ -57,13 +58,6 @@ def example_row(X: Any) -> Any:
     return pd.DataFrame(np.zeros((1, n_columns)), columns=X.columns).astype(single)
 
 
-def empty_frame(frame: Any) -> pd.DataFrame:
-    """A pandas frame with the columns, types and kind of index of a Dask one."""
-    from dask.dataframe.utils import make_meta
-
-    return make_meta(frame)
-
-
 def _is_frame(collection: Any) -> bool:
     return hasattr(collection, "divisions")
 
@@ -110,7 +104,7 @@ def _recut(name: str, vector: Any, lengths: Sequence[float]) -> Any:
     return vector.rechunk((tuple(lengths), *vector.shape[1:]))
 
 
-def _zipped(collections: Sequence[Any]) -> list[Any]:
+def _zipped(collections: Sequence[Any]) -> Sequence[Any]:
     """A delayed tuple for each partition. Columns of one table share one read of it."""
     import dask
 
@@ -123,8 +117,7 @@ def _zipped(collections: Sequence[Any]) -> list[Any]:
             enforce_metadata=False,
             align_dataframes=False,
         )
-        with dask.config.set({"optimization.tune.active": False}):  # It would merge partitions.
-            return together.to_delayed()
+        return frame_pieces(together)
     columns = [one.to_delayed(optimize_graph=False) for one in collections]
     columns = [parts if isinstance(parts, list) else parts.ravel() for parts in columns]
     return list(map(dask.delayed(_packed), *columns))

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, Protocol, TypeVar
+from functools import partial, reduce
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.progress import Progress
 
 Summary = TypeVar("Summary")
+Extra = TypeVar("Extra")
 
 # 2 MB of doubles: the few copies that a pass makes of a block stay in the processor's cache.
 BLOCK_CELLS = 2**18
@@ -88,6 +89,52 @@ class ArrayBlocks:
             rows = slice(start, start + self._block_rows)
             X = np.asarray(self._X[rows], dtype=np.float64)
             yield Block(X, self._y[rows], self._weight[rows], start)
+
+
+class Riding(Generic[Extra]):
+    """Row blocks whose next pass also makes one more summary, to save that a pass."""
+
+    def __init__(
+        self,
+        source: RowBlocks,
+        summary: Callable[[Block], Extra],
+        merge: Callable[[Extra, Extra], Extra],
+    ) -> None:
+        self._source, self._summary, self._merge = source, summary, merge
+        self._found: list[Extra] = []
+
+    def summarize(
+        self,
+        label: str,
+        summary: Callable[[Block], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+    ) -> Summary:
+        if self._found:
+            return self._source.summarize(label, summary, merge)
+        own, extra = self._source.summarize(
+            label, partial(_both, summary, self._summary), partial(_merge_both, merge, self._merge)
+        )
+        self._found.append(extra)
+        return own
+
+    def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Any:
+        return self._source.per_row(label, compute, n_results)
+
+    def result(self, label: str) -> Extra:
+        """If no pass has been made yet, one is made now, under this ``label``."""
+        if not self._found:
+            self._found.append(self._source.summarize(label, self._summary, self._merge))
+        return self._found[0]
+
+
+def _both(first: Callable[..., Any], second: Callable[..., Any], block: Block) -> tuple[Any, Any]:
+    return first(block), second(block)
+
+
+def _merge_both(
+    first: Callable[..., Any], second: Callable[..., Any], left: Any, right: Any
+) -> tuple[Any, Any]:
+    return first(left[0], right[0]), second(left[1], right[1])
 
 
 def block_rows(width: int) -> int:

@@ -14,20 +14,28 @@ from steadfit.core.linear_algebra import block_triangle, qr_triangle
 def least_squares(
     source: RowBlocks, basis: Basis, keep: Callable[[Rows], Floats] | None = None
 ) -> Floats:
-    """Coefficients on the standardised columns, with rows further weighted by ``keep``.
+    """Coefficients on the standardised columns, with rows further weighted by ``keep``."""
+    return solve(source.summarize("Least squares", *triangle_pass(basis, keep)), basis)[0]
 
-    One pass: each block returns the triangle of its QR factorisation.
-    """
-    triangle = source.summarize(
-        "Least squares",
-        partial(_block_triangle, basis=basis, keep=keep),
-        lambda first, second: qr_triangle(np.vstack([first, second])),
-    )
+
+def triangle_pass(
+    basis: Basis, keep: Callable[[Rows], Floats] | None = None
+) -> tuple[Callable[[Block], Floats], Callable[[Floats, Floats], Floats]]:
+    """A summary and its merge, which give the triangle of the QR factorisation of ``[X, y]``."""
+    return partial(_block_triangle, basis=basis, keep=keep), _stacked
+
+
+def solve(triangle: Floats, basis: Basis) -> tuple[Floats, float]:
+    """The coefficients, and the length of the weighted residuals, both in standardised units."""
     norms = np.linalg.norm(triangle[:, :-1], axis=0) + TINY
-    coef = np.zeros(len(basis.kept))
-    solution = np.linalg.lstsq(triangle[:, :-1] / norms, triangle[:, -1], rcond=1e-14)[0]
+    scaled, coef = triangle[:, :-1] / norms, np.zeros(len(basis.kept))
+    solution = np.linalg.lstsq(scaled, triangle[:, -1], rcond=1e-14)[0]
     coef[basis.kept] = solution / norms
-    return coef
+    return coef, float(np.linalg.norm(triangle[:, -1] - scaled @ solution))
+
+
+def _stacked(first: Floats, second: Floats) -> Floats:
+    return qr_triangle(np.vstack([first, second]))
 
 
 def _block_triangle(block: Block, basis: Basis, keep: Callable[[Rows], Floats] | None) -> Floats:

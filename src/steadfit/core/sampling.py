@@ -78,6 +78,11 @@ def thin(weight: Floats, size: int, rng: np.random.Generator) -> tuple[Indices, 
     return kept, np.maximum(weight[kept], threshold)
 
 
+def priorities(weight: Floats, seed: int, first_row: int) -> Floats:
+    """Those of the rows that are numbered from ``first_row``."""
+    return _priority(weight, np.random.Generator(np.random.PCG64(seed).advance(first_row)))
+
+
 def _priority(weight: Floats, rng: np.random.Generator) -> Floats:
     return weight / (1 - rng.random(len(weight)))
 
@@ -91,8 +96,7 @@ def _block_leaders(
     block: Block, *, size: int, seed: int, eligible: Callable[[Block], Mask] | None
 ) -> _Leaders:
     weight = block.weight if eligible is None else block.weight * eligible(block)
-    stream = np.random.PCG64(seed).advance(block.first_row)
-    priority = _priority(weight, np.random.Generator(stream))
+    priority = priorities(weight, seed, block.first_row)
     leaders = _Leaders(((block, priority),), int(np.count_nonzero(weight)), float(weight.sum()))
     return _pruned(leaders, size)
 

@@ -4,6 +4,7 @@ import warnings
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
@@ -120,6 +121,11 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
 
     def _powers(self) -> Indices:
         return monomial_powers(self.n_features_in_, validation.check_degree(self.degree))
+
+    def _expect_columns(self, names: list[str]) -> Indices:
+        """Prepare for `_fit_blocks` on features of these ``names``, and give the monomials."""
+        validation.check_features(self, pd.DataFrame(0.0, [0], names), reset=True)
+        return self._powers()
 
     def _fit_blocks(
         self,

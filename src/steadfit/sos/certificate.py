@@ -1,6 +1,6 @@
 """A bound on any fitted regressor's error on the uncorrupted sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
+from steadfit.core.blocks import RowBlocks
 from steadfit.core.dask_predictions import predicted_blocks
 from steadfit.core.errors import InputError
 from steadfit.robust.budget import removable_weight
@@ -96,23 +97,39 @@ def certify(
     ----------
     .. [1] Klivans, Kothari and Meka (2018), "Efficient algorithms for outlier-robust regression".
     """
-    share = validation.check_stated_contamination(contamination)
-    validation.check_choice("loss", loss, LOSSES)
-    if not (isinstance(kurtosis, Real) and kurtosis >= 1):
-        raise InputError(f"kurtosis must be at least 1 (normal noise has 3), got {kurtosis!r}.")
+    assumed = _assumed(contamination, kurtosis, loss)
     if not hasattr(model, "predict") or (hasattr(model, "get_params") and is_classifier(model)):
         raise InputError(f"certify needs a fitted regressor, got {type(model).__name__}.")
     if validation.is_dask(X):
-        rows = binned_misfits(predicted_blocks(model, X, y, sample_weight))
-    else:
-        fitted = validation.check_predictions(model.predict(X))
-        response = validation.check_response(y, len(fitted))
-        weight = validation.check_sample_weight(sample_weight, len(fitted))
-        rows = Misfits.of(response, fitted, weight)
-    total, kurtosis = rows.weight.sum(), float(kurtosis)
-    corrupted = removable_weight(share, total, rows.n_rows) / total
-    bound, trimmed = _best_bound(rows.size, rows.weight, corrupted, kurtosis, loss == "absolute")
-    return Certificate(bound, share, kurtosis, loss, trimmed)
+        return _proved(assumed, binned_misfits(predicted_blocks(model, X, y, sample_weight)))
+    fitted = validation.check_predictions(model.predict(X))
+    response = validation.check_response(y, len(fitted))
+    weight = validation.check_sample_weight(sample_weight, len(fitted))
+    return _proved(assumed, Misfits.of(response, fitted, weight))
+
+
+def certify_blocks(
+    predictions: RowBlocks, *, contamination: float, kurtosis: float = 4.0, loss: str = "squared"
+) -> Certificate:
+    """As `certify`, in one pass over blocks whose one feature is the prediction."""
+    return _proved(_assumed(contamination, kurtosis, loss), binned_misfits(predictions))
+
+
+def _assumed(contamination: object, kurtosis: object, loss: object) -> Certificate:
+    """The checked assumptions, with no bound yet."""
+    share = validation.check_stated_contamination(contamination)
+    if not (isinstance(kurtosis, Real) and float(kurtosis) >= 1):
+        raise InputError(f"kurtosis must be at least 1 (normal noise has 3), got {kurtosis!r}.")
+    return Certificate(
+        np.inf, share, float(kurtosis), validation.check_choice("loss", loss, LOSSES), 0.0
+    )
+
+
+def _proved(assumed: Certificate, rows: Misfits) -> Certificate:
+    total, is_absolute = rows.weight.sum(), assumed.loss == "absolute"
+    corrupted = removable_weight(assumed.contamination, total, rows.n_rows) / total
+    bound, trimmed = _best_bound(rows.size, rows.weight, corrupted, assumed.kurtosis, is_absolute)
+    return replace(assumed, error_bound=bound, trimmed_share=trimmed)
 
 
 def _best_bound(

@@ -6,6 +6,7 @@ import warnings
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -13,17 +14,24 @@ import pandas as pd
 
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.core.progress import Progress
+from steadfit.core.validation import check_seed, is_dask
 from steadfit.sos.certificate import Certificate
 from steadfit.tables import loading, saving
-from steadfit.tables.certifying import certificate_of, with_certificate
+from steadfit.tables.certifying import with_certificate
+from steadfit.tables.cleaning import Roles
 from steadfit.tables.comparison import fit_least_squares
-from steadfit.tables.design import Design, Roles, build_design
+from steadfit.tables.design import Design, build_design
 from steadfit.tables.findings import Findings, gather
-from steadfit.tables.formula import parse
+from steadfit.tables.formula import Formula, parse
 from steadfit.tables.methods import METHODS
 from steadfit.tables.predictor import Predictor
 from steadfit.tables.rows import Diagnosis
-from steadfit.tables.source import FrameSource
+from steadfit.tables.source import FrameSource, Source
+from steadfit.tables.streaming import inputs
+from steadfit.tables.streaming.analysis import check_streamed_method, diagnose
+from steadfit.tables.streaming.design import StreamedDesign, build_streamed_design
+from steadfit.tables.streaming.inputs import PartedTable
+from steadfit.tables.streaming.predicting import StreamedPredictor
 from steadfit.tables.summary import Summary
 from steadfit.tables.writing import replacing
 
@@ -92,13 +100,13 @@ class Analysis:
     def rows(self) -> pd.DataFrame:
         """For each fitted row, under its own label: ``observed``, ``fitted``, ``residual``,
         ``std_residual``, ``weight``, ``leverage``, ``kind``, ``outlier``, and for an outlier the
-        ``suspect`` column."""
-        return self._data("rows").frame()
+        ``suspect`` column. It is a Dask data frame if the table was."""
+        return self._data("rows").all_rows
 
     @property
     def dropped(self) -> pd.Index:
         """The labels of the rows that could not be fitted."""
-        return self._data("dropped").design.dropped
+        return self._data("dropped").dropped
 
     @property
     def estimator(self) -> Any:
@@ -119,9 +127,14 @@ class Analysis:
         """The response as the formula writes it, or for two classes the second one's probability.
 
         A "confidence" interval is for the fitted function, and a "prediction" interval for a new
-        clean row. With either, the result has the columns ``fit``, ``lower`` and ``upper``.
+        clean row. With either, the result has the columns ``fit``, ``lower`` and ``upper``. It is
+        lazy for a Dask data frame.
         """
-        predicted = self._predictor.predict(FrameSource.of(table), interval, level)
+        if is_dask(table):
+            streamed = StreamedPredictor(self._predictor, interval, level)
+            predicted = streamed.lazy(inputs.of_frame(table, (), Progress()))
+        else:
+            predicted = self._predictor.predict(FrameSource.of(table), interval, level)
         return predicted["fit"] if interval is None else predicted
 
     def certify(
@@ -133,9 +146,7 @@ class Analysis:
     ) -> Certificate:
         """Bound this fit's error on the rows as they were before corruption, as `certify` does."""
         data = self._data("certify")
-        return certificate_of(
-            data.design, data.outcome, contamination=contamination, kurtosis=kurtosis, loss=loss
-        )
+        return data.certificate(contamination=contamination, kurtosis=kurtosis, loss=loss)
 
     def plot(self, feature: str | None = None) -> "Figure":
         """The diagnostic plots, as one pyplot figure. The fit is drawn along the ``feature``."""
@@ -144,15 +155,14 @@ class Analysis:
 
         from steadfit.tables.plots import draw_all, panels
 
-        found = panels(diagnosis, self.rows, feature)
+        found = panels(diagnosis, feature)
         return draw_all(pyplot.figure(), found)
 
     def report(self, path: FilePath) -> None:
         """Write one self-contained HTML page. That of a loaded model has no plots."""
         from steadfit.tables.report import page
 
-        data = None if self._diagnosis is None else (self._diagnosis, self.rows)
-        content = page(self._findings, data).encode()
+        content = page(self._findings, self._diagnosis).encode()
         with replacing(path) as stream:
             stream.write(content)
 
@@ -189,7 +199,7 @@ def fit(
     formula : str
         Such as ``"log(price) ~ bs(area, df=4) + district * age"``. Put a name with spaces between
         backticks. It may run Python code, so do not take it from someone you do not trust.
-    table : pandas.DataFrame, or a dict of columns
+    table : pandas or Dask DataFrame, or a dict of columns
         Text columns are categories. Rows that lack a value are dropped, with a warning.
     method : {"robust", "sos", "shrinkage"}, default="robust"
     weights : str, optional
@@ -218,11 +228,19 @@ def fit(
     for name, column in (("weights", weights), ("label", label)):
         if not isinstance(column, str | None):
             raise InputError(f"{name} must be a column's name, got {type(column).__name__}.")
-    source = FrameSource.of(table, [str(mark) for mark in _as_list(missing)])
+    marks, progress = (
+        [str(mark) for mark in _as_list(missing)],
+        Progress(bool(options.get("verbose"))),
+    )
+    data: Source | PartedTable
+    if is_dask(table):
+        source = (data := inputs.of_frame(table, marks, progress)).header
+    else:
+        source = data = FrameSource.of(table, marks)
     roles = Roles(weights, label, _as_list(categorical)).found_in(source)
     caller = sys._getframe(1)
     parsed = parse(formula, source, roles.reserved, ChainMap(caller.f_locals, caller.f_globals))
-    analysis = analyze(build_design(source, parsed, roles), method, options)
+    analysis = analyze(prepare(data, parsed, roles, method, options), method, options)
     for text in analysis.warnings:
         warnings.warn(text, SteadfitWarning, stacklevel=2)
     return analysis
@@ -233,21 +251,40 @@ def load(path: FilePath) -> Analysis:
     return Analysis(*loading.load(path))
 
 
+def prepare(
+    data: Source | PartedTable,
+    formula: Formula,
+    roles: Roles,
+    method: str,
+    options: Mapping[str, Any],
+) -> Design | StreamedDesign:
+    if isinstance(data, Source):
+        return build_design(data, formula, roles)
+    check_streamed_method(method)
+    return build_streamed_design(data, formula, roles, check_seed(options.get("random_state", 0)))
+
+
 def analyze(
-    design: Design,
+    design: Design | StreamedDesign,
     method: str,
     options: Mapping[str, Any],
     assumed: Mapping[str, Any] | None = None,
 ) -> Analysis:
     """Warnings are not raised, but kept in the result. What is ``assumed`` gives a certificate."""
-    notes = list(design.notes)
-    with collecting_warnings(notes):
-        outcome = METHODS[method](design, options)
+    diagnosis: Diagnosis
+    notes = list[str]()
+    if isinstance(design, StreamedDesign):
+        with collecting_warnings(notes):
+            diagnosis = diagnose(design, options)
+    else:
+        with collecting_warnings(notes):
+            outcome = METHODS[method](design, options)
+        progress = Progress(bool(options.get("verbose")))
+        diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
     if assumed is not None:
-        outcome = with_certificate(design, outcome, **assumed)
-    progress = Progress(bool(options.get("verbose")))
-    diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
-    findings = gather(method, diagnosis, notes)
+        certified = with_certificate(diagnosis.outcome, diagnosis.certificate(**assumed))
+        diagnosis = replace(diagnosis, outcome=certified)
+    findings = gather(method, diagnosis, diagnosis.design.notes + notes)
     return Analysis(diagnosis.predictor, findings, diagnosis)
 
 

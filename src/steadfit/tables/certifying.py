@@ -19,9 +19,8 @@ def certificate_of(design: Design, outcome: Outcome, **assumed: Any) -> Certific
     return certify(outcome.estimator, X, design.y, sample_weight=design.weight, **assumed)
 
 
-def with_certificate(design: Design, outcome: Outcome, **assumed: Any) -> Outcome:
+def with_certificate(outcome: Outcome, certificate: Certificate) -> Outcome:
     """The ``outcome`` with a certificate among its details. Its bound is None if there is none."""
-    certificate = certificate_of(design, outcome, **assumed)
     described = {
         "error_bound": certificate.error_bound if certificate.error_bound < np.inf else None,
         "contamination": certificate.contamination,

@@ -1,7 +1,7 @@
 """Deciding whether a column holds numbers or categories, and refusing one that is neither."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -96,6 +96,13 @@ def as_categories(
 
 def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def kind_of(column: pd.Series) -> str:
+    """Of a clean column: "category", "number" or "other"."""
+    return (
+        "category" if is_categorical(column) else "number" if column.dtype.kind == "f" else "other"
+    )
 
 
 def looks_like_identifier(n_levels: int, n_values: int, *, most: int = MOST_LEVELS) -> str | None:
@@ -260,12 +267,18 @@ def _refuse_mixed_case(values: _Values) -> None:
     if 2 * values.text.nunique() > values.count(values.text):
         return
     levels = values.text.map(level_name).drop_duplicates()
+    refuse_mixed_case(str(values.column.name), levels, values.source, values.example)
+
+
+def refuse_mixed_case(
+    name: str, levels: pd.Series, source: Source, example: Callable[[pd.Series], str]
+) -> None:
+    """``example`` describes the first of some ``levels``."""
     folded = levels.astype(object).str.normalize("NFKC").str.casefold()
     if folded.duplicated().any():
         spellings = levels[folded == folded[folded.duplicated()].iloc[0]]
-        option = values.source.option("categorical", str(values.column.name))
         raise InputError(
-            f"Column {values.column.name!r} has both {values.example(spellings)} and "
-            f"{values.example(spellings.iloc[1:])}, which differ only in letter case. Spell them "
-            f"alike, or use {option} to keep them apart."
+            f"Column {name!r} has both {example(spellings)} and {example(spellings.iloc[1:])}, "
+            "which differ only in letter case. Spell them alike, or use "
+            f"{source.option('categorical', name)} to keep them apart."
         )

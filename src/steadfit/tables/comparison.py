@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from steadfit.core import least_squares
 from steadfit.core.arrays import Floats, Indices
-from steadfit.core.blocks import Block
-from steadfit.core.least_squares import least_squares
+from steadfit.core.basis import Basis
 from steadfit.core.polynomial import MAX_TERMS, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.estimator import RobustRegressor
-from steadfit.robust.intervals import column_lengths
 from steadfit.robust.sample import Model, survey
 from steadfit.tables.design import Design
 from steadfit.tables.methods.outcome import Outcome, coefficient_names, row_blocks
@@ -28,6 +27,12 @@ class LeastSquares:
     curve: Curve
     rmse: float
 
+    @classmethod
+    def of(cls, triangle: Floats, basis: Basis, total_weight: float) -> "LeastSquares":
+        coef, length = least_squares.solve(triangle, basis)
+        rmse = length / np.sqrt(total_weight) * basis.standardizer.y_unit
+        return cls(Curve(basis.standardizer.polynomial(coef)), float(rmse))
+
 
 def fit_least_squares(design: Design, outcome: Outcome, progress: Progress) -> LeastSquares | None:
     """None for counts and classes, and for a penalised fit with more terms than rows."""
@@ -38,15 +43,8 @@ def fit_least_squares(design: Design, outcome: Outcome, progress: Progress) -> L
             return None
         powers = monomial_powers(n_terms, 1) if monomials.is_linear else monomials.powers
         found = survey(source, Model(powers, design.encoding.has_intercept, 1e-14), seed=0)
-    polynomial = found.basis.standardizer.polynomial(least_squares(source, found.basis))
-
-    def length(block: Block) -> float:
-        with np.errstate(over="ignore", invalid="ignore"):
-            misfit = (block.y - polynomial.evaluate(block.X)) * np.sqrt(block.weight)
-            return float(column_lengths(misfit[:, None])[0])
-
-    total = source.summarize("Least squares' residuals", length, np.hypot)
-    return LeastSquares(Curve(polynomial), float(total / np.sqrt(design.weight.sum())))
+    triangle = source.summarize("Least squares", *least_squares.triangle_pass(found.basis))
+    return LeastSquares.of(triangle, found.basis, design.totals.weight)
 
 
 def contamination_path(

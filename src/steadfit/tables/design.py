@@ -1,7 +1,8 @@
 """From a table and a formula to the matrix that is fitted, with an account of what was left out."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,30 +10,24 @@ import pandas as pd
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import MAX_TERMS
-from steadfit.tables import columns
+from steadfit.tables import cleaning, columns
+from steadfit.tables.cleaning import Census, Roles
 from steadfit.tables.encoding import Encoding, encode
 from steadfit.tables.expressions import Categories, Column, columns_in, outputs
 from steadfit.tables.formula import Factor, Formula
-from steadfit.tables.reading import is_unnamed
+from steadfit.tables.observed import Observed
 from steadfit.tables.source import Source
 from steadfit.tables.transforms import Grouping, Learner, Learnt, is_finite
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Columns that are not ordinary features: of weights, of row names, and of verbatim text."""
+class Totals:
+    """Of the whole table, of which a design may hold only a part."""
 
-    weights: str | None = None
-    label: str | None = None
-    categorical: Collection[str] = ()
-
-    def found_in(self, source: Source) -> "Roles":
-        weights, label = (name and source.require(name) for name in (self.weights, self.label))
-        return Roles(weights, label, [source.require(name) for name in self.categorical])
-
-    @property
-    def reserved(self) -> list[str]:
-        return [name for name in (self.weights, self.label) if name]
+    n_rows: int
+    n_dropped: int
+    weight: float
+    weights_are_counts: bool
 
 
 @dataclass(frozen=True)
@@ -57,119 +52,89 @@ class Design:
     names: pd.Series | None
     dropped: pd.Index
     notes: list[str]
-
-    @property
-    def weights_are_counts(self) -> bool:
-        return bool((self.weight == self.weight.round()).all())
+    totals: Totals
 
 
 def build_design(source: Source, formula: Formula, roles: Roles) -> Design:
-    declared = _declared_categories(formula)
-    raw = source.read(as_text=[*declared, *roles.categorical, *filter(None, [roles.label])])
-    if not len(raw):
-        raise InputError(
-            f"The {'file has a header but' if source.is_file else 'table has'} no data rows."
-        )
-    table, notes = _clean_columns(raw, source, formula, roles, declared)
-    formula = _without_absent_columns(formula, table, notes)
+    readings, notes = cleaning.readings(formula, roles), list[str]()
+    raw = source.read(as_text=cleaning.text_columns(readings, roles.label))
+    cleaning.check_has_rows(len(raw), source)
+    table = cleaning.clean_columns(raw, source, readings)
+    census = {name: Census.of(table[name]) for name in readings}
+    usable = cleaning.usable_columns(census, source, formula, roles, notes)
+    table = table if len(usable) == len(census) else table[usable]
+    formula = without_absent_columns(formula, usable, notes)
 
     table = _complete_rows(table, source, notes)
-    learnt = _learn(formula, table)
+    learnt = learn(formula, Observed(table))
     if (finite := _finite_rows(learnt, table, source, notes)) is not None:
-        learnt = _learn(formula, table := table[finite])
-    _refuse_identifiers(learnt, table, source, roles)
-    y, classes = _response(formula.target, learnt.pop(formula.target), table)
-    encoding = replace(encode(formula, learnt, table), missing=source.notation.missing)
-    X = encoding.matrix(table)
-    _check_finite([formula.target.name, *encoding.names], [y, *X.T], table, source)
+        learnt = learn(formula, Observed(table := table[finite]))
+    refuse_identifiers(learnt, len(table), source, roles)
+    weight = np.ones(len(table)) if roles.weights is None else table[roles.weights].to_numpy()
+    check_weights(weight, table.index, roles.weights, source)
+    check_any_weight(weight.sum(), roles.weights)
+    are_counts = bool((weight == weight.round()).all())
+    totals = Totals(len(table), len(raw) - len(table), float(weight.sum()), are_counts)
+    response = learnt.pop(formula.target)
+    empty = without_rows(formula, response, learnt, Observed(table), source, roles, totals)
 
-    weight = (
-        np.ones(len(table)) if roles.weights is None else _weights(table[roles.weights], source)
-    )
-    notes += _lone_levels(table, encoding, source) + source.notes
-    names = _row_names(raw.drop(columns=table.columns) if roles.label is None else raw, roles.label)
+    notes += lone_levels(empty.encoding, partial(_lone, table, source)) + source.notes
+    unused = name_columns(raw.drop(columns=table.columns))
+    names = next((raw[name] for name in filter(None, [roles.label, *unused])), None)
     is_kept = np.zeros(len(raw), dtype=bool)
     is_kept[table.index] = True
+    design = replace(
+        empty,
+        table=table.reset_index(drop=True),
+        X=empty.encoding.matrix(table),
+        y=response_values(response, table),
+        weight=weight,
+        index=source.labels[is_kept],
+        names=None if names is None else names[is_kept].reset_index(drop=True),
+        dropped=source.labels[~is_kept],
+        notes=notes,
+    )
+    check_finite(design, table.index, source)
+    return design
+
+
+def without_rows(
+    formula: Formula,
+    response: Learnt | Grouping,
+    learnt: Mapping[Factor, Learnt | Grouping],
+    observed: Observed,
+    source: Source,
+    roles: Roles,
+    totals: Totals,
+) -> Design:
+    """The part of a design that all rows share."""
+    if isinstance(response, Learnt) and len(response.full.names) != 1:
+        raise InputError(f"The response {formula.target.name} must be one column.")
+    encoding = replace(encode(formula, learnt, observed), missing=source.notation.missing)
     return Design(
         formula.text or _written(formula),
         formula.target.name,
         next(iter(formula.target.columns.values()), formula.target.name),
         encoding,
-        table.reset_index(drop=True),
-        X,
-        y,
-        classes,
-        weight,
+        pd.DataFrame(),
+        np.empty((0, len(encoding.features))),
+        np.empty(0),
+        response.levels if isinstance(response, Grouping) else None,
+        np.empty(0),
         roles.weights,
-        source.labels[is_kept],
-        None if names is None else names[is_kept].reset_index(drop=True),
-        source.labels[~is_kept],
-        notes,
+        pd.Index([]),
+        None,
+        pd.Index([]),
+        [],
+        totals,
     )
 
 
-def _declared_categories(formula: Formula) -> set[str]:
-    """Columns that appear only as ``C(column)``, so that their cells can stay as written."""
-    factors = formula.factors
-    declared = {name for factor in factors if (name := factor.declared_category)}
-    others = [factor for factor in factors if not factor.declared_category]
-    return declared - {name for factor in others for name in factor.columns.values()}
-
-
-def _clean_columns(
-    raw: pd.DataFrame, source: Source, formula: Formula, roles: Roles, declared: set[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """The formula's columns as numbers or categories, less the optional ones that are unusable."""
-    plain = {factor.name for factor in formula.factors if factor.is_column}
-    cleaned, notes = {}, []
-    for name in dict.fromkeys(name for one in formula.factors for name in one.columns.values()):
-        is_forced, is_optional = name in roles.categorical, name in formula.optional
-        if is_optional and is_unnamed(name):
-            if raw[name].notna().any():
-                notes.append(f"Left out {name}: it has no name in the header.")
-            continue
-        if is_forced or name in declared:
-            column = columns.as_categories(raw[name], source, verbatim=is_forced)
-        elif raw[name].dtype.kind in "mM" and name not in plain:
-            column = raw[name]  # For an expression such as date.dt.year.
-        else:
-            column = columns.interpret(raw[name], source)
-        is_checked = name in plain and not is_forced and name != formula.target.name
-        if (reason := _why_unusable(column, source, is_checked=is_checked)) is None:
-            cleaned[name] = column
-        elif is_optional:
-            notes.append(f"Left out column {name!r}: {reason}.")
-        else:
-            role = "the response" if name in formula.target.columns.values() else "a feature"
-            raise InputError(f"Column {name!r} cannot be {role}: {reason}.")
-    if roles.weights is not None:
-        cleaned[roles.weights] = columns.as_numbers(raw[roles.weights], source)
-    # Columns that were clean already stay in one array, which may then serve as the design.
-    table = raw[[name for name in raw.columns if name in cleaned]].copy(deep=False)
-    for name, column in cleaned.items():
-        if column.dtype != np.float64 or not np.may_share_memory(column, raw[name]):
-            table[name] = column
-    return table, notes
-
-
-def _why_unusable(column: pd.Series, source: Source, *, is_checked: bool) -> str | None:
-    n_values = column.count()
-    if n_values == 0:
-        return "it is empty"
-    if not (is_checked and columns.is_categorical(column)):
-        return None
-    reason = columns.looks_like_identifier(len(column.cat.categories), n_values)
-    if 2 * n_values < len(column):
-        reason = "it is text and mostly empty, like remarks"
-    option = source.option("categorical", str(column.name))
-    return reason and f"{reason} ({option} would fit it anyway)"
-
-
-def _without_absent_columns(formula: Formula, table: pd.DataFrame, notes: list[str]) -> Formula:
+def without_absent_columns(formula: Formula, usable: Collection[str], notes: list[str]) -> Formula:
     terms = tuple(
         term
         for term in formula.terms
-        if all(name in table.columns for factor in term for name in factor.columns.values())
+        if all(name in usable for factor in term for name in factor.columns.values())
     )
     if not terms and (formula.terms or formula.text is None):
         problem = f"There is no column to predict {formula.target.name!r} from."
@@ -181,18 +146,31 @@ def _complete_rows(table: pd.DataFrame, source: Source, notes: list[str]) -> pd.
     gaps = {str(name): column.isna().to_numpy() for name, column in table.items() if column.hasnans}
     if not gaps:
         return table
-    is_incomplete, where = (
-        np.any(list(gaps.values()), axis=0),
-        listed([repr(name) for name in gaps]),
-    )
-    if is_incomplete.all():
-        raise InputError(f"No row is complete: each lacks a value in one of {where}.")
-    notes.append(_dropped(f"with missing values in {where}", table.index[is_incomplete], source))
+    is_incomplete = np.any(list(gaps.values()), axis=0)
+    rows = source.rows(table.index[is_incomplete])
+    notes.append(incomplete(list(gaps), int(is_incomplete.sum()), len(table), rows))
     return table[~is_incomplete]
 
 
-def _learn(formula: Formula, table: pd.DataFrame) -> dict[Factor, Learnt | Grouping]:
-    return {factor: Learner(factor, table, formula.context).learn() for factor in formula.factors}
+def incomplete(names: Sequence[str], count: int, n_rows: int, rows: str) -> str:
+    """The note on ``rows`` that lack a value of the ``names``, unless that is all of them."""
+    where = listed([repr(name) for name in names])
+    if count == n_rows:
+        raise InputError(f"No row is complete: each lacks a value in one of {where}.")
+    return f"Dropped {count:,} of {n_rows:,} rows with missing values in {where}: {rows}."
+
+
+def not_finite(failing: Sequence[str], count: int, n_rows: int, rows: str, n_left: int) -> str:
+    """The note on ``rows`` where the ``failing`` transforms have no value, if any are left."""
+    if not n_left:
+        raise InputError(f"No row has a finite value of {' and '.join(failing)}.")
+    return (
+        f"Dropped {count:,} of {n_rows:,} rows with no finite value of {listed(failing)}: {rows}."
+    )
+
+
+def learn(formula: Formula, observed: Observed) -> dict[Factor, Learnt | Grouping]:
+    return {key: Learner(key, observed, formula.context).learn() for key in formula.factors}
 
 
 def _finite_rows(
@@ -206,27 +184,19 @@ def _finite_rows(
     if not (failing := [name for name, mask in masks.items() if not np.all(mask)]):
         return None
     finite = np.all([masks[name] for name in failing], axis=0)
-    if not finite.any():
-        raise InputError(f"No row has a finite value of {' and '.join(failing)}.")
-    notes.append(
-        _dropped(f"with no finite value of {listed(failing)}", table.index[~finite], source)
-    )
+    rows, n_left = source.rows(table.index[~finite]), int(finite.sum())
+    notes.append(not_finite(failing, len(table) - n_left, len(source.labels), rows, n_left))
     return finite
 
 
-def _dropped(cause: str, positions: pd.Index, source: Source) -> str:
-    count = f"{len(positions):,} of {len(source.labels):,}"
-    return f"Dropped {count} rows {cause}: {source.rows(positions)}."
-
-
-def _refuse_identifiers(
-    learnt: Mapping[Factor, Learnt | Grouping], table: pd.DataFrame, source: Source, roles: Roles
+def refuse_identifiers(
+    learnt: Mapping[Factor, Learnt | Grouping], n_rows: int, source: Source, roles: Roles
 ) -> None:
     """``C(column)`` asks for dummies, but hardly for one on nearly every row."""
     for factor, one in learnt.items():
         if factor.is_column or not isinstance(one, Grouping):
             continue
-        reason = columns.looks_like_identifier(len(one.levels), len(table), most=MAX_TERMS)
+        reason = columns.looks_like_identifier(len(one.levels), n_rows, most=MAX_TERMS)
         if reason and len(one.levels) > columns.MOST_CODES:
             name = next(iter(columns_in(one.argument)), factor.name)
             if name not in roles.categorical:
@@ -236,60 +206,65 @@ def _refuse_identifiers(
                 )
 
 
-def _response(
-    target: Factor, learnt: Learnt | Grouping, table: pd.DataFrame
-) -> tuple[Floats, tuple[str, ...] | None]:
+def response_values(learnt: Learnt | Grouping, table: pd.DataFrame) -> Floats:
     if isinstance(learnt, Learnt):
-        values = outputs(learnt.full.expression, table)
-        if len(values) != 1:
-            raise InputError(f"The response {target.name} must be one column.")
-        return np.array(values[0]), None
+        return np.array(outputs(learnt.full.expression, table)[0])
     codes, found = pd.factorize(pd.Series(learnt.argument.evaluate(table)))
     places = pd.Index(learnt.levels).get_indexer(pd.Index(map(columns.level_name, found)))
-    return places[codes].astype(np.float64), learnt.levels
+    return places[codes].astype(np.float64)
 
 
-def _check_finite(
-    names: list[str], values: list[Floats], table: pd.DataFrame, source: Source
-) -> None:
-    for name, column in zip(names, values, strict=True):
+def check_finite(design: Design, positions: pd.Index, source: Source) -> None:
+    """``positions`` are those of the design's rows in the ``source``."""
+    if np.isfinite(design.X).all() and np.isfinite(design.y).all():
+        return
+    names = [design.target, *design.encoding.names]
+    for name, column in zip(names, [design.y, *design.X.T], strict=True):
         if not np.isfinite(column).all():
             raise InputError(
-                f"{name} has no finite value in {source.rows(table.index[~np.isfinite(column)])}. "
+                f"{name} has no finite value in {source.rows(positions[~np.isfinite(column)])}. "
                 "If it depends on other rows, compute it as a column first."
             )
 
 
-def _weights(column: pd.Series, source: Source) -> Floats:
-    if (column < 0).any():
-        rows = source.rows(column.index[column < 0])
-        raise InputError(f"The weights in {column.name!r} are negative in {rows}.")
-    if not column.any():
-        raise InputError(f"The weights in {column.name!r} are all zero.")
-    return column.to_numpy(np.float64, copy=True)
+def check_weights(weight: Floats, positions: pd.Index, name: str | None, source: Source) -> None:
+    if (weight < 0).any():
+        rows = source.rows(positions[weight < 0])
+        raise InputError(f"The weights in {name!r} are negative in {rows}.")
 
 
-def _lone_levels(table: pd.DataFrame, encoding: Encoding, source: Source) -> list[str]:
-    """A misspelt category is fitted exactly, so nothing else would draw the eye to it."""
+def check_any_weight(total: float, name: str | None) -> None:
+    if not total:
+        raise InputError(f"The weights in {name!r} are all zero.")
+
+
+def lone_levels(encoding: Encoding, lone_in: Callable[[str], list[tuple[str, str]]]) -> list[str]:
+    """A misspelt category is fitted exactly, so nothing else would draw the eye to it.
+
+    ``lone_in`` gives a column's levels that have one row, and that row in words.
+    """
     arguments = [factor.argument for factor in encoding.factors if isinstance(factor, Categories)]
     lone = [
-        f"{name}={columns.level_name(level)!r} ({source.rows([row])})"
+        f"{name}={level!r} ({row})"
         for name in dict.fromkeys(one.name for one in arguments if isinstance(one, Column))
-        for row, level in table[name].drop_duplicates(keep=False).items()
+        for level, row in lone_in(name)
     ]
     note = f"A category with one row fits it exactly, right or wrong: {listed(lone)}."
     return [note] if lone else []
 
 
-def _row_names(candidates: pd.DataFrame, label: str | None) -> pd.Series | None:
-    """The ``label`` column, or else the first column of text that tells most rows apart."""
-    if label is not None:
-        return candidates[label]
-    for _, column in candidates.items():
-        head = column.iloc[: columns.TELLING_VALUES]
-        if pd.api.types.infer_dtype(head) == "string" and 2 * head.nunique() > len(head):
-            return column
-    return None
+def _lone(table: pd.DataFrame, source: Source, name: str) -> list[tuple[str, str]]:
+    lone = table[name].drop_duplicates(keep=False)
+    return [(columns.level_name(level), source.rows([row])) for row, level in lone.items()]
+
+
+def name_columns(table: pd.DataFrame) -> list[str]:
+    """The columns of text that tell most rows apart."""
+    return [
+        str(name)
+        for name, head in table.iloc[: columns.TELLING_VALUES].items()
+        if pd.api.types.infer_dtype(head) == "string" and 2 * head.nunique() > len(head)
+    ]
 
 
 def _written(formula: Formula) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import MAX_TERMS
-from steadfit.tables.columns import is_categorical
+from steadfit.tables.columns import kind_of
 from steadfit.tables.expressions import (
     Categories,
     Column,
@@ -24,6 +24,7 @@ from steadfit.tables.expressions import (
     walk,
 )
 from steadfit.tables.formula import Factor, Formula
+from steadfit.tables.observed import Observed
 from steadfit.tables.transforms import Block, Grouping, Learnt
 
 
@@ -89,7 +90,9 @@ class Encoding:
         found = []
         for crossing in self.crossings:
             factors = [cast(Categories, self.factors[place]) for place in crossing.factors]
-            for places in sorted(_combinations(factors, table).intersection(crossing.unseen)):
+            for places in sorted(
+                Observed(table).combinations(factors).intersection(crossing.unseen)
+            ):
                 names = (
                     f"{listed(columns_in(factor))}={factor.levels[place]!r}"
                     for factor, place in zip(factors, places, strict=True)
@@ -99,7 +102,7 @@ class Encoding:
 
 
 def encode(
-    formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], table: pd.DataFrame
+    formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], observed: Observed
 ) -> Encoding:
     """A model of the intercept alone has it as its one feature."""
     if not formula.terms:
@@ -125,29 +128,26 @@ def encode(
     if clashes := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"Two coefficients would be called {clashes[0]!r}. Rename that column.")
     factors = tuple(block.expression for block in distinct)
-    inputs = {name: _kind(table[name]) for factor in factors for name in columns_in(factor)}
-    crossings = _crossings(factors, features, table)
+    inputs = {
+        name: kind_of(observed.table[name]) for factor in factors for name in columns_in(factor)
+    }
+    crossings = _crossings(factors, features, observed)
     return Encoding(inputs, factors, tuple(features), formula.has_intercept, crossings=crossings)
 
 
 def _crossings(
-    factors: Sequence[Expression], features: Sequence[Feature], table: pd.DataFrame
+    factors: Sequence[Expression], features: Sequence[Feature], observed: Observed
 ) -> tuple[Crossing, ...]:
     """The interactions of categories that have an empty cell."""
     groupings = {place: one for place, one in enumerate(factors) if isinstance(one, Categories)}
     crossed = (tuple(place for place, _ in one.parts if place in groupings) for one in features)
     crossings = []
     for places in dict.fromkeys(places for places in crossed if len(places) > 1):
-        seen = _combinations([groupings[place] for place in places], table)
+        seen = observed.combinations([groupings[place] for place in places])
         cells = product(*(range(len(groupings[place].levels)) for place in places))
         if unseen := tuple(cell for cell in cells if cell not in seen):
             crossings.append(Crossing(places, unseen))
     return tuple(crossings)
-
-
-def _combinations(factors: Sequence[Categories], table: pd.DataFrame) -> set[tuple[int, ...]]:
-    places = pd.DataFrame(np.column_stack([factor.places(table) for factor in factors]))
-    return set(places.drop_duplicates().itertuples(index=False, name=None))
 
 
 def _full_rank_products(
@@ -198,10 +198,4 @@ def _check_width(added: int, learnt: Mapping[Factor, Learnt | Grouping], own: in
         advice = f"{widest.name!r} has {len(widest.levels):,} categories: leave it out."
     raise InputError(
         f"The features make {own + added:,} columns, and the limit is {MAX_TERMS:,}. {advice}"
-    )
-
-
-def _kind(column: pd.Series) -> str:
-    return (
-        "category" if is_categorical(column) else "number" if column.dtype.kind == "f" else "other"
     )

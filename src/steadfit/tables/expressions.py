@@ -118,7 +118,8 @@ class Spline:
             )
         x = x.clip(low, high) if self.extrapolation == "clip" else x
         basis = np.eye(len(self.knots) - self.degree - 1)[:, self.first :]
-        values = BSpline(self.knots, basis, self.degree)(x)
+        # A copy, because SciPy refuses the unaligned arrays that a Dask worker can receive.
+        values = BSpline(self.knots.copy(), basis, self.degree)(x)
         if self.extrapolation in ("zero", "na"):
             values[is_outside] = 0 if self.extrapolation == "zero" else np.nan
         return values.T
@@ -228,6 +229,10 @@ def walk(expression: Expression) -> Iterator[Expression]:
             yield from walk(argument)
     elif isinstance(expression, Powers | Spline | NaturalSpline | Categories):
         yield from walk(expression.argument)
+
+
+def is_rowwise(expression: Expression) -> bool:
+    return all(part.is_rowwise for part in walk(expression) if isinstance(part, PythonCode))
 
 
 def columns_in(expression: Expression) -> list[str]:

@@ -36,9 +36,9 @@ class Panel:
     draw: Callable[[Axes, str], None]
 
 
-def panels(diagnosis: Diagnosis, rows: pd.DataFrame, feature: str | None = None) -> list[Panel]:
+def panels(diagnosis: Diagnosis, feature: str | None = None) -> list[Panel]:
     """Those that apply. ``feature`` is the numeric column along which the fit is drawn."""
-    points, outcome = Points.of(rows), diagnosis.outcome
+    points, outcome = Points.of(diagnosis.frame), diagnosis.outcome
     has_classes = outcome.curve.link == "logit"
     found = [
         Panel(
@@ -63,7 +63,7 @@ def panels(diagnosis: Diagnosis, rows: pd.DataFrame, feature: str | None = None)
                 "Normal quantile plot",
                 "Normal noise lies along the line. Ends that bend away smoothly are heavy tails; "
                 "points that break away from the rest are outliers.",
-                partial(_quantiles, points=points, rows=rows),
+                partial(_quantiles, points=points, diagnosis=diagnosis),
             )
         )
     if (feature := _feature_to_draw(diagnosis, feature)) is not None:
@@ -132,10 +132,11 @@ def _residuals(axes: Axes, title: str, points: Points, target: str) -> None:
     legend(axes, _keys(points))
 
 
-def _quantiles(axes: Axes, title: str, points: Points, rows: pd.DataFrame) -> None:
-    ranks = np.empty(len(rows))
-    ranks[rows["std_residual"].to_numpy().argsort()] = np.arange(len(rows))
-    scores = ndtri((ranks[points.positions] + 0.5) / len(rows))
+def _quantiles(axes: Axes, title: str, points: Points, diagnosis: Diagnosis) -> None:
+    counts, order = diagnosis.multiplicity, diagnosis.frame["std_residual"].to_numpy().argsort()
+    ranks = np.empty(len(counts))
+    ranks[order] = counts[order].cumsum() - counts[order] / 2
+    scores = ndtri(ranks[points.positions] / counts.sum())
     reach = np.abs(scores).max() + 0.3
     axes.set_xlim(-reach, reach)
     y_label = _residual_axis(axes, points)
@@ -236,7 +237,7 @@ def _shares(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
     path = contamination_path(diagnosis.design, diagnosis.outcome, rows, weight)
     _lines(axes, path, diagnosis)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    is_sampled = len(rows) < np.count_nonzero(diagnosis.design.weight)
+    is_sampled = bool((weight > diagnosis.design.weight[rows]).any())
     sampled = f", on a sample of {len(rows):,}" if is_sampled else ""
     finish(
         axes,

@@ -55,17 +55,24 @@ class Predictor:
 
     def predict(self, source: Source, interval: str | None, level: float) -> pd.DataFrame:
         """The column fit, and lower and upper for an ``interval``. An incomplete row has NaN."""
-        self._check(interval, level)
-        table = self._inputs(source)
+        predicted, notes = self.predict_with_notes(source, interval, level)
+        for note in notes:
+            warnings.warn(note, SteadfitWarning, stacklevel=3)
+        return predicted
+
+    def predict_with_notes(
+        self, source: Source, interval: str | None, level: float
+    ) -> tuple[pd.DataFrame, list[str]]:
+        self.check(interval, level)
+        table, notes = self._inputs(source), []
         is_known = table.notna().all(axis=1).to_numpy(copy=True)
         complete = table if is_known.all() else table[is_known]
         X = self.encoding.matrix(complete)
         if unseen := self.encoding.unseen_combinations(complete):
-            note = (
+            notes.append(
                 f"The fit never saw {listed(unseen)}. It has no estimate of that interaction, so "
                 "the predictions for such rows, and their intervals, are not supported by data."
             )
-            warnings.warn(note, SteadfitWarning, stacklevel=3)
         is_known[is_known] = is_finite = np.isfinite(X).all(axis=1)
         names = ["fit", "lower", "upper"] if interval else ["fit"]
         values = np.full((len(names), len(table)), np.nan)
@@ -77,11 +84,10 @@ class Predictor:
             causes = [f"a value of {listed(gaps)} is missing"] * bool(gaps)
             causes += ["a transform has no finite value"] * (not is_finite.all())
             rows = source.rows(np.flatnonzero(~is_known))
-            note = f"No prediction for {rows}: {' or '.join(causes)}."
-            warnings.warn(note, SteadfitWarning, stacklevel=3)
-        return pd.DataFrame(dict(zip(names, values, strict=True)), index=source.labels)
+            notes.append(f"No prediction for {rows}: {' or '.join(causes)}.")
+        return pd.DataFrame(dict(zip(names, values, strict=True)), index=source.labels), notes
 
-    def _check(self, interval: str | None, level: float) -> None:
+    def check(self, interval: str | None, level: float) -> None:
         if interval is not None and interval not in INTERVALS:
             raise InputError(f"interval must be 'confidence' or 'prediction', got {interval!r}.")
         if not (isinstance(level, Real) and 0 < level < 1):

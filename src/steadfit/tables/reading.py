@@ -20,6 +20,7 @@ from steadfit.tables.source import FrameSource, Notation, Source, check_mark, ti
 STANDARD_INPUT = Path("-")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TAB_SUFFIXES = (".tsv", ".tab")
+SEPARATORS = {"csv": ",", "tsv": "\t"}
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,20 @@ def open_table(path: Path, layout: Layout, notation: Notation, progress: Progres
         if kind == "xlsx":
             with progress.stage(f"Reading {name}"):
                 return _workbook(content, name, layout, notation)
-    separator = layout.separator or ("\t" if kind == "tsv" else ",")
+    return TextSource(content, name, with_separator(layout, kind), notation, progress)
+
+
+def with_separator(layout: Layout, kind: str) -> Layout:
+    separator = layout.separator or SEPARATORS[kind]
     check_mark("separator", separator)
-    return TextSource(content, name, replace(layout, separator=separator), notation, progress)
+    return replace(layout, separator=separator)
+
+
+def parquet_source(frame: pd.DataFrame, notation: Notation) -> Source:
+    """An index that the user named is a column. Dask gives a name of its own to any other."""
+    is_named = all(name not in (None, "", "__null_dask_index__") for name in frame.index.names)
+    frame = frame.reset_index(drop=not is_named, allow_duplicates=True)
+    return FrameSource(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), notation, is_file=True)
 
 
 def is_unnamed(name: str) -> bool:
@@ -183,7 +195,7 @@ def _opening(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _decoding(name: str, kind: str) -> Iterator[None]:
+def decoding(name: str, kind: str) -> Iterator[None]:
     """A damaged file can make a reader of archives and XML raise almost anything."""
     try:
         with needing_extra(f"Reading {kind}"):
@@ -200,15 +212,13 @@ def _is_mixed(column: pd.Series) -> bool:
 
 
 def _parquet(content: Path | bytes, name: str, notation: Notation) -> Source:
-    with _stream(content) as stream, _decoding(name, "Parquet"):
-        frame = pd.read_parquet(stream, engine="pyarrow")
-    frame = frame.reset_index(drop=not all(frame.index.names), allow_duplicates=True)
-    return FrameSource(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), notation, is_file=True)
+    with _stream(content) as stream, decoding(name, "Parquet"):
+        return parquet_source(pd.read_parquet(stream, engine="pyarrow"), notation)
 
 
 def _workbook(content: Path | bytes, name: str, layout: Layout, notation: Notation) -> Source:
     """A sheet's cells have no common type, so it is read as the CSV file that it would export."""
-    with _stream(content) as stream, _decoding(name, "xlsx"), warnings.catch_warnings():
+    with _stream(content) as stream, decoding(name, "xlsx"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles that it cannot keep.
         workbook = pd.ExcelFile(stream, engine="openpyxl")
         sheets = [str(sheet) for sheet in workbook.sheet_names]

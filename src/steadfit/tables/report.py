@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 
-import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
@@ -55,7 +54,7 @@ _MEANINGS = (
 )
 
 
-def page(findings: Findings, data: tuple[Diagnosis, pd.DataFrame] | None) -> str:
+def page(findings: Findings, data: Diagnosis | None) -> str:
     summary = Summary(findings, with_warnings=False)
     body = [
         f"<h1>{as_inline(summary.title)}</h1>",
@@ -77,14 +76,14 @@ def page(findings: Findings, data: tuple[Diagnosis, pd.DataFrame] | None) -> str
             as_html(["This report was made from a saved model, which holds no data to plot."])
         )
     else:
-        counts = data[1]["kind"].value_counts()
+        counts = data.kind_counts()
         columns = [
             ("kind", KINDS),
             ("rows", [f"{counts[kind]:,}" for kind in KINDS]),
             ("a row that", _MEANINGS),
         ]
         body += ["<h2>All rows</h2>", as_html([Grid(columns, frozenset({0, 2}))])]
-        body += ["<h2>Plots</h2>", _gallery(panels(*data))]
+        body += ["<h2>Plots</h2>", _gallery(panels(data))]
     body.append(f"<footer>Made with steadfit {__version__}.</footer>")
     content = "\n".join(body)
     return (

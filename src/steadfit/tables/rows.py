@@ -12,6 +12,8 @@ from steadfit.core.blocks import ArrayBlocks, Block, block_rows
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import draw
 from steadfit.robust.sample import SAMPLE_ROWS
+from steadfit.sos.certificate import Certificate
+from steadfit.tables.certifying import certificate_of
 from steadfit.tables.comparison import LeastSquares
 from steadfit.tables.design import Design
 from steadfit.tables.inspection import Inspector
@@ -54,27 +56,51 @@ class Diagnosis:
         def block_leaders(block: Block) -> Floats:
             rows = block.y.astype(np.intp)
             rows = rows[self.outcome.is_outlier[rows]]
-            own = self.outcome.std_residual
-            misfit = self._observed[rows] - self._fitted(rows) if own is None else own[rows]
+            if (own := self.outcome.std_residual) is not None:
+                return leaders(np.array([rows, -np.abs(own[rows])]))
+            misfit = np.subtract(*_observed_and_fitted(self.design, self.outcome, rows))
             return leaders(np.array([rows, -np.abs(misfit)]))
 
         ranked = self._positions().summarize(
             "Worst rows", block_leaders, lambda first, second: leaders(np.hstack([first, second]))
         )
-        return self._frame(ranked[0].astype(np.intp))
+        return verdicts(self.design, self.outcome, self.inspector, ranked[0].astype(np.intp))
 
+    @cached_property
     def frame(self) -> pd.DataFrame:
-        """All rows, a block at a time."""
+        """The verdicts on the design's rows, made a block at a time."""
         step = max(block_rows(len(self.design.encoding.features) + 1), SAMPLE_ROWS)
-        starts = range(0, len(self.design.y), step)
-        return pd.concat([self._frame(slice(start, start + step)) for start in starts])
+        blocks = (slice(start, start + step) for start in range(0, len(self.design.y), step))
+        return pd.concat(
+            [verdicts(self.design, self.outcome, self.inspector, one) for one in blocks]
+        )
 
     @property
-    def _observed(self) -> Floats:
-        return self.design.y if self.outcome.response is None else self.outcome.response
+    def multiplicity(self) -> Floats:
+        """How many of the table's rows each of the design's stands for."""
+        return np.ones(len(self.design.y))
 
-    def _fitted(self, rows: Indices | slice) -> Floats:
-        return self.outcome.curve.evaluate(self.design.X[rows])[0]
+    @property
+    def all_rows(self) -> Any:
+        return self.frame.copy(deep=False)
+
+    @property
+    def dropped(self) -> Any:
+        return self.design.dropped
+
+    @property
+    def n_flagged(self) -> int:
+        return int(self.outcome.is_outlier.sum())
+
+    def kind_counts(self) -> pd.Series:
+        return self.frame["kind"].value_counts()
+
+    def row_labels(self) -> tuple[pd.Index | None, pd.Index | None]:
+        """Of the flagged rows and of the dropped ones, or None if they are too many to list."""
+        return self.design.index[self.outcome.is_outlier], self.design.dropped
+
+    def certificate(self, **assumed: Any) -> Certificate:
+        return certificate_of(self.design, self.outcome, **assumed)
 
     def _positions(self) -> ArrayBlocks:
         """Row blocks in which each row's response is its position."""
@@ -82,40 +108,49 @@ class Diagnosis:
         positions = np.arange(len(weight), dtype=np.float64)
         return ArrayBlocks(positions[:, None], positions, weight, width=width, progress=Progress())
 
-    def _frame(self, rows: Indices | slice) -> pd.DataFrame:
-        design, outcome, inspector = self.design, self.outcome, self.inspector
-        table, is_outlier = design.table.iloc[rows], outcome.is_outlier[rows]
-        observed, fitted = self._observed[rows], self._fitted(rows)
-        residual = observed - fitted
-        if outcome.std_residual is not None:
-            std_residual = outcome.std_residual[rows]
-        elif outcome.scale:
-            with np.errstate(over="ignore"):
-                std_residual = residual / outcome.scale
-        else:
-            std_residual = np.where(is_outlier, np.copysign(np.inf, residual), 0)
-        leverage = inspector.leverage(table)
-        kinds = is_outlier + 2 * (leverage > inspector.scatter.cutoff)
-        suspect = np.full(len(table), None, dtype=object)
-        suspect[is_outlier] = inspector.suspects(
-            table[is_outlier], observed[is_outlier], design.target_column
-        )
-        index = design.index[rows]
-        columns: dict[str, Any] = {
-            "observed": observed,
-            "fitted": fitted,
-            "residual": residual,
-            "std_residual": std_residual,
-            "weight": outcome.weight[rows],
-            "leverage": leverage,
-            "kind": pd.Categorical.from_codes(kinds, pd.Index(KINDS)),
-            "outlier": is_outlier,
-            "suspect": pd.Series(suspect, index, dtype=object),
-        } | {name: values[rows] for name, values in outcome.extra_columns.items()}
-        if design.names is not None:
-            names = design.names.iloc[rows].astype(object).map(_tidy_label, na_action="ignore")
-            columns = {"label": pd.Series(names.to_numpy(), index, dtype=object)} | columns
-        return pd.DataFrame(columns, index)
+
+def verdicts(
+    design: Design, outcome: Outcome, inspector: Inspector, rows: Indices | slice
+) -> pd.DataFrame:
+    table, is_outlier = design.table.iloc[rows], outcome.is_outlier[rows]
+    observed, fitted = _observed_and_fitted(design, outcome, rows)
+    residual = observed - fitted
+    if outcome.std_residual is not None:
+        std_residual = outcome.std_residual[rows]
+    elif outcome.scale:
+        with np.errstate(over="ignore"):
+            std_residual = residual / outcome.scale
+    else:
+        std_residual = np.where(is_outlier, np.copysign(np.inf, residual), 0)
+    leverage = inspector.leverage(table)
+    kinds = is_outlier + 2 * (leverage > inspector.scatter.cutoff)
+    suspect = np.full(len(table), None, dtype=object)
+    suspect[is_outlier] = inspector.suspects(
+        table[is_outlier], observed[is_outlier], design.target_column
+    )
+    index = design.index[rows]
+    columns: dict[str, Any] = {
+        "observed": observed,
+        "fitted": fitted,
+        "residual": residual,
+        "std_residual": std_residual,
+        "weight": outcome.weight[rows],
+        "leverage": leverage,
+        "kind": pd.Categorical.from_codes(kinds, pd.Index(KINDS)),
+        "outlier": is_outlier,
+        "suspect": pd.Series(suspect, index, dtype=object),
+    } | {name: values[rows] for name, values in outcome.extra_columns.items()}
+    if design.names is not None:
+        names = design.names.iloc[rows].astype(object).map(_tidy_label, na_action="ignore")
+        columns = {"label": pd.Series(names.to_numpy(), index, dtype=object)} | columns
+    return pd.DataFrame(columns, index)
+
+
+def _observed_and_fitted(
+    design: Design, outcome: Outcome, rows: Indices | slice
+) -> tuple[Floats, Floats]:
+    observed = design.y if outcome.response is None else outcome.response
+    return observed[rows], outcome.curve.evaluate(design.X[rows])[0]
 
 
 def _tidy_label(cell: object) -> str:

@@ -14,6 +14,7 @@ from steadfit.core.errors import InputError, listed
 
 MISSING = ("", "NA", "N/A", "NaN", "NULL", "#N/A", "<NA>")
 """Spellings of a missing value, in any letter case."""
+MOST_ROWS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,12 @@ class Source(ABC):
 
     def rows(self, positions: Any) -> str:
         """Such as "data rows 2, 21"."""
-        shown = [repr(label) for label in self.labels[positions[:8]].tolist()]
-        more = f" and {len(positions) - 8:,} more" if len(positions) > 8 else ""
+        return self.named(self.labels[positions[:MOST_ROWS_NAMED]].tolist(), len(positions))
+
+    def named(self, first_labels: Sequence[Any], count: int) -> str:
+        more = f" and {count - len(first_labels):,} more" * (count > len(first_labels))
         noun = "data row" if self.is_file else "row"
-        return f"{noun}{'s' * (len(positions) > 1)} {', '.join(shown)}{more}"
+        return f"{noun}{'s' * (count > 1)} {', '.join(map(repr, first_labels))}{more}"
 
     def option(self, name: str, value: str) -> str:
         return f"--{name} {value!r}" if self.is_file else f"{name}=[{value!r}]"

@@ -15,9 +15,9 @@ import pandas as pd
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
-from steadfit.core.order_statistics import spread
+from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import MAX_TERMS
-from steadfit.tables.columns import level_name, sorted_levels
+from steadfit.tables.columns import level_name
 from steadfit.tables.expressions import (
     EXTRAPOLATIONS,
     FUNCTIONS,
@@ -32,9 +32,9 @@ from steadfit.tables.expressions import (
     Spline,
     described,
     outputs,
-    vector,
 )
 from steadfit.tables.formula import Factor
+from steadfit.tables.observed import Distribution, Observed
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -105,8 +105,9 @@ class _NotListed(Exception):
 
 
 class Learner:
-    def __init__(self, factor: Factor, table: pd.DataFrame, context: Mapping[str, Any]) -> None:
-        self._factor, self._table, self._context = factor, table, context
+    def __init__(self, factor: Factor, observed: Observed, context: Mapping[str, Any]) -> None:
+        self._factor, self._observed, self._context = factor, observed, context
+        self._table = observed.table
 
     def learn(self) -> Learnt | Grouping:
         bases: dict[str, Callable[..., Learnt | Grouping]] = {
@@ -205,35 +206,35 @@ class Learner:
         except (TypeError, ValueError) as error:
             raise InputError(f"Cannot evaluate {self._factor.name}: {error}.") from None
 
-    def _finite(self, argument: Expression) -> Floats:
-        values = vector(argument, self._table)
-        if not np.isfinite(values).any():
+    def _finite(self, argument: Expression) -> Distribution:
+        rows = self._observed.numbers(argument)
+        if not len(rows.values):
             raise InputError(f"{self._factor.name} has no finite value in any row.")
-        return values[np.isfinite(values)]
+        return rows
 
-    def _moderate(self, argument: Expression) -> Floats:
-        """The finite values, unless one is so wild that their mean and variance are useless."""
-        x = self._finite(argument)
-        deviation = x - np.median(x)
-        if not np.abs(deviation / len(x)).max() < FARTHEST_MEAN * spread(
-            deviation, np.ones(len(x))
-        ):
+    def _moderate(self, argument: Expression) -> tuple[Floats, Floats]:
+        """Values and counts, unless one is so wild that the mean and variance are useless."""
+        rows = self._finite(argument)
+        x, counts = rows.values, rows.counts
+        middle = quantile(x, counts)
+        farthest = max(rows.low, rows.high, key=lambda end: abs(end / 2 - middle / 2))
+        if not abs(farthest - middle) / counts.sum() < FARTHEST_MEAN * spread(x - middle, counts):
             raise InputError(
-                f"{described(argument)} has the value {x[np.abs(deviation).argmax()]:g}, so far "
+                f"{described(argument)} has the value {farthest:g}, so far "
                 f"out that {self._factor.name} would lose the digits of all other rows. Use the "
                 "column as it is, with degree for a polynomial, or correct that cell."
             )
-        return x
+        return x, counts
 
     def _scale(
         self, argument: Expression, center: Any = True, scale: Any = True, ddof: float = 1
     ) -> Expression:
-        x = self._moderate(argument)
-        shift = float(x.mean() if center is True else center)
+        x, counts = self._moderate(argument)
+        shift = float(np.average(x, weights=counts) if center is True else center)
         centered = Call("subtract", (argument, Constant(shift)))
         if scale is False:
             return centered
-        deviation = np.sqrt(np.square(x - shift).sum() / max(len(x) - ddof, 1))
+        deviation = np.sqrt(counts @ np.square(x - shift) / max(counts.sum() - ddof, 1))
         return Call(
             "divide", (centered, Constant(float(deviation if scale is True else scale) or 1))
         )
@@ -243,11 +244,11 @@ class Learner:
         degree = self._count("degree", degree, least=1)
         shifts, couplings, norms = np.zeros(degree), np.zeros(degree), np.ones(degree + 1)
         if not raw:
-            x = self._moderate(argument)
+            x, counts = self._moderate(argument)
             if degree >= (n_values := len(np.unique(x))):
                 raise ValueError(f"the degree must be below the number of values, {n_values}")
-            norms[0] = np.sqrt(len(x))
-            previous, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
+            norms[0] = np.sqrt(counts.sum())
+            previous, current = np.zeros(len(x)), np.sqrt(counts) / norms[0]
             for k in range(degree):
                 shifts[k], couplings[k] = (x * current) @ current, norms[k] * (k > 0)
                 following = (x - shifts[k]) * current - couplings[k] * previous
@@ -292,7 +293,7 @@ class Learner:
         if df is None and knots is None:
             raise ValueError("it needs df or knots")
         n_inner = None if df is None else self._count("df", df, least=2) - 2
-        ends = _knots(np.unique(self._finite(argument)), n_inner, knots, lower_bound, upper_bound)
+        ends = _knots(self._finite(argument).distinct(), n_inner, knots, lower_bound, upper_bound)
         full, reduced = (
             self._numbered(NaturalSpline(argument, ends, first), range(first + 1, len(ends) + 1))
             for first in (0, 1)
@@ -304,13 +305,7 @@ class Learner:
     ) -> Grouping:
         from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
-        values = pd.Series(argument.evaluate(self._table))
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            found = [
-                level_name(level) for level in values.cat.remove_unused_categories().cat.categories
-            ]
-        else:
-            found = sorted_levels({level_name(value) for value in values.dropna().unique()})
+        found = self._observed.levels(argument)
         ordered = found if levels is None else [level_name(level) for level in levels]
         if unlisted := [repr(level) for level in sorted(set(found) - set(ordered))]:
             raise ValueError(f"levels lacks {listed(unlisted)}")
@@ -330,14 +325,14 @@ class Learner:
         return int(value)
 
 
-def _knots(x: Floats, n_inner: int | None, inner: Any, low: Any, high: Any) -> Floats:
+def _knots(x: Distribution, n_inner: int | None, inner: Any, low: Any, high: Any) -> Floats:
     """The ends, and between them the ``inner`` knots or ``n_inner`` quantiles of ``x``."""
     if n_inner is not None and inner is not None:
         raise ValueError("give df or knots, not both")
-    low, high = float(x.min() if low is None else low), float(x.max() if high is None else high)
+    low, high = float(x.low if low is None else low), float(x.high if high is None else high)
     if inner is None:
-        x = x[(low <= x) & (x <= high)]
-        inner = np.quantile(x, np.linspace(0, 1, (n_inner or 0) + 2)[1:-1]) if len(x) else []
+        x, shares = x.within(low, high), np.linspace(0, 1, (n_inner or 0) + 2)[1:-1]
+        inner = x.quantiles(shares) if len(x.values) else []
     inner = np.sort(np.ravel(inner).astype(np.float64))
     if not (low < high and ((low < inner) & (inner < high)).all()):
         raise ValueError(

@@ -13,7 +13,7 @@ import pandas as pd
 
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
-from steadfit.tables.reading import format_of, needing_extra
+from steadfit.tables.reading import SEPARATORS, format_of, needing_extra
 
 # A spreadsheet takes a cell of a CSV file for a formula if it starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -29,7 +29,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield stream
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".steadfit-{secrets.token_hex(8)}.tmp")
+    draft = draft_beside(target)
     try:
         with draft.open("xb") as stream:
             if target.exists():
@@ -45,6 +45,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".steadfit-{secrets.token_hex(8)}.tmp")
+
+
 def write_table(table: pd.DataFrame, path: Path, progress: Progress) -> None:
     """As CSV, TSV, Parquet or xlsx, by the suffix of ``path``, without the index."""
     kind = format_of(path)
@@ -54,16 +58,25 @@ def write_table(table: pd.DataFrame, path: Path, progress: Progress) -> None:
         elif kind == "xlsx":
             _write_workbook(table, stream, progress)
         else:
-            write_text(table, stream, "\t" if kind == "tsv" else ",", progress)
+            write_text(table, stream, SEPARATORS[kind], progress)
 
 
-def write_text(table: pd.DataFrame, stream: IO[bytes], separator: str, progress: Progress) -> None:
+def write_text(
+    table: pd.DataFrame,
+    stream: IO[bytes],
+    separator: str,
+    progress: Progress,
+    *,
+    header: bool = True,
+) -> None:
     """An apostrophe goes before text that a spreadsheet would evaluate."""
     for start in progress.steps(range(0, max(len(table), 1), CHUNK_ROWS), "Writing"):
         chunk = table.iloc[start : start + CHUNK_ROWS].rename(columns=_inert)
         for name in chunk.select_dtypes(exclude=["number", "bool"]):
             chunk[name] = chunk[name].map(_inert, na_action="ignore")
-        text = chunk.to_csv(sep=separator, index=False, header=start == 0, lineterminator="\n")
+        text = chunk.to_csv(
+            sep=separator, index=False, header=header and not start, lineterminator="\n"
+        )
         stream.write(text.encode())
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from steadfit.core.blocks import RowBlocks
 from steadfit.core.progress import Progress
 from steadfit.core.validation import check_clip
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.robust.fit import RobustFit
 from steadfit.robust.inference import infer
 from steadfit.tables.design import Design
 from steadfit.tables.methods import outcome
@@ -19,24 +21,32 @@ _KIND_REMARKS = {
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> outcome.Outcome:
+    model = configured(design, options)
+    fitted = model._fit(outcome.named_features(design), design.y, design.weight)
+    source = outcome.row_blocks(design, len(model.powers_), Progress(bool(model.verbose)))
+    return outcome_of(design, model, fitted, source)
+
+
+def configured(design: Design, options: Mapping[str, Any]) -> RobustRegressor:
     outcome.require_numeric_response(design)
     model = RobustRegressor(fit_intercept=design.encoding.has_intercept)
-    model.set_params(**outcome.checked_options("robust", options, model.get_params()))
-    fitted = model._fit(outcome.named_features(design), design.y, design.weight)
-    inference = infer(
-        outcome.row_blocks(design, len(model.powers_), Progress(bool(model.verbose))),
-        fitted,
-        list(outcome.term_members(design, model.powers_).values()),
-        are_counts=design.weights_are_counts,
-    )
+    return model.set_params(**outcome.checked_options("robust", options, model.get_params()))
+
+
+def outcome_of(
+    design: Design, model: RobustRegressor, fitted: RobustFit, source: RowBlocks
+) -> outcome.Outcome:
+    """Two passes over the ``source`` give the standard errors."""
+    totals, terms = design.totals, list(outcome.term_members(design, model.powers_).values())
+    inference = infer(source, fitted.without_rows, terms, are_counts=totals.weights_are_counts)
     remarks = [_KIND_REMARKS[fitted.kind]] if fitted.kind in _KIND_REMARKS else []
     if inference is None:
         remarks.append("There are too few rows for standard errors.")
     elif design.weights_column is not None:
         remarks.append(
             f"The weights in {design.weights_column!r} are whole numbers, so standard errors take "
-            f"them for counts: {design.weight.sum():,.0f} observations."
-            if design.weights_are_counts
+            f"them for counts: {totals.weight:,.0f} observations."
+            if totals.weights_are_counts
             else f"The weights in {design.weights_column!r} are not all whole numbers, so standard "
             "errors take them as relative: each row is one observation."
         )

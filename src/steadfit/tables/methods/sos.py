@@ -7,7 +7,7 @@ import numpy as np
 
 from steadfit.core.validation import check_clip
 from steadfit.sos.estimator import SoSRegressor
-from steadfit.tables.certifying import with_certificate
+from steadfit.tables.certifying import certificate_of, with_certificate
 from steadfit.tables.design import Design
 from steadfit.tables.methods import outcome
 from steadfit.tables.predictor import Curve
@@ -36,9 +36,8 @@ def fit(design: Design, options: Mapping[str, Any]) -> outcome.Outcome:
         details,
         [_gap_in_words(model)],
     )
-    return with_certificate(
-        design, fitted, contamination=model.contamination, loss=model.loss, **assumed
-    )
+    assumed |= {"contamination": model.contamination, "loss": model.loss}
+    return with_certificate(fitted, certificate_of(design, fitted, **assumed))
 
 
 def _gap_in_words(model: SoSRegressor) -> str:

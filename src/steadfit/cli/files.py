@@ -1,0 +1,138 @@
+"""The files that a command reads, whole or in parts, and those that it may write."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from steadfit.cli import printing
+from steadfit.core.dask_files import connected, require_dask
+from steadfit.core.errors import InputError
+from steadfit.core.progress import Progress
+from steadfit.tables.reading import STANDARD_INPUT, Layout, format_of, open_table
+from steadfit.tables.source import Notation, Source
+from steadfit.tables.streaming import inputs, listing, outputs
+from steadfit.tables.streaming.inputs import PartedTable
+
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
+OUTPUT_SUFFIXES = {"rows": _TABLES, "output": _TABLES, "report": (".html",), "save": (".json",)}
+# Each of these promises a format, so a file that has it must not hold another.
+TELLING_SUFFIXES = {*_TABLES, ".html", ".json", ".xls", ".ods", ".pdf", ".gz", ".zip"}
+# A smaller file is read before a progress bar could be.
+LONG_BYTES = 50_000_000
+
+
+@dataclass(frozen=True)
+class Files:
+    """The ``named`` files, folders and patterns, and the ``paths`` that they stand for.
+
+    ``given`` has each option's value by its name.
+    """
+
+    named: Sequence[Path]
+    paths: Sequence[Path]
+    notes: Sequence[str]
+    is_streamed: bool
+    given: Mapping[str, Any]
+
+    @classmethod
+    def find(cls, named: Sequence[Path], given: Mapping[str, Any]) -> "Files":
+        first, kind, wanted = named[0], given["file_format"], given["stream"]
+        if len(named) > 1 or first.is_dir() or listing.is_pattern(first):
+            reason = "Reading a folder or several files"
+        elif wanted or given["scheduler"] is not None:
+            reason = "--stream" if wanted else "--scheduler"
+        elif (
+            wanted is None
+            and given.get("method", "robust") == "robust"
+            and listing.is_large(first, kind or format_of(first))
+        ):
+            reason = f"{first} is large. Unless you give --no-stream, it is read in parts, which"
+        else:
+            return cls(named, named, (), False, given)
+        if wanted is False:
+            raise InputError("--no-stream is for one file, with no --scheduler.")
+        if STANDARD_INPUT in named:
+            raise InputError("Standard input can be read only once, and not in parts. Save it.")
+        paths, notes = listing.expand(named, has_format=kind is not None)
+        require_dask(reason)
+        return cls(named, paths, notes, True, given)
+
+    def open(self) -> Source | PartedTable:
+        given = self.given
+        layout = Layout(
+            given["file_format"],
+            given["separator"],
+            given["encoding"],
+            given["header_row"],
+            given["sheet"],
+        )
+        notation = Notation(given["decimal"], given["thousands"], given["missing"])
+        if not self.is_streamed:
+            return open_table(self.paths[0], layout, notation, self.progress(False))
+        table = inputs.of_files(self.paths, layout, notation, self.progress(False))
+        table.header.notes += self.notes
+        return table
+
+    def progress(self, is_long: bool) -> Progress:
+        is_long |= sum(path.stat().st_size for path in self.paths if path.is_file()) > LONG_BYTES
+        wanted = self.given["progress"]
+        return Progress(is_long and sys.stderr.isatty() if wanted is None else wanted)
+
+    @contextmanager
+    def on_scheduler(self) -> Iterator[None]:
+        if (address := self.given["scheduler"]) is None:
+            yield
+            return
+        with connected(address) as n_workers:
+            printing.warn([f"{address} has no workers yet. Waiting for one."] * (not n_workers))
+            yield
+
+    def check_outputs(self, options: list[str], *other_inputs: Path) -> None:
+        """A long fit should not end in a path that cannot be written, nor destroy its own input."""
+        read = (*self.named, *self.paths, *other_inputs)
+        taken = {_identity(path): f"the input {path}" for path in read}
+        for option in options:
+            if (path := self.given[option]) is None:
+                continue
+            if path == STANDARD_INPUT:
+                raise InputError(
+                    f"--{option} needs a file's name: standard output is for the result."
+                )
+            if (identity := _identity(path)) in taken:
+                raise InputError(
+                    f"--{option} {path} would overwrite {taken[identity]}. Choose another name."
+                )
+            self._check_writable(option, path)
+            taken[identity] = f"the output of --{option}"
+
+    def _check_writable(self, option: str, path: Path) -> None:
+        suffixes = OUTPUT_SUFFIXES[option]
+        has_parts = self.is_streamed and suffixes == _TABLES
+        if path.is_dir() and not (has_parts and outputs.is_folder_of_parts(path)):
+            raise InputError(f"--{option} {path} is a folder. Give a file's name.")
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+        if path.suffix.lower() in TELLING_SUFFIXES - set(suffixes):
+            raise InputError(
+                f"--{option} cannot write {path.suffix} files. Use {' or '.join(suffixes)}."
+            )
+        if not has_parts:
+            return
+        outputs.check_replaceable(path)
+        target = path.resolve()
+        if any(target.is_relative_to(one.resolve()) for one in self.named if one.is_dir()):
+            raise InputError(f"--{option} {path} is in the input's folder, and would be read too.")
+        if any(one.resolve().is_relative_to(target) for one in self.paths):
+            raise InputError(f"--{option} {path} holds the input. Choose another name.")
+
+
+def _identity(path: Path) -> object:
+    """The same for all links to a file, and for standard input that is redirected from it."""
+    with suppress(OSError, ValueError):
+        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_INPUT else path.stat()
+        return status.st_dev, status.st_ino
+    return os.path.realpath(path)

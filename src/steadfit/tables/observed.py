@@ -1,0 +1,68 @@
+"""What a formula's transforms learn from the rows: distributions, categories and combinations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.arrays import Floats
+from steadfit.tables.columns import level_name, sorted_levels
+from steadfit.tables.expressions import Categories, Expression, vector
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Finite ``values`` that each stand for ``counts`` rows, and the least and greatest row."""
+
+    values: Floats
+    counts: Floats
+    low: float
+    high: float
+
+    def within(self, low: float, high: float) -> "Distribution":
+        values = self.values.clip(self.low, self.high)
+        is_inside = (low <= values) & (values <= high)
+        return Distribution(values[is_inside], self.counts[is_inside], low, high)
+
+    def distinct(self) -> "Distribution":
+        """Equal values count once."""
+        values, first, n_equal = np.unique(self.values, return_index=True, return_counts=True)
+        return Distribution(
+            values, np.where(n_equal > 1, 1, self.counts[first]), self.low, self.high
+        )
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """``numpy.quantile`` of the rows."""
+        order = self.values.argsort()
+        ends, last = self.counts[order].cumsum(), len(order) - 1
+        fraction, rank = np.modf(shares * (ends[-1] - 1))
+        below, above = (
+            self.values[order[ends.searchsorted(rank + step, side="right").clip(max=last)]]
+            for step in (0, 1)
+        )
+        return below + fraction * (above - below)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The complete rows' clean cells."""
+
+    table: pd.DataFrame
+
+    def numbers(self, argument: Expression) -> Distribution:
+        x = vector(argument, self.table)
+        x = x[np.isfinite(x)]
+        return Distribution(x, np.ones(len(x)), x.min(initial=np.inf), x.max(initial=-np.inf))
+
+    def levels(self, argument: Expression) -> list[str]:
+        """In the order of a pandas categorical, or else sorted."""
+        values = pd.Series(argument.evaluate(self.table))
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            return list(map(level_name, values.cat.remove_unused_categories().cat.categories))
+        return sorted_levels({level_name(value) for value in values.dropna().unique()})
+
+    def combinations(self, factors: Sequence[Categories]) -> set[tuple[int, ...]]:
+        """The places of the levels that occur together."""
+        places = pd.DataFrame(np.column_stack([factor.places(self.table) for factor in factors]))
+        return set(places.drop_duplicates().itertuples(index=False, name=None))
