@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test benchmark-accuracy benchmark-speed benchmark-tables
-.PHONY: benchmark-inference benchmark-files
+.PHONY: benchmark-inference benchmark-files benchmark-large
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
 demo: .venv/has-steadfit
@@ -19,7 +19,7 @@ test: .venv/has-dev
 benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
 	$(BIN)/python benchmarks/sos_$*.py
 
-benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files: benchmark-%: .venv/has-dev
+benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files benchmark-large: benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py
 
 SHRINKAGE_PAPER := $(addprefix benchmark-shrinkage-,lasso flips figure2 figure3-left figure3-right)

@@ -15,15 +15,18 @@ from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
+import cloudpickle
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
+from click.testing import CliRunner
 from distributed import Client
 from threadpoolctl import threadpool_limits
 from tools import print_table
 
 import steadfit
+from steadfit.cli.main import main as main_command
 from steadfit.core.partitions import Partitions
 
 FEATURES = [f"x{column}" for column in range(10)]
@@ -68,6 +71,11 @@ def estimator(folder):
 
 def analysis(folder):
     return steadfit.fit("y ~ .", dd.read_parquet(folder)).coefficients["estimate"].to_numpy()
+
+
+def command(folder):
+    result = CliRunner().invoke(main_command, ["fit", str(folder), "--target", "y", "--stream"])
+    assert result.exit_code == 0, result.stderr
 
 
 def coefficients(rows):
@@ -139,10 +147,29 @@ def order_rows(rng, n_rows=1_000_000):
         yield [f"{leverage}, {shift}", kind, f"{max(gaps):.2f}"]
 
 
+def traffic_rows(folder):
+    """What goes out with each task of a pass, and what one partition's task gives back."""
+    original, rows = Partitions.summarize, []
+
+    def weighed(partitions, label, summary, merge):
+        last = Partitions(
+            partitions.parts[-1:], ["the last"], partitions.progress, partitions.prepare
+        )
+        out, back = (partitions.prepare, summary), original(last, label, summary, merge)
+        rows.append([label, *(f"{len(cloudpickle.dumps(one)) / 1e3:,.0f}" for one in (out, back))])
+        return original(partitions, label, summary, merge)
+
+    with mock.patch.object(Partitions, "summarize", weighed):
+        for job in (estimator, analysis):
+            job(folder)
+    return rows
+
+
 JOBS = {
     "one pass for X'X": (gram, 0),
     "RobustRegressor": (estimator, 0),
     "steadfit.fit": (analysis, 0),
+    "steadfit fit FOLDER": (command, 0),
     "RobustRegressor, one worker": (estimator, 1),
     "RobustRegressor, two workers": (estimator, 2),
 }
@@ -162,6 +189,8 @@ def main():
         folders = {count: Path(scratch, str(count)) for count in (chosen.rows // 10, chosen.rows)}
         for count, folder in folders.items():
             write_files(folder, count, second)
+        header = ["pass", "kB out", "kB back"]
+        print_table("For each partition", header, traffic_rows(folders[chosen.rows // 10]))
         header = ["rows", "job", "seconds", "ratio", "peak GB", "passes", "error"]
         print_table("Ten features, with 10% bad leverage", header, cost_rows(folders, JOBS))
 

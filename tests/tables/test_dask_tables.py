@@ -38,7 +38,7 @@ def untidy(n=300):
         (FORMULA, {"weights": "count", "label": "seller"}),
         ("price ~ area + age", {"contamination": 0.05, "degree": 2}),
         ("log(price) ~ bs(area, df=5) + log(age) + C(rooms) * district", {}),
-        ("price ~ 0 + scale(area) + poly(age, 2) + C(area > 100) + cr(rooms, df=3)", {}),
+        ("price ~ 0 + scale(area) + center(age) + C(age > 40) + cr(rooms, df=3)", {}),
         ("price ~ 1", {}),
     ],
 )
