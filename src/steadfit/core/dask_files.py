@@ -18,7 +18,8 @@ def require_dask(reason: str) -> None:
         import distributed  # noqa: F401
     except ImportError:
         raise InputError(
-            f"{reason} needs the extra 'dask'. Install it with: pip install 'dask[dataframe,distributed]'"
+            f"{reason} needs the extra 'dask'. Install it with: "
+            "pip install 'dask[dataframe,distributed]'"
         ) from None
 
 
