@@ -1,4 +1,4 @@
-"""Zhu and Zhou's two ideas for a neural network. Needs the extra: ``pip install steadfit[torch]``.
+"""Zhu and Zhou's two ideas for a neural network. Needs the extra ``torch``.
 
 Zhu and Zhou (2021), "Taming heavy-tailed features by shrinkage", AISTATS.
 """
@@ -14,7 +14,7 @@ try:
     import torch
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "steadfit.torch needs PyTorch. Install it with: pip install 'steadfit[torch]'", name="torch"
+        "steadfit.torch needs PyTorch. Install it with: pip install torch", name="torch"
     ) from error
 
 __all__ = ["L4Shrinkage", "NoisyLabelLoss"]

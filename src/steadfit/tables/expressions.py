@@ -118,8 +118,8 @@ class Spline:
             )
         x = x.clip(low, high) if self.extrapolation == "clip" else x
         basis = np.eye(len(self.knots) - self.degree - 1)[:, self.first :]
-        # A copy, because SciPy refuses the unaligned arrays that a Dask worker can receive.
-        values = BSpline(self.knots.copy(), basis, self.degree)(x)
+        # Copies, because SciPy refuses the unaligned arrays that a Dask worker can receive.
+        values = BSpline(self.knots.copy(), basis, self.degree)(x.copy())
         if self.extrapolation in ("zero", "na"):
             values[is_outside] = 0 if self.extrapolation == "zero" else np.nan
         return values.T
@@ -139,7 +139,9 @@ class NaturalSpline:
             self.knots, np.eye(len(self.knots))[:, self.first :], bc_type="natural"
         )
         inside = x.clip(self.knots[0], self.knots[-1])
-        return (spline(inside) + (x - inside)[:, None] * spline(inside, 1)).T
+        values = spline(inside) + (x - inside)[:, None] * spline(inside, 1)
+        # At a knot, the other splines are 0 but for rounding, which would pass for their spread.
+        return np.where(np.abs(values) < 1e-14, 0, values).T
 
 
 @dataclass(frozen=True)

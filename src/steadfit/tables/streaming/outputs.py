@@ -55,7 +55,8 @@ def write_parts(parts: Partitions[pd.DataFrame], path: Path) -> None:
         error.filename = str(path)  # The user has never heard of the draft.
         raise
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        if draft.exists():  # Once it has another name, tasks that still run cannot add to it.
+            shutil.rmtree(draft.rename(draft_beside(target)), ignore_errors=True)
     shutil.rmtree(old) if old.is_dir() else old.unlink(missing_ok=True)
 
 
