@@ -1,6 +1,6 @@
 """A bound on any fitted regressor's error on the uncorrupted sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -10,8 +10,11 @@ from sklearn.base import is_classifier
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
+from steadfit.core.blocks import RowBlocks
+from steadfit.core.dask_predictions import predicted_blocks
 from steadfit.core.errors import InputError
 from steadfit.robust.budget import removable_weight
+from steadfit.sos.misfits import Misfits, binned_misfits
 
 LOSSES = ("squared", "absolute")
 
@@ -80,6 +83,7 @@ def certify(
     model : fitted regressor
         Anything with ``predict``. It may have been fitted to these rows or to others.
     X, y : the rows as observed
+        They may be Dask arrays or data frames, which are read once.
     contamination : float in [0, 0.5)
         Assumed upper bound on the share of corrupted rows.
     kurtosis : float, at least 1, default=4
@@ -93,30 +97,46 @@ def certify(
     ----------
     .. [1] Klivans, Kothari and Meka (2018), "Efficient algorithms for outlier-robust regression".
     """
-    share = validation.check_stated_contamination(contamination)
-    validation.check_choice("loss", loss, LOSSES)
-    if not (isinstance(kurtosis, Real) and kurtosis >= 1):
-        raise InputError(f"kurtosis must be at least 1 (normal noise has 3), got {kurtosis!r}.")
+    assumed = _assumed(contamination, kurtosis, loss)
     if not hasattr(model, "predict") or (hasattr(model, "get_params") and is_classifier(model)):
         raise InputError(f"certify needs a fitted regressor, got {type(model).__name__}.")
-    fitted = np.asarray(model.predict(X), dtype=np.float64)
-    if fitted.size != len(fitted):
-        raise InputError(f"certify needs one prediction for each row, got shape {fitted.shape}.")
+    if validation.is_dask(X):
+        return _proved(assumed, binned_misfits(predicted_blocks(model, X, y, sample_weight)))
+    fitted = validation.check_predictions(model.predict(X))
     response = validation.check_response(y, len(fitted))
     weight = validation.check_sample_weight(sample_weight, len(fitted))
-    with np.errstate(over="ignore"):
-        misfit = np.abs(response - fitted.ravel())[weight > 0]
-    weight = weight[weight > 0]
-    corrupted = removable_weight(share, weight.sum(), len(weight)) / weight.sum()
-    bound, trimmed = _best_bound(misfit, weight, corrupted, float(kurtosis), loss == "absolute")
-    return Certificate(bound, share, float(kurtosis), loss, trimmed)
+    return _proved(assumed, Misfits.of(response, fitted, weight))
+
+
+def certify_blocks(
+    predictions: RowBlocks, *, contamination: float, kurtosis: float = 4.0, loss: str = "squared"
+) -> Certificate:
+    """As `certify`, in one pass over blocks whose one feature is the prediction."""
+    return _proved(_assumed(contamination, kurtosis, loss), binned_misfits(predictions))
+
+
+def _assumed(contamination: object, kurtosis: object, loss: object) -> Certificate:
+    """The checked assumptions, with no bound yet."""
+    share = validation.check_stated_contamination(contamination)
+    if not (isinstance(kurtosis, Real) and float(kurtosis) >= 1):
+        raise InputError(f"kurtosis must be at least 1 (normal noise has 3), got {kurtosis!r}.")
+    return Certificate(
+        np.inf, share, float(kurtosis), validation.check_choice("loss", loss, LOSSES), 0.0
+    )
+
+
+def _proved(assumed: Certificate, rows: Misfits) -> Certificate:
+    total, is_absolute = rows.weight.sum(), assumed.loss == "absolute"
+    corrupted = removable_weight(assumed.contamination, total, rows.n_rows) / total
+    bound, trimmed = _best_bound(rows.size, rows.weight, corrupted, assumed.kurtosis, is_absolute)
+    return replace(assumed, error_bound=bound, trimmed_share=trimmed)
 
 
 def _best_bound(
     misfit: Floats, weight: Floats, corrupted: float, kurtosis: float, is_absolute: bool
 ) -> tuple[float, float]:
-    order = misfit.argsort()  # NaN sorts last.
-    misfit, share = np.where(np.isnan(misfit), np.inf, misfit)[order], weight[order] / weight.sum()
+    order = misfit.argsort()
+    misfit, share = misfit[order], weight[order] / weight.sum()
     trimmed = np.append(share[:0:-1].cumsum()[::-1], 0)
     missed = corrupted + trimmed
     # With no row missed, the error is known whatever the kurtosis.
