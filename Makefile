@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test benchmark-accuracy benchmark-speed benchmark-tables
+.PHONY: demo test docs benchmark-accuracy benchmark-speed benchmark-tables
 .PHONY: benchmark-inference benchmark-files benchmark-large
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
@@ -14,7 +14,11 @@ test: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+docs: .venv/has-dev
+	$(BIN)/mkdocs build --strict
 
 benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
 	$(BIN)/python benchmarks/sos_$*.py

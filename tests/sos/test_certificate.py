@@ -94,3 +94,15 @@ def test_weights_are_repeat_counts():
 def test_bad_input(model, options, message):
     with pytest.raises(ValueError, match=message):
         certify(model, [[0], [1]], [0, 1], **{"contamination": 0.1, **options})
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_the_absolute_bound_follows_the_units(unit):
+    y = np.random.default_rng(0).normal(size=200)
+    X = np.zeros((200, 1))
+    zero = LinearRegression().fit(X, 0 * y)
+    plain, scaled = (
+        certify(zero, X, y * factor, contamination=0.05, loss="absolute").error_bound
+        for factor in (1, unit)
+    )
+    assert scaled / unit == pytest.approx(plain)

@@ -91,7 +91,7 @@ def certify(
         uncorrupted sample. Do not estimate it from the rows that fit well: that is circular.
     loss : {"squared", "absolute"}, default="squared"
     sample_weight : array of shape (n_samples,), optional
-        Repeat counts.
+        Repeat counts. Shares of the rows are then shares of their weight.
 
     References
     ----------
@@ -118,7 +118,7 @@ def certify_blocks(
 def _assumed(contamination: object, kurtosis: object, loss: object) -> Certificate:
     """The checked assumptions, with no bound yet."""
     share = validation.check_stated_contamination(contamination)
-    if not (isinstance(kurtosis, Real) and float(kurtosis) >= 1):
+    if isinstance(kurtosis, bool) or not (isinstance(kurtosis, Real) and float(kurtosis) >= 1):
         raise InputError(f"kurtosis must be at least 1 (normal noise has 3), got {kurtosis!r}.")
     return Certificate(
         np.inf, share, float(kurtosis), validation.check_choice("loss", loss, LOSSES), 0.0
@@ -145,10 +145,15 @@ def _best_bound(
         return np.inf, 0.0
     trimmed, missed = trimmed[usable], missed[usable]
     carried = missed + np.sqrt(missed * (1 - missed) * min(kurtosis - 1, 1e300))
+    # In units of the least cut, so that squares neither vanish nor overflow for want of scale.
+    sizes = misfit[usable]
+    unit = sizes[(sizes > 0) & (sizes < np.inf)].min(initial=np.finfo(np.float64).max)
     with np.errstate(over="ignore", divide="ignore"):
-        bounds = (share * misfit**2).cumsum()[usable] / np.maximum(1 - carried, 1e-300)
-        if is_absolute and bounds.min() < np.inf:
-            bounds = (share * misfit).cumsum()[usable] + np.sqrt(missed * carried * bounds.min())
+        squares = (share * (misfit / unit) ** 2).cumsum()[usable] / np.maximum(1 - carried, 1e-300)
+        bounds = squares * unit * unit
+        if is_absolute and squares.min() < np.inf:
+            slack = np.sqrt(missed * carried * squares.min()) * unit
+            bounds = (share * misfit).cumsum()[usable] + slack
     return float(bounds.min() * (1 + 1e-12)), float(trimmed[bounds.argmin()])
 
 
