@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from steadfit.core.errors import InputError
+from steadfit.tables import formula_size
 from steadfit.tables.expressions import FUNCTIONS
 from steadfit.tables.source import Source, tidy_name
 
 _QUOTED = re.compile(r"""`([^`]*)`|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\^""")
-_ALIAS = re.compile(r"_quoted(\d+)_")
+_ALIAS = re.compile(r"_quoted\d+_")
 # What to write in place of a name from R's formulas.
 _FROM_R = {
     "factor": "C(g)",
@@ -92,6 +93,7 @@ def parse(
     """A dot stands for all columns but the target's and the ``reserved``."""
     if not isinstance(text, str):
         raise InputError(f"The formula must be text, such as 'y ~ x'; got {type(text).__name__}.")
+    formula_size.check_length(text)
     parser = _Parser(text, source, context)
     sides = parser.sides([])
     named = {
@@ -106,6 +108,7 @@ def parse(
         raise InputError(f"{target.name!r} is the response, so it cannot also come after ~.")
     if not terms:
         raise InputError(f"The formula {text!r} has no term and no intercept.")
+    formula_size.check_interactions(terms)
     optional = frozenset(others) - named if parser.has_dot else frozenset()
     return Formula(text, target, tuple(filter(None, terms)), () in terms, optional, context)
 
@@ -115,8 +118,13 @@ class _Parser:
 
     def __init__(self, text: str, source: Source, context: Mapping[str, Any]) -> None:
         self._text, self._source, self._context = text, source, context
-        self._quoted: list[str] = []
-        self._plain = _QUOTED.sub(self._replace, unicodedata.normalize("NFC", text))
+        self._aliases: dict[str, str] = {}
+        self._quoted: dict[str, str] = {}
+        text = unicodedata.normalize("NFC", text)
+        self._bare_names = set(re.findall(r"[^\W\d][\w.]*", _QUOTED.sub(" ", text)))
+        for name in filter(_ALIAS.search, self._bare_names):
+            raise InputError(f"Put the name {name!r} between backticks.")
+        self._plain = _QUOTED.sub(self._replace, text)
         self.has_dot = False
 
     def sides(self, dot: Sequence[str]) -> list[list[tuple[Factor, ...]]]:
@@ -124,16 +132,27 @@ class _Parser:
         from formulaic import Formula as Terms
         from formulaic import SimpleFormula
         from formulaic.errors import FormulaicError
+        from formulaic.parser import DefaultFormulaParser
 
         available = [self._alias(name) for name in dot]
         try:
             self._check_tokens()
+            formula_size.check_expansion(DefaultFormulaParser().get_ast(self._plain), len(dot))
             parsed = Terms(self._plain, _context={"__formulaic_variables_available__": available})
         except (FormulaicError, SyntaxError) as error:
             cause = self._restore(getattr(error, "msg", str(error)).partition("\n")[0], "{}")
             raise InputError(
                 f"Cannot read the formula {self._text!r}: {cause.rstrip('.')}. Put a name that has "
                 "spaces or symbols, or that is a Python keyword, between backticks."
+            ) from None
+        except (RecursionError, MemoryError):  # Python's parser raises either when it is too deep.
+            raise formula_size.too_deep() from None
+        except InputError:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError):
+            # formulaic stumbles on some misplaced brackets and operators before it can name them.
+            raise InputError(
+                f"Cannot read the formula {self._text!r}: look for a stray bracket or operator."
             ) from None
         sides: list[Any] = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
         if not all(isinstance(side, SimpleFormula) for side in sides):
@@ -150,6 +169,7 @@ class _Parser:
         tokens = [
             (getattr(token.kind, "value", ""), token.token) for token in tokenize(self._plain)
         ]
+        formula_size.check_operators(sum(kind == "operator" for kind, _ in tokens))
         self.has_dot = any(word == "." for _, word in tokens)
         for (kind, word), (_, following) in zip(tokens, [*tokens[1:], ("", "")], strict=True):
             if kind == "name" and word != ".":
@@ -168,8 +188,12 @@ class _Parser:
         if factor.eval_method.value == "literal":
             raise InputError(f"{factor.expr} is not a term. For arithmetic, write I(2 * x).")
         finder = _ColumnFinder(self)
-        syntax = finder.visit(ast.parse(factor.expr, mode="eval").body)
-        return Factor(self._restore(factor.expr), syntax, finder.columns)
+        try:
+            syntax = ast.parse(factor.expr, mode="eval").body
+        except SyntaxError as error:
+            raise InputError(f"Cannot read {self._restore(factor.expr)!r}: {error.msg}.") from None
+        formula_size.check_depth(syntax)
+        return Factor(self._restore(factor.expr), finder.visit(syntax), finder.columns)
 
     def column(self, dotted: str) -> str | None:
         """Python's parser folds letters such as the micro sign, so names are compared folded."""
@@ -197,20 +221,17 @@ class _Parser:
     def _alias(self, name: str) -> str:
         """A name has one spelling, so that ``. - x`` and ``x + `x``` mean what they say."""
         name = tidy_name(name)
-        if name in self._bare_names and not _ALIAS.search(name):
+        if name in self._bare_names:
             return name
-        if name not in self._quoted:
-            self._quoted.append(name)
-        return f"_quoted{self._quoted.index(name)}_"
-
-    @property
-    def _bare_names(self) -> list[str]:
-        return re.findall(
-            r"[^\W\d][\w.]*", _QUOTED.sub(" ", unicodedata.normalize("NFC", self._text))
-        )
+        alias = self._aliases.setdefault(name, f"_quoted{len(self._aliases)}_")
+        self._quoted[alias] = name
+        return alias
 
     def _restore(self, code: str, template: str = "`{}`") -> str:
-        return _ALIAS.sub(lambda match: template.format(self._quoted[int(match[1])]), code)
+        def restored(match: re.Match[str]) -> str:
+            return template.format(self._quoted[match[0]]) if match[0] in self._quoted else match[0]
+
+        return _ALIAS.sub(restored, code)
 
 
 class _ColumnFinder(ast.NodeTransformer):

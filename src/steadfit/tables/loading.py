@@ -15,13 +15,18 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.core.polynomial import MAX_TERMS, Monomials, Polynomial, monomial_powers
 from steadfit.robust.intervals import NoiseLaw, Uncertainty
-from steadfit.tables import expressions
+from steadfit.tables import expressions, formula_size
 from steadfit.tables.encoding import Crossing, Encoding, Feature
 from steadfit.tables.expressions import Expression
 from steadfit.tables.findings import Findings
 from steadfit.tables.predictor import INVERSE_LINKS, Curve, Predictor
 from steadfit.tables.saving import FORMAT, FORMAT_VERSION
 from steadfit.tables.summary import Summary
+
+# A model of 2,500 terms takes about 200 MB, nearly all of it for the standard errors.
+MOST_BYTES = 500_000_000
+# center and scale can each put two calls in the place of one.
+MOST_DEPTH = 2 * formula_size.MOST_DEPTH
 
 _WORD_COLUMNS = ("label", "kind", "suspect")
 
@@ -53,8 +58,22 @@ def _checking(path: str | os.PathLike[str], part: str) -> Iterator[None]:
     raise InputError(f"The model in {path} is damaged, in {part!r}: {cause}. Save it again.")
 
 
+def _content(path: Path) -> bytearray:
+    """A pipe does not say how long it is, so what is read is counted too."""
+    content, size = bytearray(), path.stat().st_size
+    with path.open("rb") as stream:
+        while size <= MOST_BYTES and (piece := stream.read(2**20)):
+            content += piece
+            size = max(size, len(content))
+    if size > MOST_BYTES:
+        raise InputError(
+            f"{path} is not a steadfit model: it is over the limit of {MOST_BYTES / 1e6:g} MB."
+        )
+    return content
+
+
 def _document(path: Path) -> Any:
-    content = path.read_bytes()
+    content = _content(path)
     foreign = InputError(f"{path} is not a steadfit model. Make one with save, or with --save.")
     try:
         document = json.loads(content)
@@ -64,6 +83,8 @@ def _document(path: Path) -> Any:
         raise InputError(
             f"{path} is not a whole steadfit model: it is truncated or damaged ({error})."
         ) from None
+    except MemoryError:
+        raise InputError(f"There is not enough memory to read the model in {path}.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise foreign
     version = document.get("format_version")
@@ -79,7 +100,7 @@ def _document(path: Path) -> Any:
 
 def _encoding(saved: Any) -> Encoding:
     inputs = {name: _choice(kind, ("number", "category")) for name, kind in saved["inputs"].items()}
-    factors = tuple(_expression(factor) for factor in saved["factors"])
+    factors = tuple(_factors(saved["factors"]))
     for factor in factors:
         for name in expressions.columns_in(factor):
             _choice(name, inputs)
@@ -101,6 +122,17 @@ def _encoding(saved: Any) -> Encoding:
     return Encoding(inputs, factors, features, has_intercept, missing, crossings)
 
 
+def _factors(saved: Any) -> Iterator[Expression]:
+    """A few bytes can stand for a large matrix, so stop at more outputs than any fit has."""
+    added = 0
+    for factor in map(_expression, saved):
+        width = expressions.n_outputs(factor)
+        added += max(width - 1, 0)
+        if width > MAX_TERMS + 1 or added > 2 * MAX_TERMS:
+            raise InputError(f"its terms add more columns than the limit, {MAX_TERMS:,}")
+        yield factor
+
+
 def _crossing(saved: Any, factors: tuple[Expression, ...]) -> Crossing:
     places = tuple(_place(place, len(factors)) for place in saved["factors"])
     _require(len(places) > 1, "a crossing")
@@ -109,7 +141,7 @@ def _crossing(saved: Any, factors: tuple[Expression, ...]) -> Crossing:
     return Crossing(places, unseen)
 
 
-def _expression(saved: Any) -> Expression:
+def _expression(saved: Any, depth: int = 0) -> Expression:
     match saved["type"]:
         case "column":
             return expressions.Column(_typed(saved["name"], str))
@@ -121,7 +153,10 @@ def _expression(saved: Any) -> Expression:
             if (function := _typed(saved["function"], str)) not in expressions.FUNCTIONS:
                 raise InputError(f"a saved formula may not call {function[:40]!r}")
             _require(len(saved["arguments"]) == expressions.FUNCTIONS[function][1], "a call")
-            return expressions.Call(function, tuple(map(_argument, saved["arguments"])))
+            if depth >= MOST_DEPTH:
+                raise InputError(f"its calls are nested deeper than the limit, {MOST_DEPTH}")
+            arguments = tuple(_argument(argument, depth + 1) for argument in saved["arguments"])
+            return expressions.Call(function, arguments)
         case "powers":
             degree = _place(len(saved["shifts"]) - 1, MAX_TERMS) + 1
             shifts, couplings = (_array(saved[key], degree) for key in ("shifts", "couplings"))
@@ -153,9 +188,9 @@ def _expression(saved: Any) -> Expression:
     raise InputError(f"{str(saved['type'])[:40]!r} is not a kind of expression")
 
 
-def _argument(saved: Any) -> Expression:
+def _argument(saved: Any, depth: int = 0) -> Expression:
     _choice(saved["type"], ("column", "text", "number", "call"))
-    return _expression(saved)
+    return _expression(saved, depth)
 
 
 def _curve(saved: Any, n_features: int) -> Curve:
@@ -227,10 +262,13 @@ def _knots(saved: Any) -> Floats:
 
 
 def _array(saved: Any, *shape: int, positive: bool = False) -> Floats:
-    array = np.array(saved)
-    _require(array.dtype.kind in "if" and array.shape == shape, "a list of numbers")
+    # Left to choose the type, NumPy would give every cell the size of the longest text among them.
+    cells = np.array(saved, dtype=object)
+    is_numbers = cells.shape == shape and set(map(type, cells.flat)) <= {int, float}
+    _require(is_numbers, "a list of numbers")
+    array = cells.astype(np.float64)
     _require(np.isfinite(array).all() and (not positive or (array > 0).all()), "a number")
-    return array.astype(np.float64)
+    return array
 
 
 def _number(saved: Any) -> float:

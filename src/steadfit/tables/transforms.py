@@ -312,6 +312,10 @@ class Learner:
         contrasts = contrasts() if isinstance(contrasts, type) else contrasts
         if not isinstance(contrasts, Contrasts):
             contrasts = TreatmentContrasts() if contrasts is None else CustomContrasts(contrasts)
+        if isinstance(contrasts, CustomContrasts):
+            coding = np.asarray(contrasts.contrasts, dtype=np.float64)
+            if coding.ndim != 2 or not np.isfinite(coding).all():
+                raise ValueError("contrasts must be a matrix of numbers, or such as contr.sum")
         if isinstance(base := getattr(contrasts, "base", None), Real):
             contrasts = type(contrasts)(base=level_name(base))
         return Grouping(self._factor.name, argument, tuple(dict.fromkeys(ordered)), contrasts)
