@@ -8,7 +8,7 @@ standard deviations of the features. A data frame or series comes back as one.
 
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from sklearn.utils import check_array, check_consistent_length
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError
 from steadfit.core.linear_algebra import whitening
-from steadfit.core.validation import check_response, check_seed, refuse_dask
+from steadfit.core.validation import as_number, check_response, check_seed, refuse_dask
 
 __all__ = [
     "Ambiguous",
@@ -271,7 +271,7 @@ class _Clean:
 
 def _check_numbers(**arguments: float) -> None:
     for name, value in arguments.items():
-        if not isinstance(value, Real) or not np.isfinite(value):
+        if not np.isfinite(as_number(value)):
             raise InputError(f"{name} must be a finite number, got {value!r}.")
 
 

@@ -176,7 +176,7 @@ def test_a_binding_norm_bound_against_a_grid(loss, power):
 
 def test_a_time_limit_returns_a_good_fit_and_an_honest_gap():
     X, y, _ = clustered()
-    with pytest.warns(ConvergenceWarning, match="time limit.*lower_bound_ is 0"):
+    with pytest.warns(ConvergenceWarning, match="time limit.*the bound is 0"):
         model = SoSRegressor(time_limit=1e-6).fit(X, y)
     assert model.objective_ == pytest.approx(best_squared(X, y, 0.1)[0])
     assert (model.lower_bound_, model.gap_) == (0, 1)
@@ -186,7 +186,7 @@ def test_a_time_limit_returns_a_good_fit_and_an_honest_gap():
 def test_faint_noise_keeps_both_bounds_safe_and_only_squared_loss_tight():
     X, y, corrupted = clustered(20, 1)
     y = np.where(corrupted, y, X[:, 0] + 1e-5 * np.random.default_rng(1).normal(size=20))
-    with pytest.warns(ConvergenceWarning, match="loss='squared'"):
+    with pytest.warns(ConvergenceWarning, match="squared loss"):
         assert SoSRegressor(loss="absolute").fit(X, y).lower_bound_ <= best_absolute(X, y, 0.1)[0]
     optimum = best_squared(X, y, 0.1)[0]
     assert 0.99 * optimum < SoSRegressor().fit(X, y).lower_bound_ <= optimum

@@ -99,6 +99,20 @@ def test_one_far_row_gives_the_number_of_rows(cell):
     assert 199.99 < found.lower <= found.upper <= 200
 
 
+@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_cells_near_the_largest_double_give_what_small_ones_do(degree, fit_intercept):
+    table = np.random.default_rng(0).uniform(0.6, 1, size=(50, 3))
+    table[0] = -1
+    options = {"degree": degree, "fit_intercept": fit_intercept}
+    small = hypercontractivity(table[:, :2], table[:, 2], **options)
+    large = hypercontractivity(1.7e308 * table[:, :2], 1.7e308 * table[:, 2], **options)
+    assert (large.lower, large.upper) == pytest.approx((small.lower, small.upper), rel=1e-6)
+    if degree == 1:
+        units = np.array([1.7e308] * 2 + [1] * fit_intercept + [1.7e308])
+        assert large.direction * units == pytest.approx(small.direction, rel=1e-4, abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [

@@ -13,16 +13,41 @@ _SLACK = 1e-11
 
 def quantile(values: Floats, weight: Floats, share: float = 0.5) -> float:
     """The value with ``share`` of the weight below it, or the midpoint if there is a range."""
+    return float(quantiles(values, weight, share))
+
+
+def quantiles(values: Floats, weight: Floats, share: float = 0.5) -> Floats:
+    """The `quantile` of each line, along the last axis."""
     if weight.min() == weight.max():  # Sorting values is several times faster than indices.
-        ordered, count = np.sort(values), len(values)
+        ordered, count = np.sort(values), values.shape[-1]
         low, high = int(share * count * (1 - _SLACK)), int(share * count * (1 + _SLACK))
-    else:
-        order = values.argsort()
-        ordered, cumulative = values[order], weight[order].cumsum()
-        target = share * cumulative[-1]
-        low, high = cumulative.searchsorted([target * (1 - _SLACK), target * (1 + _SLACK)])
-    last = len(values) - 1
-    return float(ordered[min(low, last)] / 2 + ordered[min(high, last)] / 2)
+        return ordered[..., min(low, count - 1)] / 2 + ordered[..., min(high, count - 1)] / 2
+    ordered, weight = ascending(values, weight)
+    cumulative = weight.cumsum(axis=-1)
+    lower = lower_quantiles(ordered, cumulative, share)
+    return lower / 2 + _reached(ordered, cumulative, share * (1 + _SLACK)) / 2
+
+
+def ascending(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Each line in order, and weights in proportion that broadcast against the result."""
+    if weight.min() == weight.max():
+        return np.sort(values), np.ones(values.shape[-1], dtype=np.intp)
+    order = values.argsort()
+    if values.ndim == 1:
+        return values[order], weight[order]
+    return np.take_along_axis(values, order, axis=1), np.take_along_axis(weight, order, axis=1)
+
+
+def lower_quantiles(ordered: Floats, cumulative: Floats, share: float) -> Floats:
+    """Of lines in order, with their ``cumulative`` weight: the low end of each quantile's range."""
+    return _reached(ordered, cumulative, share * (1 - _SLACK))
+
+
+def _reached(ordered: Floats, cumulative: Floats, share: float) -> Floats:
+    if cumulative.ndim == 1:
+        return ordered[..., cumulative[:-1].searchsorted(share * cumulative[-1])]
+    places = (cumulative >= min(share, 1) * cumulative[:, -1:]).argmax(axis=1)
+    return ordered[np.arange(len(ordered)), places]
 
 
 def spread(deviation: Floats, weight: Floats) -> float:

@@ -8,6 +8,7 @@ from math import comb
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.blocks import block_rows
 from steadfit.core.errors import InputError
 
 MAX_TERMS = 2_500
@@ -142,6 +143,15 @@ class Polynomial:
 
     def evaluate(self, X: Floats) -> Floats:
         return self.intercept + self.coef @ self.monomials.evaluate(X)
+
+    def predict(self, X: Floats) -> Floats:
+        """As `evaluate`, for any number of rows: it holds the monomials of one block at a time."""
+        if self.monomials.is_linear:
+            intercept, coef = self.in_raw_units()
+            return X @ coef + intercept
+        step = block_rows(len(self.coef))
+        blocks = np.split(X, range(step, len(X), step))
+        return np.concatenate([self.evaluate(block) for block in blocks])
 
     def in_raw_units(self) -> tuple[float, Floats]:
         return self.monomials.in_raw_units(self.intercept, self.coef)

@@ -1,6 +1,7 @@
 """Checks on arguments and data, with messages that name what is wrong."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -17,24 +18,43 @@ from steadfit.core.errors import InputError, listed
 
 Choice = TypeVar("Choice", bound=str | None)
 
+# Weighted sums of squares must stay finite, and standardised values reach 1e60.
+MOST_WEIGHT = 1e100
+
+
+def as_number(value: Any) -> float:
+    """A real number as a float. Anything else, True included, is NaN and fails every comparison."""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return np.nan
+    try:
+        return float(value)
+    except OverflowError:
+        return -np.inf if value < 0 else np.inf
+
+
+def is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
 
 def check_contamination(contamination: object) -> float | None:
     """The share as a float, or None for "auto"."""
-    if isinstance(contamination, str) and contamination == "auto":
-        return None
-    if isinstance(contamination, Real) and 0 <= float(contamination) < 0.5:
-        return float(contamination)
-    raise InputError(
-        f"contamination must be 'auto' or a share of the rows in [0, 0.5), got {contamination!r}."
-    )
+    return None if is_auto(contamination) else _check_share(contamination, " or 'auto'")
 
 
 def check_stated_contamination(contamination: object) -> float:
     """The share, where a result rests on it and "auto" would mean nothing."""
-    if isinstance(contamination, Real) and 0 <= float(contamination) < 0.5:
-        return float(contamination)
+    return _check_share(contamination, "")
+
+
+def _check_share(contamination: object, other: str) -> float:
+    if 0 <= (share := as_number(contamination)) < 0.5:
+        return share
     raise InputError(
-        f"contamination must be a share of the rows in [0, 0.5), got {contamination!r}."
+        f"contamination must be a share of the rows in [0, 0.5){other}, got {contamination!r}."
     )
 
 
@@ -45,10 +65,33 @@ def check_choice(name: str, value: object, choices: tuple[Choice, ...]) -> Choic
     raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    if is_whole(value) and value >= least:
+        return int(value)
+    raise InputError(f"{name} must be a whole number, {least} or more, got {value!r}.")
+
+
 def check_degree(degree: object) -> int:
-    if isinstance(degree, Integral) and not isinstance(degree, bool) and int(degree) >= 1:
-        return int(degree)
-    raise InputError(f"degree must be a whole number, 1 or more, got {degree!r}.")
+    return check_count("degree", degree)
+
+
+def check_order(name: str, order: Any, orders: tuple[int, ...]) -> int:
+    if is_whole(order) and order in orders:
+        return int(order)
+    choices = f"{listed(orders[:-1])} and {orders[-1]}"
+    raise InputError(f"{name} must be even, and one of {choices}; got {order!r}.")
+
+
+def check_tolerance(tol: object) -> float:
+    """Every ``tol`` is relative, so one of 1 or more would accept anything."""
+    if 0 < (share := as_number(tol)) < 1:
+        return share
+    raise InputError(f"tol must be a number between 0 and 1, got {tol!r}.")
+
+
+def check_verbose(verbose: object) -> bool:
+    """A whole number will do, as in scikit-learn."""
+    return bool(verbose) if is_whole(verbose) else check_flag("verbose", verbose)
 
 
 def check_flag(name: str, value: object) -> bool:
@@ -61,10 +104,9 @@ def check_clip(clip: Any) -> tuple[float, float]:
     """The interval to which predictions are truncated."""
     if clip is None:
         return -np.inf, np.inf
-    bounds = (-float(clip), float(clip)) if isinstance(clip, Real) else clip
-    is_pair = isinstance(bounds, tuple | list | np.ndarray) and len(bounds) == 2
-    if is_pair and all(isinstance(bound, Real) for bound in bounds) and bounds[0] < bounds[1]:
-        return float(bounds[0]), float(bounds[1])
+    low, high = map(as_number, clip) if _is_pair(clip) else (-as_number(clip), as_number(clip))
+    if low < high:
+        return low, high
     raise InputError(
         f"clip must be a positive number or a pair (low, high) with low < high, got {clip!r}."
     )
@@ -74,10 +116,8 @@ def check_seed(random_state: Any) -> int:
     """One integer from which all of a fit's random draws follow."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
-    try:
+    with as_input_error("random_state is not usable: "):
         return int(check_random_state(random_state).randint(2**31 - 1))
-    except ValueError as error:
-        raise InputError(f"random_state is not usable: {error}") from None
 
 
 def feature_names(estimator: Any) -> list[str]:
@@ -109,6 +149,10 @@ def refuse_dask(name: str, data: Any) -> None:
 def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
     """``X`` as a finite matrix of its own numeric type: a large array is not copied."""
     refuse_dask("X", X)
+    if _is_sparse(X):
+        raise InputError(
+            "X is sparse, and only the shrinkage estimators take sparse input. Make it dense."
+        )
     if _is_frame(X):
         if X.columns.has_duplicates:
             raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
@@ -116,44 +160,65 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
         X = X.copy(deep=False) if not_plain else X
         for name in not_plain:
             X[name] = _numeric_column(X[name], f"X's column {name!r}")
-    matrix = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
-    if matrix.dtype.kind not in "biuf":
-        matrix = check_array(matrix, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    with as_input_error():
+        matrix = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+        if matrix.dtype.kind not in "biuf":
+            matrix = check_array(matrix, dtype=np.float64, ensure_all_finite=False, input_name="X")
     if (cell := _first_not_finite(matrix)) is not None:
-        row, column = cell
-        name = f" ({list(X.columns)[column]!r})" if hasattr(X, "columns") else ""
-        raise InputError(
-            f"X contains {_describe(matrix[cell])} in column {column}{name}, first at row {row}. "
-            "Drop or fill those rows."
-        )
+        raise _bad_cell(X, matrix[cell], *cell)
     return matrix
 
 
 def check_dense_or_sparse_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     """As ``check_features``, but sparse input becomes a ``csc_array`` without duplicate entries."""
     refuse_dask("X", X)
-    if not (sparse.issparse(X) or (_is_frame(X) and X.shape[1] and hasattr(X, "sparse"))):
+    if not _is_sparse(X):
         return check_features(estimator, X, reset=reset)
-    checked = validate_data(estimator, X, reset=reset, accept_sparse="csc", dtype=np.float64)
+    with as_input_error():
+        checked = validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csc",
+            dtype=np.float64,
+            ensure_all_finite=False,
+        )
     matrix = sparse.csc_array(checked)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
+    if _first_not_finite(matrix.data) is not None:
+        cells = matrix.tocsr().tocoo()  # By rows, so that it names the cell that a dense X would.
+        first = np.isfinite(cells.data).argmin()
+        raise _bad_cell(X, cells.data[first], cells.row[first], cells.col[first])
     return matrix
 
 
-def check_two_classes(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], Floats]:
+@contextmanager
+def as_input_error(lead: str = "") -> Iterator[None]:
+    """What scikit-learn's checks refuse is the user's mistake too."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{lead}{error}") from None
+
+
+def check_two_classes(y: ArrayLike | None, weight: Floats) -> tuple[NDArray[Any], Floats]:
     """The two labels in order, and 1.0 for each row that has the second."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
     refuse_dask("y", y)
-    labels = column_or_1d(y, warn=True)
+    with as_input_error():
+        labels = column_or_1d(y, warn=True)
     if labels.dtype.kind == "f":
-        _check_length("y", labels, n_rows)
+        _check_length("y", labels, len(weight))
     elif (is_missing := pd.isna(labels)).any():
         raise InputError(f"y contains a missing label, first at row {is_missing.argmax()}.")
     try:
-        check_classification_targets(labels)
+        with as_input_error():
+            check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         raise InputError("y mixes labels of different types, such as text and numbers.") from None
@@ -164,14 +229,16 @@ def check_two_classes(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], F
         )
     if len(classes) == 1:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
-    return classes, _check_length("y", codes.astype(np.float64), n_rows)
+    is_second = _check_length("y", codes.astype(np.float64), len(weight))
+    if np.ptp(is_second[weight > 0]) == 0:
+        raise InputError("Only one class has a positive sample_weight; two are needed.")
+    return classes, is_second
 
 
 def check_flip_probability(value: Any) -> tuple[float, float]:
     """The probability that a row of the first class is recorded as the second, and the reverse."""
-    is_pair = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
-    flips = list(value) if is_pair else [value, value]
-    if len(flips) != 2 or not all(isinstance(flip, Real) and float(flip) >= 0 for flip in flips):
+    flips = [as_number(flip) for flip in (value if _is_pair(value) else [value, value])]
+    if not all(flip >= 0 for flip in flips):
         raise InputError(
             f"flip_probability must be a probability, or a pair of them; got {value!r}."
         )
@@ -180,13 +247,14 @@ def check_flip_probability(value: Any) -> tuple[float, float]:
             f"flip_probability={value!r} leaves no information in the labels: the two classes' "
             "probabilities must sum to less than 1, so a single one must be below 0.5."
         )
-    return float(flips[0]), float(flips[1])
+    return flips[0], flips[1]
 
 
 def check_response(y: ArrayLike | None, n_rows: int) -> Floats:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
-    return _check_length("y", column_or_1d(_as_floats("y", y), warn=True), n_rows)
+    with as_input_error():
+        return _check_length("y", column_or_1d(_as_floats("y", y), warn=True), n_rows)
 
 
 def check_predictions(predicted: ArrayLike) -> Floats:
@@ -198,13 +266,19 @@ def check_predictions(predicted: ArrayLike) -> Floats:
 
 def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     weight = check_row_weights(sample_weight, n_rows)
-    check_total_weight(weight.max())
+    with np.errstate(over="ignore"):
+        check_total_weight(weight.sum())
     return weight
 
 
 def check_total_weight(total: float) -> None:
     if not total:
         raise InputError("sample_weight is zero for every row; at least one must be positive.")
+    if not total <= MOST_WEIGHT:
+        raise InputError(
+            f"sample_weight sums to over {MOST_WEIGHT:g}, which is the limit. Divide it by its "
+            "largest value."
+        )
 
 
 def check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
@@ -226,6 +300,25 @@ def _is_frame(X: Any) -> bool:
     return hasattr(X, "iloc") and X.ndim == 2
 
 
+def _is_sparse(X: Any) -> bool:
+    if _is_frame(X):
+        return X.shape[1] > 0 and all(isinstance(dtype, pd.SparseDtype) for dtype in X.dtypes)
+    return bool(sparse.issparse(X))
+
+
+def _is_pair(value: Any) -> bool:
+    return (isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1) and len(value) == 2
+
+
+def _bad_cell(X: Any, value: Any, *cell: int) -> InputError:
+    row, column = cell
+    name = f" ({list(X.columns)[column]!r})" if hasattr(X, "columns") else ""
+    return InputError(
+        f"X contains {_describe(value)} in column {column}{name}, first at row {row}. "
+        "Drop or fill those rows."
+    )
+
+
 def _numeric_column(column: Any, name: str) -> Floats:
     """A pandas series as floats, with NaN for each kind of missing value."""
     if column.dtype.kind not in "mM":
@@ -244,7 +337,7 @@ def _as_floats(name: str, values: ArrayLike) -> Floats:
         return _numeric_column(values, name)
     if kind in "mM":
         raise InputError(f"{name} holds dates or durations. Convert them to numbers.")
-    try:
+    with as_input_error(f"{name} must be a vector of real numbers: "):
         return check_array(
             values,
             dtype=np.float64,
@@ -253,8 +346,6 @@ def _as_floats(name: str, values: ArrayLike) -> Floats:
             ensure_min_samples=0,
             input_name=name,
         )
-    except ValueError as error:
-        raise InputError(f"{name} must be a vector of real numbers: {error}") from None
 
 
 def _check_length(name: str, vector: Floats, n_rows: int) -> Floats:

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from steadfit.core import validation
 from steadfit.core.alignment import Aligned, example_row
 from steadfit.core.arrays import Floats, Indices
-from steadfit.core.blocks import ArrayBlocks, RowBlocks, block_rows
+from steadfit.core.blocks import ArrayBlocks, RowBlocks
 from steadfit.core.dask_blocks import DaskBlocks
 from steadfit.core.dask_predictions import lazy_predictions, r_squared
 from steadfit.core.polynomial import monomial_names, monomial_powers
@@ -106,7 +105,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         """Also return what inference needs. It holds sampled rows, so the estimator keeps none."""
         like = example_row(X) if validation.is_dask(X) else X
         features = validation.check_features(self, like, reset=True)
-        powers, progress = self._powers(), Progress(bool(self.verbose))
+        powers, progress = self._powers(), Progress(validation.check_verbose(self.verbose))
         source: RowBlocks
         if validation.is_dask(X):
             rows = Aligned.with_response(X, y, sample_weight, progress)
@@ -140,7 +139,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             Model(powers, validation.check_flag("fit_intercept", self.fit_intercept), precision),
             contamination=validation.check_contamination(self.contamination),
             seed=validation.check_seed(self.random_state),
-            progress=Progress(bool(self.verbose)),
+            progress=Progress(validation.check_verbose(self.verbose)),
             drawn=drawn,
         )
         verdicts = source.per_row("Marking outliers", fit.without_rows.judge, 2)
@@ -162,13 +161,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             validation.check_features(self, example_row(X), reset=False)
             return lazy_predictions(self, X)
         features = validation.check_features(self, X, reset=False)
-        if self._polynomial.monomials.is_linear:
-            fitted = features @ self.coef_ + self.intercept_
-        else:  # Raw monomials can cancel all of their digits, so use the centred ones.
-            step = block_rows(len(self.coef_))
-            blocks = np.split(features, range(step, len(features), step))
-            fitted = np.concatenate([self._polynomial.evaluate(block) for block in blocks])
-        return fitted.clip(*validation.check_clip(self.clip))
+        return self._polynomial.predict(features).clip(*validation.check_clip(self.clip))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The ordinary R^2 of the predictions, which outliers in ``y`` lower."""

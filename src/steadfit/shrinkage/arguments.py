@@ -1,7 +1,7 @@
 """Checks on the shrinkage estimators' arguments, with messages that name what is wrong."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,45 +13,43 @@ from steadfit.core.errors import InputError
 from steadfit.shrinkage.fitting import Options
 from steadfit.shrinkage.tuning import Request, Values
 
+MOST_CANDIDATES, MOST_JOBS = 10_000, 1_024
+
 
 def check_thresholds(name: str, value: object, *, several: bool = False) -> Values:
-    if _is_auto(value):
+    if validation.is_auto(value):
         return None
-    values = [np.inf if item is None else item for item in _as_list(value, several)]
-    if values and all(_is_number(item) and item > 0 for item in values):
-        return tuple(map(float, values))
+    items = _as_list(name, value, several)
+    values = tuple(np.inf if item is None else validation.as_number(item) for item in items)
+    if values and all(item > 0 for item in values):
+        return values
     kinds = "a positive number, a list of them" if several else "a positive number"
     raise InputError(f"{name} must be 'auto', {kinds}, or None to turn it off; got {value!r}.")
 
 
 def check_alphas(name: str, value: object, *, several: bool) -> tuple[float, ...]:
-    values = _as_list(value, several)
-    if values and all(_is_number(item) and 0 <= item < np.inf for item in values):
-        return tuple(map(float, values))
+    values = tuple(map(validation.as_number, _as_list(name, value, several)))
+    if values and all(0 <= item < np.inf for item in values):
+        return values
     rest = ", or a list of them" if several else ". The CV estimators can choose it"
     raise InputError(f"{name} must be a finite number, 0 or more{rest}; got {value!r}.")
 
 
 def check_options(estimator: Any) -> Options:
-    l1_ratio, tol, max_iter = estimator.l1_ratio, estimator.tol, estimator.max_iter
-    if not (_is_number(l1_ratio) and 0 <= l1_ratio <= 1):
-        raise InputError(f"l1_ratio must be a number from 0 to 1, got {l1_ratio!r}.")
-    if not (_is_number(tol) and 0 < tol < np.inf):
-        raise InputError(f"tol must be a positive number, got {tol!r}.")
-    if not (_is_number(max_iter) and isinstance(max_iter, Integral) and int(max_iter) >= 1):
-        raise InputError(f"max_iter must be a whole number, 1 or more, got {max_iter!r}.")
+    if not 0 <= (l1_ratio := validation.as_number(estimator.l1_ratio)) <= 1:
+        raise InputError(f"l1_ratio must be a number from 0 to 1, got {estimator.l1_ratio!r}.")
     return Options(
-        float(l1_ratio),
+        l1_ratio,
         validation.check_flag("fit_intercept", estimator.fit_intercept),
         validation.check_flag("refit_support", estimator.refit_support),
-        float(tol),
-        int(max_iter),
+        validation.check_tolerance(estimator.tol),
+        validation.check_count("max_iter", estimator.max_iter),
     )
 
 
 def check_request(estimator: Any, options: Options, *, several: bool) -> Request:
     """The estimator's tuning arguments. If ``several``, each may be a list of candidates."""
-    is_searched = several and _is_auto(estimator.alpha)
+    is_searched = several and validation.is_auto(estimator.alpha)
     alphas = None if is_searched else check_alphas("alpha", estimator.alpha, several=several)
     norm = validation.check_choice("norm", estimator.norm, ("auto", "l4", "elementwise", None))
     features = check_thresholds("feature_threshold", estimator.feature_threshold, several=several)
@@ -67,7 +65,7 @@ def check_request(estimator: Any, options: Options, *, several: bool) -> Request
 
 def check_flips(value: object, classes: NDArray[Any]) -> tuple[float, float] | None:
     """The probability that a row of each class is recorded as the other, or None for "auto"."""
-    if _is_auto(value):
+    if validation.is_auto(value):
         return None
     if isinstance(value, pd.Series):  # By its labels: value_counts orders them by frequency.
         value = value.to_dict()
@@ -80,14 +78,20 @@ def check_flips(value: object, classes: NDArray[Any]) -> tuple[float, float] | N
     return validation.check_flip_probability(value)
 
 
-def _is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"
+def check_jobs(n_jobs: Any) -> int | None:
+    if n_jobs is None:
+        return None
+    if validation.is_whole(n_jobs) and 0 < abs(n_jobs) <= MOST_JOBS:
+        return int(n_jobs)
+    raise InputError(
+        f"n_jobs must be a number of workers up to {MOST_JOBS:,}, -1 for one on each core, or "
+        f"None; got {n_jobs!r}."
+    )
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _as_list(value: Any, several: bool) -> list[Any]:
+def _as_list(name: str, value: Any, several: bool) -> list[Any]:
     is_sequence = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
-    return list(value) if several and is_sequence else [value]
+    values = list(islice(value, MOST_CANDIDATES + 1)) if several and is_sequence else [value]
+    if len(values) > MOST_CANDIDATES:
+        raise InputError(f"{name} has too many values: the limit is {MOST_CANDIDATES:,}.")
+    return values

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +19,7 @@ from steadfit.shrinkage import arguments
 from steadfit.shrinkage.caveats import caveats, rests_on_the_penalty
 from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fitter, Options
-from steadfit.shrinkage.folds import usable_folds
+from steadfit.shrinkage.folds import splits_of, usable_folds
 from steadfit.shrinkage.matrices import Matrix, linear_predictor
 from steadfit.shrinkage.path import fit_path
 from steadfit.shrinkage.sample import Sample
@@ -64,7 +63,7 @@ class ShrinkageModel(BaseEstimator, ABC):
         return self._problem(features, y, weight, options)
 
     def _fit_at(self, problem: Problem, options: Options, setting: Setting) -> None:
-        with Progress(bool(self.verbose)).stage("Fitting"):
+        with Progress(validation.check_verbose(self.verbose)).stage("Fitting"):
             fitter = Fitter(problem.family, options, setting.norm, setting.feature_threshold)
             (fit,) = fitter.path(setting.response_threshold, [setting.alpha])
         self.coef_, self.intercept_, self.n_iter_ = fit.coef, fit.intercept, max(fit.n_steps, 1)
@@ -147,10 +146,10 @@ class SearchedModel(ShrinkageModel):
 
     def _search(self, problem: Problem, options: Options, request: Request, groups: Any) -> Search:
         sample, has_classes = problem.family.sample, is_classifier(self)
-        splitter = check_cv(self.cv, problem.y, classifier=has_classes)
+        n_jobs = arguments.check_jobs(self.n_jobs)
+        splits = splits_of(self.cv, sample.X, problem.y, groups, has_classes=has_classes)
         with warnings.catch_warnings():  # A class may be too rare to appear in every fold.
             warnings.filterwarnings("ignore", "The least populated class")
-            splits = splitter.split(sample.X, problem.y, groups)
             folds = usable_folds(sample, splits, needs_both_classes=has_classes)
         return search(
             problem.family,
@@ -158,15 +157,15 @@ class SearchedModel(ShrinkageModel):
             folds,
             options,
             request,
-            n_jobs=self.n_jobs,
-            progress=Progress(bool(self.verbose)),
+            n_jobs=n_jobs,
+            progress=Progress(validation.check_verbose(self.verbose)),
         )
 
     def _describe_path(self, family: Family, options: Options, found: Search) -> None:
         self.cv_results_ = found.table()
         self.alphas_ = np.array([setting.alpha for setting in found.path])
         self.loss_path_ = np.array([found.losses[setting] for setting in found.path])
-        with Progress(bool(self.verbose)).stage("Fitting the path"):
+        with Progress(validation.check_verbose(self.verbose)).stage("Fitting the path"):
             path = fit_path(family, options, found.path, validation.feature_names(self))
         best = found.path.index(found.best)
         # A warm start may end elsewhere than the fit did, if the loss has several minima.

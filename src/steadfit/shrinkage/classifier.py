@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import InputError, SteadfitWarning
+from steadfit.core.errors import SteadfitWarning
 from steadfit.core.progress import Progress
 from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
@@ -50,13 +50,12 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
 
     def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
         likelihood = validation.check_choice("likelihood", self.likelihood, ("weighted", "exact"))
-        self.classes_, labels = validation.check_two_classes(y, len(weight))
+        self.classes_, labels = validation.check_two_classes(y, weight)
         sample, found = Sample.of(X, labels, weight), []
-        if np.ptp(sample.y) == 0:
-            raise InputError("Only one class has a positive sample_weight; two are needed.")
         flips = check_flips(self.flip_probability, self.classes_)
         if flips is None:
-            with Progress(bool(self.verbose)).stage("Estimating the flip probability"):
+            progress = Progress(validation.check_verbose(self.verbose))
+            with progress.stage("Estimating the flip probability"):
                 estimate = estimate_flips(sample, fit_intercept=options.fit_intercept)
             flips = estimate.flips
             if estimate.is_vague:

@@ -1,13 +1,17 @@
 """The rows that each fold of a cross-validation learns from, and those that it is scored on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from sklearn.model_selection import check_cv
 
-from steadfit.core.arrays import Indices, Mask
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError
 from steadfit.core.order_statistics import quantile
+from steadfit.core.validation import as_input_error
+from steadfit.shrinkage.matrices import Matrix
 from steadfit.shrinkage.sample import Sample
 
 _LEAST_SHARE_SCORED = 0.95
@@ -19,6 +23,26 @@ class Fold:
 
     training: Mask
     held_out: Mask
+
+
+def splits_of(
+    cv: Any, X: Matrix, y: Floats, groups: Any, *, has_classes: bool
+) -> Iterator[tuple[Indices, Indices]]:
+    """The training and the held-out rows of each split that ``cv`` stands for."""
+    rows = np.arange(len(y))
+    try:
+        with as_input_error("cv is not usable: "):
+            # check_cv would make a list of an iterable before it looked at the first item.
+            is_listed = isinstance(cv, Iterable) and not hasattr(cv, "split")
+            splits = (
+                cv if is_listed else check_cv(cv, y, classifier=has_classes).split(X, y, groups)
+            )
+            for training, held_out in splits:
+                yield rows[..., training], rows[..., held_out]
+    except (IndexError, TypeError) as error:
+        raise InputError(
+            f"cv must be a number of folds, a splitter, or pairs of lists of rows: {error}"
+        ) from None
 
 
 def usable_folds(

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.order_statistics import NORMAL_MAD
+from steadfit.core.order_statistics import NORMAL_MAD, ascending, lower_quantiles, quantiles
 from steadfit.shrinkage.matrices import Matrix, column_blocks
 
 # Where a deviation is cut off, so that sums and norms of deviations stay finite.
 _LARGEST = 1e300
-# A cumulative weight this close to one half has reached it, whatever the order of summation.
-_SLACK = 1e-11
 # Cauchy's median distance is 0.41 of its upper quartile, so only ties or clusters reach this floor.
 _FLOOR = 0.4
 
@@ -38,7 +36,7 @@ def robust_scales(matrix: Matrix, weight: Floats) -> Scales:
     center, distance = np.empty((2, matrix.shape[1]))
     has_tails = np.empty(matrix.shape[1], dtype=bool)
     for columns, values, weights in column_blocks(matrix, weight):
-        center[columns] = _medians(values, weights)
+        center[columns] = quantiles(values, weights)
         with np.errstate(over="ignore"):
             deviations = np.minimum(np.abs(values - center[columns, None]), _LARGEST)
         distance[columns] = _typical_distances(deviations, weights)
@@ -60,29 +58,8 @@ def standard_scores(values: Floats, center: Floats | float, scale: Floats | floa
     return scores.clip(-_LARGEST, _LARGEST, out=scores)
 
 
-def _medians(values: Floats, weights: Floats) -> Floats:
-    ordered, weights = _sorted(values, weights)
-    low, high = (_reached(ordered, weights, 0.5 * (1 + side)) for side in (-_SLACK, _SLACK))
-    return low / 2 + high / 2
-
-
 def _typical_distances(deviations: Floats, weights: Floats) -> Floats:
     """Of two middle values it takes the lower, since of two nonzero entries one may be wild."""
-    ordered, weights = _sorted(deviations, weights)
-    median = _reached(ordered, weights * (ordered > 0), 0.5 * (1 - _SLACK))
-    return np.maximum(median, _reached(ordered, weights, 0.75 * (1 - _SLACK)) * _FLOOR)
-
-
-def _sorted(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each line in ascending order, and weights that broadcast against the result."""
-    if weights.min() == weights.max():  # Sorting values is several times faster than indices.
-        return np.sort(values), np.ones((1, values.shape[1]), dtype=np.intp)
-    order = values.argsort()
-    return np.take_along_axis(values, order, axis=1), np.take_along_axis(weights, order, axis=1)
-
-
-def _reached(ordered: Floats, weights: Floats, share: float) -> Floats:
-    """The first value of each line at which ``share`` of its weight is reached."""
-    cumulative = weights.cumsum(axis=1)
-    places = (cumulative >= share * cumulative[:, -1:]).argmax(axis=1)
-    return ordered[np.arange(len(ordered)), places]
+    ordered, weights = ascending(deviations, weights)
+    median = lower_quantiles(ordered, (weights * (ordered > 0)).cumsum(axis=-1), 0.5)
+    return np.maximum(median, lower_quantiles(ordered, weights.cumsum(axis=-1), 0.75) * _FLOOR)

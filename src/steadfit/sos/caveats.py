@@ -13,9 +13,9 @@ from steadfit.sos.hierarchy import LOOSE_GAP
 def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
     """Warnings about the gap and the norm bound."""
     outcome, radius = fit.outcome, fit.problem.radius
-    gap = f"gap_ is {fit.gap:.1%}"
+    gap = f"the gap is {fit.gap:.1%}"
     if outcome.bound == 0:
-        gap = "no lower bound could be verified, so lower_bound_ is 0 and gap_ is 100%"
+        gap = "no lower bound could be verified, so the bound is 0 and the gap is 100%"
     if outcome.status == "time limit":
         yield ConvergenceWarning(
             f"The time limit was reached. The fit is the best found so far, and {gap}."
@@ -33,8 +33,8 @@ def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
             )
     if np.linalg.norm(fit.coef) > 0.999 * radius:
         yield SteadfitWarning(
-            f"The fit touches its norm bound, {radius:.4g}, so it and lower_bound_ concern only "
-            "fits within that bound. A larger norm_bound may give a better fit."
+            f"The fit touches its norm bound, {radius:.4g}, so it and its lower bound concern only "
+            "fits within that bound. A larger norm bound may give a better fit."
         )
 
 
@@ -42,8 +42,8 @@ def _remedies(fit: SoSFit) -> str:
     remedies = ["a higher order"] * (fit.outcome.moments.order < 6)
     remedies += ["a smaller contamination", "fewer features"]
     if fit.problem.is_absolute:  # Its solver stalls if the noise is tiny beside the norm bound.
-        remedies.append("loss='squared'")
+        remedies.append("squared loss")
     norm = float(np.linalg.norm(fit.coef))
     if fit.problem.radius > 1.5 * norm:
-        remedies.append(f"a norm_bound a little above this fit's norm, {norm:.3g}")
+        remedies.append(f"a norm bound a little above this fit's norm, {norm:.3g}")
     return f"It may tighten with {', '.join(remedies[:-1])} or {remedies[-1]}."

@@ -1,7 +1,6 @@
 """A bound on any fitted regressor's error on the uncorrupted sample."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -118,11 +117,9 @@ def certify_blocks(
 def _assumed(contamination: object, kurtosis: object, loss: object) -> Certificate:
     """The checked assumptions, with no bound yet."""
     share = validation.check_stated_contamination(contamination)
-    if isinstance(kurtosis, bool) or not (isinstance(kurtosis, Real) and float(kurtosis) >= 1):
+    if not (bound := validation.as_number(kurtosis)) >= 1:
         raise InputError(f"kurtosis must be at least 1 (normal noise has 3), got {kurtosis!r}.")
-    return Certificate(
-        np.inf, share, float(kurtosis), validation.check_choice("loss", loss, LOSSES), 0.0
-    )
+    return Certificate(np.inf, share, bound, validation.check_choice("loss", loss, LOSSES), 0.0)
 
 
 def _proved(assumed: Certificate, rows: Misfits) -> Certificate:

@@ -90,12 +90,10 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         """Fit two-valued ``y`` on ``X`` (n_samples, n_features). Weights are repeat counts."""
         regressor, degree = self._regressor(), validation.check_degree(self.degree)
         features = validation.check_features(self, X, reset=True)
-        classes, is_second = validation.check_two_classes(y, len(features))
         weight = validation.check_sample_weight(sample_weight, len(features))
+        classes, is_second = validation.check_two_classes(y, weight)
         if sample_weight is not None and not has_fit_parameter(regressor, "sample_weight"):
             raise InputError(f"{type(regressor).__name__} does not take sample_weight.")
-        if np.ptp(is_second[weight > 0]) == 0:
-            raise InputError("The rows with positive sample_weight have only one class.")
 
         self._monomials, is_bit = _monomials(features[weight > 0], weight[weight > 0], degree)
         self.powers_ = self._monomials.powers
@@ -140,7 +138,7 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         shared = {
             "contamination": validation.check_stated_contamination(self.contamination),
             "fit_intercept": validation.check_flag("fit_intercept", self.fit_intercept),
-            "verbose": self.verbose,
+            "verbose": validation.check_verbose(self.verbose),
         }
         given = RobustRegressor() if self.estimator is None else self.estimator
         if not (isinstance(given, BaseEstimator) and is_regressor(given)):

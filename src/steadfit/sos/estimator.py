@@ -2,7 +2,6 @@
 
 import time
 import warnings
-from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -23,6 +22,8 @@ from steadfit.sos.caveats import proof_caveats
 from steadfit.sos.certificate import LOSSES
 from steadfit.sos.fit import Predictor, Request, fit_sos
 from steadfit.sos.size import SOLVERS
+
+ORDERS = (2, 4, 6)
 
 
 class SoSRegressor(RegressorMixin, BaseEstimator):
@@ -169,19 +170,15 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
         """The fitted function at each row of ``X``, truncated by ``clip``."""
         check_is_fitted(self, "coef_")
         features = validation.check_features(self, X, reset=False)
-        return self._polynomial.evaluate(features).clip(*validation.check_clip(self.clip))
+        return self._polynomial.predict(features).clip(*validation.check_clip(self.clip))
 
     def _request(self, data: Block, began: float) -> Request:
-        order, lowest = (
-            _check_order("order", self.order),
-            _check_order("lowest_order", self.lowest_order),
-        )
+        order = validation.check_order("order", self.order, ORDERS)
+        lowest = validation.check_order("lowest_order", self.lowest_order, ORDERS)
         is_absolute = validation.check_choice("loss", self.loss, LOSSES) == "absolute"
         solver = validation.check_choice("solver", self.solver, ("auto", *SOLVERS))
         if is_absolute and solver == "admm":
             raise InputError("solver='admm' is for squared loss only. Use solver='auto'.")
-        if not (isinstance(self.tol, Real) and 0 < float(self.tol) < 1):
-            raise InputError(f"tol must be a share in (0, 1), got {self.tol!r}.")
         is_usable = isinstance(self.pilot, BaseEstimator) and is_regressor(self.pilot)
         if self.pilot is not None and not is_usable:
             raise InputError(f"pilot must be a regressor or None, got {self.pilot!r}.")
@@ -191,10 +188,10 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
             orders=range(min(lowest, order), order + 1, 2),
             norm_bound=_check_positive("norm_bound", self.norm_bound),
             solver=solver,
-            tol=float(self.tol),
+            tol=validation.check_tolerance(self.tol),
             deadline=began + (_check_positive("time_limit", self.time_limit) or np.inf),
             pilot=None if self.pilot is None else lambda: self._fitted_pilot(data),
-            progress=Progress(bool(self.verbose)),
+            progress=Progress(validation.check_verbose(self.verbose)),
         )
 
     def _fitted_pilot(self, data: Block) -> Predictor:
@@ -210,15 +207,9 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
         return lambda X: pilot.predict(named(X))
 
 
-def _check_order(name: str, order: object) -> int:
-    if isinstance(order, Integral) and int(order) in (2, 4, 6):
-        return int(order)
-    raise InputError(f"{name} must be even, and one of 2, 4 and 6; got {order!r}.")
-
-
 def _check_positive(name: str, value: object) -> float | None:
     if value is None:
         return None
-    if isinstance(value, Real) and not isinstance(value, bool) and float(value) > 0:
-        return float(value)
+    if (number := validation.as_number(value)) > 0:
+        return number
     raise InputError(f"{name} must be a positive number or None, got {value!r}.")

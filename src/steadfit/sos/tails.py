@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,8 +77,7 @@ def hypercontractivity(
     >>> round(hypercontractivity(cube, fit_intercept=False).upper, 4)  # 3 - 2/4
     2.5
     """
-    if not (isinstance(order, Integral) and order in (4, 6)):
-        raise InputError(f"order must be even, and 4 or 6; got {order!r}.")
+    order = validation.check_order("order", order, (4, 6))
     features = validation.check_features(BaseEstimator(), X, reset=True).astype(np.float64)
     columns = _Columns(
         features,
@@ -101,8 +99,10 @@ def hypercontractivity(
     upper = min(float(upper), float(len(rows)) ** (order // 2 - 1))  # One row holds it all.
     along = rows @ direction
     lower = float(np.mean(along**order) / np.mean(along**2) ** (order // 2))
-    direction = columns.in_raw_units(whitener @ direction * np.sign(along[np.abs(along).argmax()]))
-    return Hypercontractivity(upper, min(lower, upper), direction, int(order), method)
+    direction = whitener @ direction * np.sign(along[np.abs(along).argmax()])
+    with np.errstate(over="ignore", invalid="ignore"):  # A power of a huge unit is no double.
+        direction = columns.in_raw_units(direction)
+    return Hypercontractivity(upper, min(lower, upper), direction, order, method)
 
 
 class _Columns:
@@ -110,6 +110,9 @@ class _Columns:
 
     def __init__(self, X: Floats, y: Floats | None, degree: int, fit_intercept: bool) -> None:
         table = X if y is None else np.column_stack([X, y])
+        # Sums and differences of cells near 1e308 overflow. Dividing by 4 loses no digit.
+        self.divisor = np.where(np.abs(table).max(axis=0) > 1e300, 4.0, 1.0)
+        table = table / self.divisor
         center = np.median(table, axis=0) * fit_intercept
         unit = np.abs(table - center).max(axis=0)
         unit[unit == 0] = 1
@@ -118,7 +121,7 @@ class _Columns:
         self.y_center, self.y_unit = center[d:], unit[d:]
         response = (table[:, d:] - self.y_center) / self.y_unit
         ones = np.ones((len(X), int(fit_intercept)))
-        self.values = np.hstack([self.monomials.evaluate(X).T, ones, response])
+        self.values = np.hstack([self.monomials.evaluate(table[:, :d]).T, ones, response])
         error = 1e-15 * np.minimum(np.abs(center) / unit, 1e9)
         self.rounding = np.concatenate([self.monomials.powers @ error[:d], 0 * ones[0], error[d:]])
 
@@ -127,7 +130,9 @@ class _Columns:
         slopes, level, of_y = np.split(direction, [n_terms, n_terms + self.fit_intercept])
         of_y = of_y / self.y_unit
         constant, slopes = self.monomials.in_raw_units(level.sum() - of_y @ self.y_center, slopes)
-        return np.concatenate([slopes, [constant] * self.fit_intercept, of_y])
+        of_X, of_response = np.split(self.divisor, [len(self.monomials.center)])
+        slopes = slopes * np.exp2(-self.monomials.powers @ np.log2(of_X))
+        return np.concatenate([slopes, [constant] * self.fit_intercept, of_y / of_response])
 
 
 def _whitener(values: Floats, rounding: Floats) -> Floats:

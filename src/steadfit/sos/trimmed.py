@@ -55,7 +55,8 @@ class TrimmedProblem:
 
     def allowed(self, coef: Floats) -> Floats:
         """The nearest coefficients within the ``radius``."""
-        return coef * min(1, self.radius / (np.linalg.norm(coef) + TINY))
+        length = np.linalg.norm(coef)
+        return coef * (self.radius / length if length > self.radius else 1)
 
     def concentrate(self, coef: Floats) -> Floats:
         """Refit the kept rows while the loss falls (Rousseeuw and Van Driessen, 2006).
