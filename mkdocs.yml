@@ -2,10 +2,13 @@ site_name: steadfit
 site_description: Regression for data in which some rows are wrong.
 # So that site/index.html can be opened without a server.
 use_directory_urls: false
+exclude_docs: |
+  *.py
+  __pycache__/
 
 nav:
   - Start:
-      - Which estimator to use: index.md
+      - Install and choose: index.md
       - From lmrob, statsmodels or scikit-learn: other-tools.md
       - Proved or measured: guarantees.md
       - Limits on size: limits.md
@@ -55,6 +58,7 @@ plugins:
             docstring_section_style: list
             docstring_options:
               warn_missing_types: false
+            extensions: [docs/numpy_style.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true
@@ -62,7 +66,7 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
-            show_root_full_path: false
+            show_overloads: false
             show_root_heading: true
             show_source: false
 

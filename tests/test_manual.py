@@ -87,6 +87,13 @@ def test_the_reference_has_every_public_name(site):
     assert public - set(shown) == set()
 
 
+def test_the_reference_gives_each_parameter_as_its_docstring_does(site):
+    folder, _ = site
+    page = re.sub(r"<[^>]+>|\s", "", (folder / "api.html").read_text("utf-8"))
+    assert "order({2,4,6},default=4)" in page
+    assert "alpha,feature_threshold,response_threshold(" in page
+
+
 def test_the_readme_links_to_every_page_and_to_nothing_missing():
     links = re.findall(r"\]\(([^)#:]+)[#)]", (ROOT / "README.md").read_text(encoding="utf-8"))
     linked = {ROOT / link for link in links}
