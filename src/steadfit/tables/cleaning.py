@@ -83,14 +83,14 @@ def clean_columns(
     raw: pd.DataFrame, source: Source, readings: Mapping[str, Reading]
 ) -> pd.DataFrame:
     """The columns as numbers or categories, with NaN for a missing value."""
-    cleaned = {
-        name: _clean(raw[source.require(name)], source, how) for name, how in readings.items()
-    }
-    # Columns that were clean already stay in one array, which may then serve as the design.
-    table = raw[[name for name in raw.columns if name in cleaned]].copy(deep=False)
-    for name, column in cleaned.items():
-        if column.dtype != np.float64 or not np.may_share_memory(column, raw[name]):
-            table[name] = column
+    for name in readings:
+        source.require(name)  # A partition may lack a column that the first one has.
+    # Columns that are clean already stay in one array, which may then serve as the design.
+    table = raw[[name for name in raw.columns if name in readings]].copy(deep=False)
+    for name, reading in readings.items():
+        column = raw[name]
+        if not _is_clean(column, source, reading):
+            table[name] = _clean(column, source, reading)
     return table
 
 
@@ -122,6 +122,12 @@ def _declared_categories(formula: Formula) -> set[str]:
     declared = {name for factor in factors if (name := factor.declared_category)}
     others = [factor for factor in factors if not factor.declared_category]
     return declared - {name for factor in others for name in factor.columns.values()}
+
+
+def _is_clean(column: pd.Series, source: Source, reading: Reading) -> bool:
+    if column.dtype != np.float64 or source.notation.missing:
+        return False
+    return reading in ("number", "any", "any or dates") and not np.isinf(column.to_numpy()).any()
 
 
 def _clean(column: pd.Series, source: Source, reading: Reading) -> pd.Series:

@@ -162,7 +162,7 @@ def _flagged(fit: RobustFit, block: Block) -> tuple[int, Leaders]:
     rows = fit.found.basis.standardizer.rows(block)
     is_outlier = fit.is_outlier(rows)
     misfit = np.abs(rows.residuals(fit.coef)) * is_outlier
-    return int(is_outlier.sum()), Leaders.among(block.cells, misfit, MOST_ROWS_SHOWN)
+    return int(is_outlier.sum()), Leaders.among(block.cells, misfit, MOST_ROWS_SHOWN, block.start)
 
 
 def _more_flagged(first: tuple[int, Leaders], second: tuple[int, Leaders]) -> tuple[int, Leaders]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,8 @@ from steadfit.tables.design import Design, check_finite, check_weights, response
 from steadfit.tables.source import Source
 from steadfit.tables.transforms import Grouping, Learnt, is_finite
 
-# Shorter blocks would not repay what pandas spends on each.
-FEWEST_BLOCK_ROWS = 20_000
+# This many blocks are encoded at once, since one would not repay what pandas spends on it.
+BLOCKS_ENCODED = 8
 
 
 @dataclass(frozen=True)
@@ -48,16 +47,19 @@ class Leaders:
     most: int
 
     @classmethod
-    def among(cls, cells: Cells, rank: Floats, most: int) -> "Leaders":
-        """A rank of 0 is not counted."""
-        least = np.partition(rank, -most)[-most] if len(rank) > most else 0
-        rows = np.flatnonzero((rank >= least) & (rank > 0))
+    def among(cls, cells: Cells, rank: Floats, most: int, start: int = 0) -> "Leaders":
+        """``rank`` is that of the cells from ``start`` on. A rank of 0 is not counted."""
+        rows = np.flatnonzero(rank)
+        if len(rows) > most:
+            rows = rows[rank[rows] >= np.partition(rank[rows], -most)[-most]]
         rows = rows[np.argsort(-rank[rows], kind="stable")[:most]]
-        return cls(cells.take(rows), rank[rows], most)
+        return cls(cells.take(start + rows), rank[rows], most)
 
     def plus(self, other: "Leaders") -> "Leaders":
         if not (len(self.rank) and len(other.rank)):
             return self if len(self.rank) else other
+        if len(self.rank) == self.most and other.rank[0] <= self.rank[-1]:
+            return self
         rank = np.append(self.rank, other.rank)
         return Leaders.among(self.cells.plus(other.cells), rank, self.most)
 
@@ -97,9 +99,7 @@ class Plan:
     def piece(self, source: Source, number: int) -> Piece:
         raw = source.read(as_text=cleaning.text_columns(self.readings, self.names))
         cleaned = cleaning.clean_columns(raw, source, self.readings)
-        is_complete = np.ones(len(raw), dtype=bool)
-        for _, column in cleaned.items():
-            is_complete &= column.notna().to_numpy()
+        is_complete = ~cleaned.isna().to_numpy().any(axis=1)
         table = cleaned if is_complete.all() else cleaned[is_complete]
         failures, is_kept = {}, is_complete.copy()
         for name, learnt in self.transforms.items() if len(table) else ():
@@ -124,9 +124,10 @@ class Plan:
 
 @dataclass(frozen=True)
 class CellBlock(Block):
-    """A block that can name its rows."""
+    """A block that can name its rows: they are the ``cells`` from ``start`` on."""
 
-    cells: Any = None
+    cells: Cells = field(kw_only=True)
+    start: int = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ class Encoder:
         )
 
     def designs(self, piece: Piece, width: int) -> Iterator[tuple[Cells, Design]]:
-        step = max(block_rows(width), min(FEWEST_BLOCK_ROWS, 8 * block_rows(width)))
+        step = BLOCKS_ENCODED * block_rows(width)
         for start in range(0, len(piece.cells.table), step):
             cells = piece.cells.take(slice(start, start + step))
             design = self.design(cells)
@@ -159,13 +160,17 @@ class Encoder:
 
     def blocks(self, width: int, piece: Piece, number: int) -> Iterator[Block]:
         """Copies, because a view that a summary keeps would hold the whole partition in memory."""
-        for cells, one in self.designs(piece, width):
-            yield Block(np.array(one.X), one.y, one.weight.copy(), int(cells.table.index[0]))
+        for block in self.cell_blocks(width, piece, number):
+            yield Block(np.array(block.X), block.y.copy(), block.weight.copy(), block.first_row)
 
     def cell_blocks(self, width: int, piece: Piece, number: int) -> Iterator[Block]:
-        for cells, one in self.designs(piece, width):
-            yield CellBlock(one.X, one.y, one.weight, int(cells.table.index[0]), cells)
+        for cells, design in self.designs(piece, width):
+            for start in range(0, len(design.y), block_rows(width)):
+                rows, first_row = slice(start, start + block_rows(width)), cells.table.index[start]
+                X, y, weight = design.X[rows], design.y[rows], design.weight[rows]
+                yield CellBlock(X, y, weight, int(first_row), cells=cells, start=start)
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
+    names = [name for name, dtype in table.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+    return table.astype(dict.fromkeys(names, object)) if names else table
