@@ -79,6 +79,14 @@ def test_the_order_of_the_rows_does_not_matter(key):
     assert_allclose(coefficients(ours), coefficients(fit(table)), atol=0.25 / np.sqrt(len(table)))
 
 
+def test_a_cautious_fit_of_a_long_table_does_not_depend_on_the_order():
+    X, y, _ = simulate.leverage_cluster(*plane(210_000)[:2], leverage=3, shift=3)
+    table = pd.DataFrame(X, columns=FEATURES).assign(y=y)
+    ours, expected = fit(cut(table.sort_values("y"), 0.3)), fit(table)
+    assert ours.fit_kind_ == "cautious"
+    assert_allclose(coefficients(ours), coefficients(expected), atol=1e-9)
+
+
 def test_a_rare_category_in_the_last_partition():
     table = attacked(150_000).sort_values("is_bad", ascending=False)
     table["rare"] = np.arange(len(table)) >= len(table) - 6

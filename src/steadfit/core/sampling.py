@@ -27,6 +27,11 @@ class Draw:
     def is_complete(self) -> bool:
         return len(self.rows.y) == self.n_rows
 
+    @property
+    def has_copies(self) -> bool:
+        """Whether over one row in a thousand repeats another, to single precision."""
+        return len(np.unique(_hashed(self.rows, 0))) < 0.999 * len(self.rows.y)
+
 
 @dataclass(frozen=True)
 class _Leaders:
@@ -57,11 +62,16 @@ def draw(
     size: int,
     seed: int,
     eligible: Callable[[Block], Mask] | None = None,
+    by_content: bool = False,
 ) -> Draw:
-    """Sample at most ``size`` of the rows that have positive weight and are ``eligible``."""
+    """Sample at most ``size`` of the rows that have positive weight and are ``eligible``.
+
+    A row's u comes from its number or, ``by_content``, from its cells. The sample is then the same
+    in any order of the rows, but takes all copies of a row or none.
+    """
     leaders = source.summarize(
         label,
-        partial(_block_leaders, size=size, seed=seed, eligible=eligible),
+        partial(_block_leaders, size=size, seed=seed, eligible=eligible, by_content=by_content),
         partial(_merge, size=size),
     )
     threshold = _threshold(leaders.priority, size)
@@ -87,16 +97,38 @@ def _priority(weight: Floats, rng: np.random.Generator) -> Floats:
     return weight / (1 - rng.random(len(weight)))
 
 
+def _hashed(rows: Block, seed: int) -> Floats:
+    """A number in (0, 1] for each row: a random linear hash, mixed as in SplitMix64.
+
+    Single precision hides the last digits, in which two readers of a file may differ.
+    """
+    with np.errstate(over="ignore"):
+        cells = np.column_stack([rows.X, rows.y]).astype(np.float32) + np.float32(0)  # No -0.
+    factors = np.random.default_rng(seed).integers(2**64, size=cells.shape[1], dtype=np.uint64)
+    bits = np.asarray(cells.view(np.uint32) @ (factors | 1) + factors[0])
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
+        bits = (bits ^ (bits >> shift)) * factor
+    return ((bits >> 11) + 1) / 2.0**53
+
+
 def _threshold(priority: Floats, size: int) -> float:
     """The highest priority that is not among the ``size`` highest, or 0."""
     return float(np.partition(priority, -size - 1)[-size - 1]) if len(priority) > size else 0.0
 
 
 def _block_leaders(
-    block: Block, *, size: int, seed: int, eligible: Callable[[Block], Mask] | None
+    block: Block,
+    *,
+    size: int,
+    seed: int,
+    eligible: Callable[[Block], Mask] | None,
+    by_content: bool,
 ) -> _Leaders:
     weight = block.weight if eligible is None else block.weight * eligible(block)
-    priority = priorities(weight, seed, block.first_row)
+    if by_content:
+        priority = weight / _hashed(block, seed)
+    else:
+        priority = priorities(weight, seed, block.first_row)
     leaders = _Leaders(((block, priority),), int(np.count_nonzero(weight)), float(weight.sum()))
     return _pruned(leaders, size)
 

@@ -21,6 +21,10 @@ from steadfit.robust.long_tails import search_in_both_units
 from steadfit.robust.passes import Solution, solve_on_all_rows
 from steadfit.robust.sample import Model, Survey, survey
 
+# Rows are sampled by their cells only in a table this many times as long as the sample. In a
+# shorter one, a second search would double the cost, and exact invariance to units matters more.
+LONG_TABLE = 20
+
 
 def _all_ones(rows: Rows) -> Floats:
     return np.ones(len(rows.y))
@@ -81,6 +85,11 @@ def fit_robust(
         return RobustFit(found, coef, scale_at(found, coef), "least squares")
 
     found, choice = search_in_both_units(found, model, seed, progress)
+    if choice.screens is not None and _can_draw_by_content(found.drawn):
+        # A cautious fit takes its weights from the sample, which should not depend on the layout.
+        again = survey(source, model, seed, by_content=True)
+        if _can_draw_by_content(again.drawn):
+            found, choice = search_in_both_units(again, model, seed, progress)
     if contamination is not None:
         exact = exact_within_budget(source, found, choice.fit.scale, removable)
         if exact is not None:
@@ -104,6 +113,10 @@ def fit_robust(
     scale = 0.0 if ties.leaves_no_noise(found, solution.coef, solution.scale) else solution.scale
     kind = "efficient" if solution.screens is None else "cautious"
     return RobustFit(found, solution.coef, scale, kind, solution.weigh, converged)
+
+
+def _can_draw_by_content(drawn: Draw) -> bool:
+    return drawn.n_rows > LONG_TABLE * len(drawn.rows.y) and not drawn.has_copies
 
 
 def _ones_if_exact(found: Survey, coef: Floats, rows: Rows) -> Floats:

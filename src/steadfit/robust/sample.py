@@ -105,19 +105,33 @@ def sample_size(n_terms: int) -> int:
     return max(SAMPLE_ROWS, SAMPLE_ROWS_PER_TERM * n_terms)
 
 
-def survey(source: RowBlocks, model: Model, seed: int, drawn: Draw | None = None) -> Survey:
+def survey(
+    source: RowBlocks,
+    model: Model,
+    seed: int,
+    drawn: Draw | None = None,
+    *,
+    by_content: bool = False,
+) -> Survey:
     """Sample the rows in one pass, unless an earlier one has ``drawn`` them.
 
-    A second pass fetches rare groups that may have been missed.
+    A second pass fetches rare groups that may have been missed. ``by_content`` is as in `draw`.
     """
     size = sample_size(len(model.powers))
-    drawn = drawn or draw(source, "Sampling", size=size, seed=seed)
+    drawn = drawn or draw(source, "Sampling", size=size, seed=seed, by_content=by_content)
     check_total_weight(drawn.total_weight)
     found = describe(drawn, model)
     if drawn.is_complete or (found.basis.kept.all() and not found.grouping.any()):
         return found
     is_rare = partial(_is_rare, basis=found.basis, size=size)
-    rare = draw(source, "Sampling rare groups", size=size // 2, seed=seed + 1, eligible=is_rare)
+    rare = draw(
+        source,
+        "Sampling rare groups",
+        size=size // 2,
+        seed=seed + 1,
+        eligible=is_rare,
+        by_content=by_content,
+    )
     if not rare.n_rows:
         return found
     rows = joined([drawn.rows.take(~is_rare(drawn.rows)), rare.rows])

@@ -99,7 +99,7 @@ class Plan:
     def piece(self, source: Source, number: int) -> Piece:
         raw = source.read(as_text=cleaning.text_columns(self.readings, self.names))
         cleaned = cleaning.clean_columns(raw, source, self.readings)
-        is_complete = ~cleaned.isna().to_numpy().any(axis=1)
+        is_complete = np.asarray(~cleaned.isna().to_numpy().any(axis=1))
         table = cleaned if is_complete.all() else cleaned[is_complete]
         failures, is_kept = {}, is_complete.copy()
         for name, learnt in self.transforms.items() if len(table) else ():
