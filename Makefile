@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test docs benchmark-accuracy benchmark-speed benchmark-tables
-.PHONY: benchmark-inference benchmark-files benchmark-large
+.PHONY: benchmark-inference benchmark-files benchmark-large benchmark-limits
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
 demo: .venv/has-steadfit
@@ -23,7 +23,7 @@ docs: .venv/has-dev
 benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
 	$(BIN)/python benchmarks/sos_$*.py
 
-benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files benchmark-large: benchmark-%: .venv/has-dev
+benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files benchmark-large benchmark-limits: benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py
 
 SHRINKAGE_PAPER := $(addprefix benchmark-shrinkage-,lasso flips figure2 figure3-left figure3-right)

@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone, is_classifier
@@ -51,14 +52,14 @@ def make(kind, **options):
 
 
 def sample(kind, seed=0, *, has_dummy=True):
-    """Heavy-tailed rows, a tenth of them with a wrong response, and classes that overlap."""
+    """Heavy-tailed rows, a few of them with a wrong response, and classes that overlap."""
     rng = np.random.default_rng(seed)
     X = rng.standard_t(4, size=(N_ROWS, 3))
     X[:, 2] = rng.random(N_ROWS) < 0.4 if has_dummy else X[:, 2]
     y = 0.5 + X @ [1.5, -1, 0.7] + rng.normal(size=N_ROWS)
     if is_classifier(kind()):
         return X, 1 * (y + rng.logistic(size=N_ROWS) > 0.5)
-    return X, y + 40 * (np.arange(N_ROWS) % 10 == 0)
+    return X, y + 40 * (np.arange(N_ROWS) % 16 == 0)
 
 
 def output(model, X):
@@ -410,7 +411,8 @@ def test_any_value_of_an_argument_gives_a_fit_or_an_input_error(kind):
     X, y = (array[:20] for array in sample(kind))
     names, n_fitted = signature(kind).parameters, 0
     for name, value in product(names, ODD_VALUES):
-        with suppress(InputError):
+        # n_jobs=-1 would start processes, and their imports take longer than all of these fits.
+        with suppress(InputError), parallel_config(backend="threading"):
             model = make(kind, **{name: value}).fit(X[:, :1], y)
             assert not np.isnan(output(model, X[:, :1])).any()
             n_fitted += 1

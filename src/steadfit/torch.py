@@ -4,11 +4,10 @@ Zhu and Zhou (2021), "Taming heavy-tailed features by shrinkage", AISTATS.
 """
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Literal
 
 from steadfit.core.errors import InputError
-from steadfit.core.validation import check_choice, check_flip_probability
+from steadfit.core.validation import as_number, check_choice, check_flip_probability
 
 try:
     import torch
@@ -21,7 +20,7 @@ __all__ = ["L4Shrinkage", "NoisyLabelLoss"]
 
 
 class L4Shrinkage(torch.nn.Module):
-    """Pull activations into an l4 ball: ``x * min(1, threshold / ||x||_4)``, the paper's (6).
+    """Pull activations into an l4 ball: ``x * min(1, threshold / ||x||_4)``, (6) in [1]_.
 
     It has no parameters, and acts in evaluation as it does in training.
 
@@ -34,14 +33,17 @@ class L4Shrinkage(torch.nn.Module):
         defines it. A one-dimensional input is one sample. "batch" takes one norm of the whole
         input, as its authors ran it. A sample's output then depends on the others in its batch
         and on their number, so evaluate in batches of the size that you trained with.
+
+    References
+    ----------
+    .. [1] Zhu and Zhou (2021), "Taming heavy-tailed features by shrinkage", AISTATS.
     """
 
     def __init__(self, threshold: float, *, per: Literal["row", "batch"] = "row") -> None:
         super().__init__()
-        is_positive = isinstance(threshold, Real) and threshold > 0
-        if not is_positive:
+        if not (radius := as_number(threshold)) > 0:
             raise InputError(f"threshold must be a positive number, got {threshold!r}.")
-        self.threshold, self.per = float(threshold), check_choice("per", per, ("row", "batch"))
+        self.threshold, self.per = radius, check_choice("per", per, ("row", "batch"))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if not x.is_floating_point():
@@ -67,7 +69,7 @@ class L4Shrinkage(torch.nn.Module):
 class NoisyLabelLoss(torch.nn.Module):
     """The cross-entropy of two classes, corrected for labels that are flipped at random.
 
-    It is the paper's weighted likelihood (9): the logistic loss of the pseudo-label
+    It is the weighted likelihood (9) in [1]_: the logistic loss of the pseudo-label
     ``(z - p0) / (1 - p0 - p1)``. Its expectation over the flips is the loss on the true label.
     It can be negative, and a network that memorises its labels can lower it without bound, so
     stop early or regularise.
@@ -83,6 +85,11 @@ class NoisyLabelLoss(torch.nn.Module):
         The probability that a true 0 is recorded as 1, and a true 1 as 0. One number serves for
         both. They must sum to less than 1.
     reduction : {"mean", "sum", "none"}, default="mean"
+        How the losses of the labels are combined, as in PyTorch's own losses.
+
+    References
+    ----------
+    .. [1] Zhu and Zhou (2021), "Taming heavy-tailed features by shrinkage", AISTATS.
     """
 
     def __init__(

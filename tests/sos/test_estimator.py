@@ -179,6 +179,13 @@ def test_a_program_that_is_too_large_is_refused(n, d, order):
         SoSRegressor(order=order).fit(*plane(n, d)[:2])
 
 
+def test_only_distinct_rows_with_weight_count_towards_the_size():
+    X, y = plane(20_000, 9)[:2]
+    rows, weight = np.arange(30_000) % 20_000, np.arange(30_000) % 20_000 < 15_000
+    with pytest.raises(ValueError, match="15,000 distinct rows"):
+        SoSRegressor().fit(X[rows], y[rows], sample_weight=weight)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -108,8 +108,11 @@ def test_a_random_formula_is_refused_or_fitted(table, seed):
         ("(. + log(a))**8", "100,000 products"),
         ("*".join(f"I(a + {k})" for k in range(40)), "100,000 products"),
         (":".join(f"I(a + {k})" for k in range(9)), "crosses 9 factors"),
-        ("({})**2".format("+".join(f"I(a + {k})" for k in range(142))), "10,000 interactions"),
-        *[(f"I({'+'.join('a' * count)})", "100 operations deep") for count in (102, 900, 40_000)],
+        ("+".join(":".join(f"I(a+{j}.{k})" for k in range(8)) for j in range(41)), "10,000 inter"),
+        ("C(g, levels=range(10**9))", "more categories than the limit, 2,501"),
+        ("bs(a, df=2000) + bs(b, df=2000) + bs(a, df=0)", "at least 3,998 columns"),
+        ("cr(a, df=60):cr(b, df=60)", "at least 3,480 columns"),
+        *[(f"I({'+'.join('a' * count)})", "100 operations deep") for count in (102, 900, 10_000)],
     ],
     ids=lambda value: value[:20],
 )
@@ -137,7 +140,9 @@ def spline(n_knots):
 
 
 @pytest.mark.parametrize(
-    "factors", [[nested(201)], [spline(2_502)], [spline(2_000)] * 3], ids=["deep", "wide", "many"]
+    "factors",
+    [[nested(201)], [spline(2_502)], [spline(10_001)], [spline(2_000)] * 3],
+    ids=["deep", "wide", "knots", "many"],
 )
 def test_a_model_past_a_limit_is_refused(factors, tmp_path):
     document = json.loads(SAVED[0].read_text())

@@ -190,7 +190,7 @@ file_options = _group(
     click.option(
         "--stream/--no-stream",
         default=None,
-        help="Read in parts, with Dask.  [default: for a folder, several files or over 1 GB]",
+        help="Read in parts, with Dask.  [default: for a folder, several files or a huge one]",
     ),
     click.option(
         "--scheduler",

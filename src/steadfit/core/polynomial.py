@@ -46,6 +46,12 @@ def multilinear_powers(is_bit: Mask, degree: int) -> Indices:
     return np.array([np.bincount(factors, minlength=len(is_bit)) for factors in terms])
 
 
+def check_feature_count(n_features: int, degree: int) -> None:
+    """Each feature is a monomial, so too many can be refused before any is copied."""
+    if n_features > MAX_TERMS:
+        raise _too_many_terms(n_features, degree, f"over {MAX_TERMS:,}")
+
+
 def _too_many_terms(n_features: int, degree: int, count: str) -> InputError:
     return InputError(
         f"degree={degree} on {n_features:,} features makes {count} monomials, and the limit "

@@ -35,10 +35,11 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         An upper bound on the share of corrupted rows. 0 is least squares, and a small share stays
         near it even if the noise is skewed. "auto" assumes no bound.
     degree : int, default=1
-        Fit all monomials up to this degree. There may be at most 2,500.
+        Fit all monomials up to this degree. docs/limits.md gives the most that there may be.
     clip : float or (low, high), optional
         Truncate predictions to ``[-clip, clip]`` or to ``[low, high]``. The fit is unchanged.
     fit_intercept : bool, default=True
+        Fit a constant term. If False, the fit passes through the origin.
     random_state : int, Generator, RandomState or None, default=0
         Seeds the sampling of rows. An integer makes the fit repeatable.
     verbose : bool, default=False
@@ -49,6 +50,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     coef_ : ndarray of shape (n_terms,)
         In the units of ``X`` and ``y``. A redundant column has 0.
     intercept_ : float
+        The constant term, in the units of ``y``; 0 without ``fit_intercept``.
     powers_ : ndarray of shape (n_terms, n_features)
         ``coef_[k]`` multiplies ``prod(x ** powers_[k])``.
     scale_ : float
@@ -61,6 +63,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         Which fit was returned. "cautious" means that rows close to the bulk were pulling the
         efficient one, and "trimmed" that ``contamination`` limited how many could be removed.
     n_features_in_ : int
+        The number of columns of ``X``.
     feature_names_in_ : ndarray of shape (n_features,)
         Only if ``X`` has column names.
 

@@ -110,9 +110,11 @@ class ShrinkageClassifier(_Classifier, StatedModel):
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
+        The two labels, sorted.
     coef_ : ndarray of shape (n_features,)
         Of the log-odds of ``classes_[1]``, in the units of ``X``.
     intercept_ : float
+        The constant term of those log-odds; 0 without ``fit_intercept``.
     flip_probability_ : ndarray of shape (2,)
         ``(p0, p1)``, as stated or estimated.
     mislabel_probability_ : ndarray of shape (n_samples,)

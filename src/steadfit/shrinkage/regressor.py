@@ -95,6 +95,7 @@ class ShrinkageRegressor(_Regressor, StatedModel):
         Clip ``y``, or ``log(1 + y)`` for counts, at this many robust standard deviations from its
         median. "auto" is the paper's rate, and None clips nothing.
     fit_intercept : bool, default=True
+        Fit a constant term, which is not penalised.
     tol : float, default=1e-10
         The largest violation of the optimality conditions that is accepted, for standardised
         columns and relative to the size of the residuals without any feature.
@@ -108,6 +109,7 @@ class ShrinkageRegressor(_Regressor, StatedModel):
     coef_ : ndarray of shape (n_features,)
         In the units of ``X`` and ``y``. A constant column has 0, unless there is no intercept.
     intercept_ : float
+        The constant term, in the units of ``y`` or of its logarithm; 0 without ``fit_intercept``.
     alpha_, norm_, feature_threshold_, response_threshold_
         The values that were used. A threshold that is off is infinity.
     response_bounds_ : (float, float)
@@ -117,7 +119,9 @@ class ShrinkageRegressor(_Regressor, StatedModel):
     shrunk_mask_, clipped_mask_ : ndarray of shape (n_samples,)
         True for the rows whose features were shrunk, and whose response was clipped.
     n_iter_ : int
+        The number of Newton steps, and at least 1.
     n_features_in_ : int
+        The number of columns of ``X``.
     feature_names_in_ : ndarray of shape (n_features,)
         Only if ``X`` has column names.
 

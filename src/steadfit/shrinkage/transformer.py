@@ -39,9 +39,11 @@ class Shrinker(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     threshold_ : float
+        The one that was used; infinity for None.
     center_, scale_ : ndarray of shape (n_features,)
         ``u`` is ``(X - center_) / scale_``.
     n_features_in_ : int
+        The number of columns of ``X``.
     feature_names_in_ : ndarray of shape (n_features,)
         Only if ``X`` has column names.
 

@@ -89,8 +89,14 @@ def certify(
         Assumed upper bound on ``mean(r^4) / mean(r^2)^2`` for the model's residuals ``r`` on the
         uncorrupted sample. Do not estimate it from the rows that fit well: that is circular.
     loss : {"squared", "absolute"}, default="squared"
+        Whether to bound the mean squared or the mean absolute error.
     sample_weight : array of shape (n_samples,), optional
         Repeat counts. Shares of the rows are then shares of their weight.
+
+    Returns
+    -------
+    Certificate
+        Its ``error_bound``, which is ``inf`` if none follows, and the ``assumptions`` it rests on.
 
     References
     ----------

@@ -17,7 +17,12 @@ from steadfit.core.basis import LARGEST
 from steadfit.core.errors import InputError, TiesWarning
 from steadfit.core.linear_algebra import whitening
 from steadfit.core.order_statistics import quantile, spread
-from steadfit.core.polynomial import Monomials, monomial_names, multilinear_powers
+from steadfit.core.polynomial import (
+    Monomials,
+    check_feature_count,
+    monomial_names,
+    multilinear_powers,
+)
 from steadfit.robust.estimator import RobustRegressor
 
 # Scores that agree to this many decimals differ by rounding, and no threshold goes between them.
@@ -37,14 +42,17 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
     contamination : float in [0, 0.5), default=0.1
         An upper bound on the share of corrupted rows.
     degree : int, default=2
-        A feature with two values appears at most once in a monomial. There may be 2,500 monomials.
+        A feature with two values appears at most once in a monomial.
+        docs/limits.md gives the most monomials.
     estimator : regressor, optional
         A clone of it is fitted to the monomials; the default is `RobustRegressor`. It is given
         ``contamination``, ``fit_intercept`` and ``verbose`` where it has them at their defaults.
         A `RobustRegressor` is also fitted without the ``contamination`` share of rows that lie
         farthest out, and the fit with fewer training errors is kept.
     fit_intercept : bool, default=True
+        Give the polynomial a constant term. ``threshold_`` is fitted either way.
     verbose : bool, default=False
+        Show progress on standard error.
 
     Attributes
     ----------
@@ -54,7 +62,10 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         The monomial in each of ``estimator_``'s columns.
     threshold_ : float
         The one with the fewest training errors. Scores above it get ``classes_[1]``.
-    classes_, n_features_in_, feature_names_in_
+    classes_ : ndarray of shape (2,)
+        The two labels, sorted.
+    n_features_in_, feature_names_in_
+        As in `RobustRegressor`.
 
     References
     ----------
@@ -90,6 +101,7 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         """Fit two-valued ``y`` on ``X`` (n_samples, n_features). Weights are repeat counts."""
         regressor, degree = self._regressor(), validation.check_degree(self.degree)
         features = validation.check_features(self, X, reset=True)
+        check_feature_count(features.shape[1], degree)
         weight = validation.check_sample_weight(sample_weight, len(features))
         classes, is_second = validation.check_two_classes(y, weight)
         if sample_weight is not None and not has_fit_parameter(regressor, "sample_weight"):

@@ -39,6 +39,8 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
     contamination : float in [0, 0.5), default=0.1
         An upper bound on the share of corrupted rows. That many are always set aside.
     loss : {"squared", "absolute"}, default="squared"
+        A row's loss: the square of its residual, or its size. Absolute loss always has a
+        ``norm_bound``, and takes longer.
     order : {2, 4, 6}, default=4
         The degree of the relaxation. Order 2 is cheap and gives a valid ``lower_bound_``, but
         carries no guarantee of the fit's error.
@@ -63,6 +65,7 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
     pilot : regressor, optional
         A clone of it is fitted to centre the program. The default is `RobustRegressor`'s fit.
     fit_intercept : bool, default=True
+        Fit a constant term. If False, the fit passes through the origin.
     verbose : bool, default=False
         Show progress on standard error.
 

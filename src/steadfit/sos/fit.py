@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from steadfit.core.arrays import Floats, Indices
@@ -91,6 +92,8 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
     found = survey(source, model, seed=0)
     rank = found.sample.rank
     request.size(0, rank, top).check(request.solver)
+    if not request.size(len(data.y), rank, top).fits(request.solver):
+        request.size(_count_distinct(data), rank, top).check(request.solver)
     everything = found.basis.standardizer.rows(data)
     problem, where = _trimmed_problem(found, everything, data.weight, request)
     request.size(len(problem.share), rank, top).check(request.solver)
@@ -143,6 +146,15 @@ def _trimmed_problem(
         whitener=basis.whitener[:, basis.kept],
     )
     return problem, where
+
+
+def _count_distinct(data: Block) -> int:
+    """By their hashes: merging millions of rows, only to refuse them, takes long and copies all."""
+    keys = np.zeros(len(data.y), dtype=np.uint64)
+    for column in (*data.X.T, data.y):
+        bits = (column + 0.0).view(np.uint64)  # Adding 0 makes -0 into 0.
+        keys = pd.util.hash_array(keys ^ bits)
+    return len(pd.unique(keys[data.weight > 0]))
 
 
 def _projected(found: Survey, predict: Predictor) -> Floats:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from sklearn.base import BaseEstimator
 
 from steadfit.core import validation
-from steadfit.core.arrays import EPSILON, Floats
+from steadfit.core.arrays import EPSILON, Floats, Indices
 from steadfit.core.errors import InputError, SteadfitWarning
 from steadfit.core.linear_algebra import qr_triangle, unit_rows
 from steadfit.core.polynomial import Monomials, monomial_powers
@@ -60,10 +60,20 @@ def hypercontractivity(
     Parameters
     ----------
     X : array of shape (n_samples, n_features)
+        The features, dense and finite.
     y : array of shape (n_samples,), optional
+        The response. With it, the bound also covers the residuals of every fit.
     order : {4, 6}, default=4
+        The moment that is compared with the second.
     degree : int, default=1
+        Take all monomials of the features up to this degree, as the estimators do.
     fit_intercept : bool, default=True
+        Add a 1 to each row, so that the bound does not depend on the columns' origins.
+
+    Returns
+    -------
+    Hypercontractivity
+        The proved ``upper`` bound, and a ``lower`` one with the ``direction`` that attains it.
 
     References
     ----------
@@ -78,11 +88,13 @@ def hypercontractivity(
     2.5
     """
     order = validation.check_order("order", order, (4, 6))
-    features = validation.check_features(BaseEstimator(), X, reset=True).astype(np.float64)
+    features = validation.check_features(BaseEstimator(), X, reset=True)
+    degree = validation.check_degree(degree)
+    powers = monomial_powers(features.shape[1], degree)
     columns = _Columns(
-        features,
+        np.asarray(features, dtype=np.float64),
         None if y is None else validation.check_response(y, len(features)),
-        validation.check_degree(degree),
+        powers,
         validation.check_flag("fit_intercept", fit_intercept),
     )
     whitener = _whitener(columns.values, columns.rounding)
@@ -108,7 +120,7 @@ def hypercontractivity(
 class _Columns:
     """The rows' entries as ``values`` of at most 1, centred if there is an intercept."""
 
-    def __init__(self, X: Floats, y: Floats | None, degree: int, fit_intercept: bool) -> None:
+    def __init__(self, X: Floats, y: Floats | None, powers: Indices, fit_intercept: bool) -> None:
         table = X if y is None else np.column_stack([X, y])
         # Sums and differences of cells near 1e308 overflow. Dividing by 4 loses no digit.
         self.divisor = np.where(np.abs(table).max(axis=0) > 1e300, 4.0, 1.0)
@@ -117,7 +129,7 @@ class _Columns:
         unit = np.abs(table - center).max(axis=0)
         unit[unit == 0] = 1
         d, self.fit_intercept = X.shape[1], fit_intercept
-        self.monomials = Monomials(monomial_powers(d, degree), center[:d], unit[:d])
+        self.monomials = Monomials(powers, center[:d], unit[:d])
         self.y_center, self.y_unit = center[d:], unit[d:]
         response = (table[:, d:] - self.y_center) / self.y_unit
         ones = np.ones((len(X), int(fit_intercept)))

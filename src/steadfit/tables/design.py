@@ -12,7 +12,7 @@ from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.tables import cleaning, columns
 from steadfit.tables.cleaning import Census, Roles
-from steadfit.tables.encoding import Encoding, encode
+from steadfit.tables.encoding import Encoding, check_least_added, encode, least_added
 from steadfit.tables.expressions import Categories, Column, columns_in, outputs
 from steadfit.tables.formula import Factor, Formula
 from steadfit.tables.observed import Observed
@@ -170,7 +170,13 @@ def not_finite(failing: Sequence[str], count: int, n_rows: int, rows: str, n_lef
 
 
 def learn(formula: Formula, observed: Observed) -> dict[Factor, Learnt | Grouping]:
-    return {key: Learner(key, observed, formula.context).learn() for key in formula.factors}
+    learnt: dict[Factor, Learnt | Grouping] = {}
+    added = 0
+    for key in formula.factors:
+        learnt[key] = Learner(key, observed, formula.context).learn()
+        check_least_added(added := added + least_added([learnt[key]]))
+    check_least_added(sum(least_added(learnt[key] for key in term) for term in formula.terms))
+    return learnt
 
 
 def _finite_rows(

@@ -1,7 +1,7 @@
 """The columns that are fitted: products of factors' outputs, the same for any table."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -183,6 +183,21 @@ def _full_rank_products(
         for name, term in zip(names, structure, strict=True)
         for scoped in term.scoped_terms
     ]
+
+
+def least_added(term: Iterable[Learnt | Grouping]) -> int:
+    """The fewest columns that a term's splines and powers add, whatever its categories do."""
+    blocks = [one.reduced or one.full for one in term if isinstance(one, Learnt)]
+    return max(prod(len(block.names) for block in blocks) - 1, 0)
+
+
+def check_least_added(added: int) -> None:
+    """`encode` has the exact count, but by then each basis has been evaluated on every row."""
+    if added > MAX_TERMS:
+        raise InputError(
+            f"The splines and powers add at least {added:,} columns, and the limit is "
+            f"{MAX_TERMS:,}. Use fewer terms, or a lower df or degree."
+        )
 
 
 def _groupings(learnt: Mapping[Factor, Learnt | Grouping]) -> list[Grouping]:

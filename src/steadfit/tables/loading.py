@@ -27,6 +27,7 @@ from steadfit.tables.summary import Summary
 MOST_BYTES = 500_000_000
 # center and scale can each put two calls in the place of one.
 MOST_DEPTH = 2 * formula_size.MOST_DEPTH
+MOST_KNOTS = 4 * MAX_TERMS
 
 _WORD_COLUMNS = ("label", "kind", "suspect")
 
@@ -255,8 +256,10 @@ def _table(saved: Any) -> pd.DataFrame:
 
 
 def _knots(saved: Any) -> Floats:
+    if len(saved) > MOST_KNOTS:
+        raise InputError(f"a spline has more knots than the limit, {MOST_KNOTS:,}")
     knots = _array(saved, len(saved))
-    _require(2 <= len(knots) <= 4 * MAX_TERMS and knots[0] < knots[-1], "a spline's knots")
+    _require(len(knots) >= 2 and knots[0] < knots[-1], "a spline's knots")
     _require((np.diff(knots) >= 0).all(), "a spline's knots")
     return knots
 

@@ -7,6 +7,7 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -306,7 +307,7 @@ class Learner:
         from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
         found = self._observed.levels(argument)
-        ordered = found if levels is None else [level_name(level) for level in levels]
+        ordered = found if levels is None else _listed_levels(levels)
         if unlisted := [repr(level) for level in sorted(set(found) - set(ordered))]:
             raise ValueError(f"levels lacks {listed(unlisted)}")
         contrasts = contrasts() if isinstance(contrasts, type) else contrasts
@@ -327,6 +328,13 @@ class Learner:
         if not isinstance(value, Integral) or not least <= int(value) <= MAX_TERMS:
             raise ValueError(f"{name} must be a whole number from {least} to {MAX_TERMS:,}")
         return int(value)
+
+
+def _listed_levels(levels: Any) -> list[str]:
+    most = MAX_TERMS + 1  # The first has no dummy.
+    if len(names := list(map(level_name, islice(levels, most + 1)))) > most:
+        raise ValueError(f"levels lists more categories than the limit, {most:,}")
+    return names
 
 
 def _knots(x: Distribution, n_inner: int | None, inner: Any, low: Any, high: Any) -> Floats:
