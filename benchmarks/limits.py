@@ -27,7 +27,7 @@ from steadfit.core.progress import Progress
 from steadfit.tables.writing import write_table
 
 CAP = 2 * 10**9
-REASONS = ("limit", "Only binary", "identifier", "up to 1,024", "to 2,500", "1,048,575")
+REASONS = ("limit", "Only binary", "identifier", "up to 1,024", "to 2,500", "cannot hold")
 
 
 def arrays(n_rows, n_features):

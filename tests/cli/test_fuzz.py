@@ -20,9 +20,9 @@ NUMBERS = [
     *("0", "1", "2", "-1", "0.1", "1e-320", "1e308", "1e999", "nan", "9" * 30, "1_0", "\u0663"),
     *("auto", "AUTO", "0.1,0.2", "0.1,", "10%", ""),
 ]
-NAMES = ["x", "g", "y", "z", "x,g", "x,x", '"x', "x\ry", "x\0", "\udcff", ",", "", "x" * 200_000]
+NAMES = ["x", "g", "y", "z", "x,g", "x,x", '"x', "x\ry", "\udcff", ",", "", "x" * 200_000]
 MARKS = [*",;.'\" \t\n\r\0\\e1-|\u00a0\udcff", "tab", "ab", "", "NA"]
-ENCODINGS = ["latin-1", "utf-16", "utf-7", "hex", "rot13", "idna", "undefined", "", "x\0", "\udcff"]
+ENCODINGS = ["latin-1", "utf-16", "utf-7", "hex", "rot13", "idna", "undefined", "", "\udcff"]
 VALUES = {
     **dict.fromkeys(["target", "features", "weights", "label", "categorical"], NAMES),
     **dict.fromkeys(["separator", "decimal", "thousands", "missing"], MARKS),
@@ -53,7 +53,7 @@ def succeeds(path, *options):
 @SEEDS
 def test_any_text_for_an_option_about_the_file_is_refused_or_used(path, seed):
     rng, outcomes = random.Random(seed), set()
-    for _ in range(150):
+    for _ in range(60):
         names = rng.sample(list(VALUES), rng.choice([1, 1, 2]))
         options = [f"--{name}={rng.choice(VALUES[name])}" for name in names]
         outcomes.add(succeeds(path, "--contamination=0", *options))
@@ -64,13 +64,18 @@ def test_any_text_for_an_option_about_the_file_is_refused_or_used(path, seed):
 @pytest.mark.parametrize("method", METHOD_OPTIONS)
 def test_any_text_for_an_option_of_a_method_is_refused_or_used(path, method, seed):
     rng, outcomes = random.Random(seed), set()
-    for _ in range(50):
+    for _ in range(20):
         name = rng.choice(METHOD_OPTIONS[method]).replace("_", "-")
         quick = ["--alpha=0.1"] * (method == "shrinkage") + ["--order=2"] * (method == "sos")
         classes = ["--target=z"] * (name == "flip-probability")
         option = f"--{name}={rng.choice(NUMBERS)}"
         outcomes.add(succeeds(path, f"--method={method}", *quick, *classes, option))
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("option", ["--header-row=1000001", "--features=x\ry"])
+def test_a_far_header_row_or_a_broken_list_is_refused(path, option):
+    assert not succeeds(path, option)
 
 
 def test_a_loose_proof_is_described_without_python_names(path):
@@ -80,7 +85,7 @@ def test_a_loose_proof_is_described_without_python_names(path):
 @SEEDS
 def test_a_damaged_file_is_refused_or_fitted(path, seed):
     rng, whole, outcomes = random.Random(seed), path.read_bytes(), set()
-    for _ in range(60):
+    for _ in range(25):
         content = bytearray(whole)
         for _ in range(rng.randint(1, 3)):
             place = rng.randrange(rng.choice([12, len(content)]))

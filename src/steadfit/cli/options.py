@@ -1,6 +1,7 @@
 """The options that the commands share, and how their text becomes values."""
 
 import csv
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ from steadfit.core.validation import check_contamination
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path, readable=False, allow_dash=True)
+# pandas makes a set of the numbers of all the lines that it is to skip.
+LAST_HEADER_ROW = 1_000_000
 
 
 class UserMistake(click.ClickException):
@@ -21,7 +24,10 @@ class UserMistake(click.ClickException):
 def _names(_: click.Context, option: click.Parameter, text: str | None) -> list[str]:
     if text is None:
         return []
-    cells = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+    try:
+        cells = next(csv.reader([re.sub(r"[\r\n]", " ", text)], skipinitialspace=True), [])
+    except csv.Error as error:
+        raise UserMistake(f"{option.opts[0]} is not a list of column names: {error}.") from None
     if not (names := [cell.strip() for cell in cells if cell.strip()]):
         raise UserMistake(f"{option.opts[0]} needs at least one column name.")
     return list(dict.fromkeys(names))
@@ -174,7 +180,7 @@ file_options = _group(
     click.option(
         "--header-row",
         default=1,
-        type=click.IntRange(min=1),
+        type=click.IntRange(1, LAST_HEADER_ROW),
         metavar="N",
         help="The header's line.",
     ),

@@ -91,7 +91,8 @@ class Family(ABC):
             )
             low, high = (low, shift) if excess > 0 else (shift, high)
             step = -excess / max(slope, abs(excess) / longest, TINY)
-            if abs(step) <= 1e-9 * self._step:
+            # A step that is lost to rounding would send it to the middle of an open bracket.
+            if abs(step) <= 1e-9 * self._step or shift + step == shift:
                 return shift + step
             shift = shift + step if low < shift + step < high else (low + high) / 2
             longest *= 2
