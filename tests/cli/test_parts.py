@@ -70,6 +70,40 @@ def test_a_column_in_the_folders_names(table):
     assert printed(f"fit hive {TARGET}")["coefficients"] == pytest.approx(expected, rel=1e-6)
 
 
+def test_only_folders_within_the_input_give_columns(table):
+    Path("run=1").mkdir()
+    table["floors"] = pd.Categorical(np.arange(len(table)) % 3)
+    table.to_parquet("one.parquet", index=False)
+    table.assign(year=2020 + table.index % 4).to_parquet("years.parquet", index=False)
+    pd.read_parquet("years.parquet").to_parquet("run=1/hive", partition_cols=["year"], index=False)
+    for whole, parts in [("one", "one.parquet --stream"), ("years", "run=1/hive")]:
+        expected = printed(f"fit {whole}.parquet {TARGET}")["coefficients"]
+        assert printed(f"fit {parts} {TARGET}")["coefficients"] == pytest.approx(expected, rel=1e-6)
+    Path("text/year=2020").mkdir()
+    Path("text/0.csv").rename("text/year=2020/0.csv")
+    assert "year=2020 is a column only for Parquet" in run(f"fit text {TARGET}").stderr
+
+
+@pytest.mark.parametrize("name", ["text/3.csv", "parquet/part.3.parquet"])
+def test_brackets_in_a_name_are_not_a_pattern(name):
+    Path(name).rename(name.replace("3", "3[4]"))
+    Path(name.replace("3", "4")).rename(name.replace("3", "34"))
+    ours = printed(f"fit {Path(name).parent} {TARGET}")["coefficients"]
+    assert ours == pytest.approx(printed(f"fit houses.csv {TARGET}")["coefficients"], rel=1e-6)
+
+
+def test_a_linked_folder_is_read():
+    Path("elsewhere").mkdir()
+    Path("text/11.csv").rename("elsewhere/11.csv")
+    Path("text/late").symlink_to("../elsewhere")
+    assert_same_fit(printed(f"fit text {TARGET}"))
+
+
+def test_parquet_whose_row_numbers_have_a_name(table):
+    table.rename_axis("number").to_parquet("one.parquet")
+    assert_same_fit(printed(f"fit one.parquet {TARGET} --stream"))
+
+
 def test_rows_predictions_and_a_certificate_on_a_cluster(cluster):
     on_cluster = f"--scheduler {cluster.scheduler_address}"
     run(f"fit houses.csv {TARGET} --rows expected.csv")
@@ -147,10 +181,13 @@ def test_a_file_that_is_not_a_table_is_mentioned():
     assert "Left out text/12.csv.gz" in run(f"fit text {TARGET}").stderr
 
 
-def test_an_unreachable_scheduler(monkeypatch):
+@pytest.mark.parametrize("listens", [False, True])
+def test_an_unreachable_scheduler(listens, monkeypatch):
     monkeypatch.setattr(dask_files, "CONNECTION_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
+        if listens:
+            closed.listen()
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert (
             "Cannot reach a Dask scheduler"

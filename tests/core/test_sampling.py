@@ -39,6 +39,21 @@ def test_the_sample_does_not_depend_on_the_blocks(monkeypatch):
     assert draw(numbered(np.ones(999)), "", size=9, seed=0).rows.y.tolist() == in_pieces.y.tolist()
 
 
+def test_a_sample_by_content_is_fair_and_does_not_depend_on_the_order():
+    def drawn(values, seed):
+        source = blocks.ArrayBlocks(
+            values[:, None], values, np.ones(600), width=1, progress=Progress()
+        )
+        return sorted(draw(source, "", size=40, seed=seed, by_content=True).rows.y)
+
+    values = np.arange(600.0)
+    assert drawn(values, 0) == drawn(np.random.default_rng(0).permutation(values), 0)
+    means = [np.mean(drawn(values, seed)) for seed in range(100)]
+    standard_error = values.std() / np.sqrt(40)
+    assert np.mean(means) == pytest.approx(values.mean(), abs=0.3 * standard_error)
+    assert np.std(means) == pytest.approx(standard_error, rel=0.25)
+
+
 def test_only_eligible_rows_are_drawn():
     drawn = draw(numbered(np.ones(999)), "", size=9, seed=0, eligible=lambda block: block.y > 995)
     assert drawn.rows.y.tolist() == [996, 997, 998]

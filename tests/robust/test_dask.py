@@ -87,6 +87,30 @@ def test_a_cautious_fit_of_a_long_table_does_not_depend_on_the_order():
     assert_allclose(coefficients(ours), coefficients(expected), atol=1e-9)
 
 
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+def test_shuffled_rows_are_paired_or_refused(method, client):
+    table = attacked(600).assign(key=np.arange(600) % 7)
+    parts = dd.from_pandas(table, npartitions=4)
+    shuffled = parts.shuffle("key", shuffle_method=method)
+    for y in (shuffled.y.to_dask_array(), shuffled.y.compute(), table.y):
+        with pytest.raises(ValueError, match="cannot be paired"):
+            RobustRegressor().fit(shuffled[FEATURES], y)
+    backwards = shuffled.map_partitions(lambda part: part.iloc[::-1])
+    with pytest.raises(ValueError, match="cannot be paired"):
+        RobustRegressor().fit(shuffled[FEATURES], backwards.y)
+    if method != "disk":  # That one needs a folder that the workers share.
+        assert_allclose(coefficients(fit(shuffled)), coefficients(fit(table)), atol=1e-8)
+
+
+def test_a_pickle_holds_no_training_rows():
+    table = attacked(5000)
+    model = fit(dd.from_pandas(table, npartitions=2).map_partitions(lambda part: part))
+    pickled = pickle.dumps(model)
+    assert len(pickled) < 10_000
+    rows = table[FEATURES]
+    assert_array_equal(pickle.loads(pickled).predict(rows), model.predict(rows))
+
+
 def test_a_rare_category_in_the_last_partition():
     table = attacked(150_000).sort_values("is_bad", ascending=False)
     table["rare"] = np.arange(len(table)) >= len(table) - 6

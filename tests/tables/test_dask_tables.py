@@ -11,7 +11,7 @@ import pytest
 from houses import FORMULA, fit_quietly
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from partitioning import cut
+from partitioning import cut, pieces
 
 import steadfit
 
@@ -50,7 +50,10 @@ def test_the_analysis_is_that_of_the_table_in_memory(formula, options, tmp_path)
     assert str(ours.summary()) == str(expected.summary())
     assert_frame_equal(ours.coefficients, expected.coefficients, rtol=1e-6)
     assert isinstance(ours.rows, dd.DataFrame)
-    assert_frame_equal(ours.rows.compute(), expected.rows, rtol=1e-5, check_index_type=False)
+    text = dict.fromkeys(expected.rows.columns[expected.rows.dtypes == "object"], "string")
+    assert_frame_equal(
+        ours.rows.compute(), expected.rows.astype(text), rtol=1e-5, check_index_type=False
+    )
     assert ours.dropped.compute().tolist() == expected.dropped.tolist()
     bounds = [result.certify(0.05).error_bound for result in (ours, expected)]
     assert bounds[0] == pytest.approx(bounds[1], rel=1e-3)
@@ -60,6 +63,26 @@ def test_the_analysis_is_that_of_the_table_in_memory(formula, options, tmp_path)
     predicted = steadfit.load(tmp_path / "model.json").predict(cut(new, *SHARES), "prediction")
     assert_allclose(predicted.compute(), expected.predict(new, "prediction"), rtol=1e-6)
     assert predicted.compute().index.tolist() == new.index.tolist()
+
+
+def test_results_join_a_table_whose_index_repeats(tmp_path):
+    table = houses.spoilt().reset_index(drop=True)
+    for number, piece in enumerate(pieces(table, 0.2, 0.5, 0.7)):
+        piece.to_parquet(tmp_path / f"{number}.parquet", index=False)
+    parts = dd.read_parquet(tmp_path)
+    ours, expected = (fit_quietly("price ~ area", rows) for rows in (parts, table))
+    joined = parts.assign(predicted=ours.predict(parts), residual=ours.rows["residual"]).compute()
+    assert_allclose(joined["predicted"], expected.predict(table), rtol=1e-6)
+    assert_allclose(joined["price"] - joined["predicted"], joined["residual"], atol=1e-6)
+    ours.rows.to_parquet(tmp_path / "rows")
+    assert pd.read_parquet(tmp_path / "rows")["outlier"].sum() == expected.rows["outlier"].sum()
+
+
+def test_a_partition_whose_only_category_looks_like_a_missing_number():
+    table = houses.spoilt().assign(garage=["None"] * 60 + ["None", "Single", "Double"] * 20)
+    ours, expected = (fit_quietly("price ~ area + garage", one) for one in (cut(table, 0.4), table))
+    assert ours.warnings == expected.warnings
+    assert_frame_equal(ours.coefficients, expected.coefficients, rtol=1e-6)
 
 
 def test_the_report_says_the_same(tmp_path):

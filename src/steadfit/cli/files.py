@@ -73,7 +73,8 @@ class Files:
         notation = Notation(given["decimal"], given["thousands"], given["missing"])
         if not self.is_streamed:
             return open_table(self.paths[0], layout, notation, self.progress(False))
-        table = inputs.of_files(self.paths, layout, notation, self.progress(False))
+        base = listing.common_folder(self.named, self.paths)
+        table = inputs.of_files(self.paths, base, layout, notation, self.progress(False))
         table.header.notes += self.notes
         return table
 

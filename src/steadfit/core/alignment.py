@@ -1,5 +1,6 @@
 """Matching the partitions of a Dask array or data frame with those of its response and weights."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,11 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadfit.core.dask_files import frame_pieces
+from steadfit.core.dask_files import fixed_partitions, frame_pieces, is_frame
 from steadfit.core.errors import InputError, listed
 from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.core.validation import is_dask
+
+# Dask names a task after its operation.
+_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoin")
+_UNPAIRED = (
+    "The rows of X and {} cannot be paired, because a sort, merge or shuffle in Dask may order "
+    "them differently each time. Give columns of one Dask data frame, or persist() it first."
+)
 
 
 @dataclass(frozen=True)
@@ -35,35 +43,36 @@ class Aligned:
     @classmethod
     def of(cls, X: Any, vectors: Mapping[str, Any], progress: Progress) -> "Aligned":
         """Rows are matched by position. Recutting a vector may cost a pass that counts rows."""
-        X = X if _is_frame(X) or X.ndim == 1 else X.rechunk({1: -1})
+        X = X if is_frame(X) or X.ndim == 1 else X.rechunk({1: -1})
         lengths, matched = _lengths(X), []
+        shuffled = [name for name, one in vectors.items() if np.ndim(one) and _is_shuffled(X, one)]
         for name, vector in vectors.items():
-            if not (is_dask(vector) and _are_compatible(X, vector)):
+            is_compatible = is_dask(vector) and _are_compatible(X, vector)
+            if name in shuffled and not (is_compatible and is_frame(X) and is_frame(vector)):
+                raise InputError(_UNPAIRED.format(name))
+            if not is_compatible:
                 lengths = _counted(X, progress) if np.isnan(lengths).any() else lengths
                 vector = _recut(name, vector, lengths)
             matched.append(vector)
         partitions = Partitions.numbered(_zipped([X, *matched]), progress)
-        if _is_frame(X) and X.ndim == 2:
+        partitions = partitions.map(partial(_paired, list(vectors), shuffled))
+        if is_frame(X) and X.ndim == 2:
             partitions = partitions.map(partial(_with_columns, list(X.columns)))
         return cls(partitions, lengths)
 
 
 def example_row(X: Any) -> Any:
     """A row in memory with the columns of the Dask collection ``X``, for checks of its form."""
-    if X.ndim != 2 or np.isnan(n_columns := len(X.columns) if _is_frame(X) else X.shape[1]):
+    if X.ndim != 2 or np.isnan(n_columns := len(X.columns) if is_frame(X) else X.shape[1]):
         raise InputError("X must have two dimensions, and a known number of columns.")
-    if not _is_frame(X):
+    if not is_frame(X):
         return np.zeros((1, n_columns), X.dtype)
     single = {name: np.float32 for name, kind in X.dtypes.items() if str(kind).lower() == "float32"}
     return pd.DataFrame(np.zeros((1, n_columns)), columns=X.columns).astype(single)
 
 
-def _is_frame(collection: Any) -> bool:
-    return hasattr(collection, "divisions")
-
-
 def _lengths(collection: Any) -> Sequence[float]:
-    return [np.nan] * collection.npartitions if _is_frame(collection) else collection.chunks[0]
+    return [np.nan] * collection.npartitions if is_frame(collection) else collection.chunks[0]
 
 
 def _are_compatible(X: Any, vector: Any) -> bool:
@@ -71,9 +80,30 @@ def _are_compatible(X: Any, vector: Any) -> bool:
     first, second = _lengths(X), _lengths(vector)
     if len(first) != len(second) or vector.npartitions != len(second):
         return False
-    if _is_frame(X) and _is_frame(vector) and X.known_divisions and vector.known_divisions:
+    if is_frame(X) and is_frame(vector) and X.known_divisions and vector.known_divisions:
         return X.divisions == vector.divisions
     return not (np.abs(np.subtract(first, second)) > 0).any()
+
+
+def _is_shuffled(*collections: Any) -> bool:
+    graphs = [one.__dask_graph__() for one in collections if is_dask(one)]
+    return any(_SHUFFLE.search(str(key)) for graph in graphs for key in graph)
+
+
+def _paired(
+    names: Sequence[str], shuffled: Sequence[str], part: Sequence[Any], number: int
+) -> Sequence[Any]:
+    X, *vectors = part
+    for name, vector in zip(names, vectors, strict=True):
+        if len(vector) != len(X):
+            raise InputError(
+                f"X and {name} have inconsistent numbers of samples: X has {len(X):,} rows and "
+                f"{name} has {len(vector):,}. Give columns of one Dask data frame, or arrays "
+                "whose chunk sizes are known."
+            )
+        if name in shuffled and not vector.index.equals(X.index):
+            raise InputError(_UNPAIRED.format(name))
+    return part
 
 
 def _counted(X: Any, progress: Progress) -> list[int]:
@@ -92,8 +122,9 @@ def _recut(name: str, vector: Any, lengths: Sequence[float]) -> Any:
         values = np.asarray(vector)
         shape = values.shape or (sum(lengths),)
         vector = dask.array.from_array(np.broadcast_to(values, shape), chunks=-1, name=False)
-    elif _is_frame(vector):
-        vector = vector.to_dask_array(lengths=True)
+    elif is_frame(vector):
+        with fixed_partitions():
+            vector = vector.to_dask_array(lengths=True)
     elif np.isnan(vector.shape[0]):
         vector = vector.copy().compute_chunk_sizes()
     if len(vector) != sum(lengths):
@@ -108,7 +139,7 @@ def _zipped(collections: Sequence[Any]) -> Sequence[Any]:
     """A delayed tuple for each partition. Columns of one table share one read of it."""
     import dask
 
-    if all(map(_is_frame, collections)):
+    if all(map(is_frame, collections)):
         # Optimised together, they read only the columns that they use.
         together = collections[0].map_partitions(
             _packed,
@@ -118,8 +149,10 @@ def _zipped(collections: Sequence[Any]) -> Sequence[Any]:
             align_dataframes=False,
         )
         return frame_pieces(together)
-    columns = [one.to_delayed(optimize_graph=False) for one in collections]
-    columns = [parts if isinstance(parts, list) else parts.ravel() for parts in columns]
+    columns = [
+        frame_pieces(one) if is_frame(one) else one.to_delayed(optimize_graph=False).ravel()
+        for one in collections
+    ]
     return list(map(dask.delayed(_packed), *columns))
 
 

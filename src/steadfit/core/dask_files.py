@@ -1,7 +1,10 @@
 """Dask's readers of files, and the connection to a cluster."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import asyncio
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +32,25 @@ def connected(address: str) -> Iterator[int]:
     from distributed import Client
 
     try:
+        # A client would wait for ever on a port that accepts it and says nothing.
+        asyncio.run(asyncio.wait_for(_greet(address), CONNECTION_SECONDS))
         client = Client(address, timeout=CONNECTION_SECONDS)
     except (OSError, ValueError) as error:
+        cause = str(error).rstrip(".") or f"no answer in {CONNECTION_SECONDS} seconds"
         raise InputError(
-            f"Cannot reach a Dask scheduler at {address}: {str(error).rstrip('.')}. Its address "
-            "looks like tcp://HOST:8786."
+            f"Cannot reach a Dask scheduler at {address}: {cause}. Its address looks like "
+            "tcp://HOST:8786."
         ) from None
     with client:
         yield len(client.nthreads())
+
+
+async def _greet(address: str) -> None:
+    from distributed.comm import connect
+    from distributed.security import Security
+
+    connection = await connect(address, **Security().get_connection_args("client"))
+    await connection.close()
 
 
 def text_pieces(path: Path, encoding: str) -> list[Any]:
@@ -45,30 +59,51 @@ def text_pieces(path: Path, encoding: str) -> list[Any]:
 
     can_split = "\n\n".encode(encoding).endswith(b"\n\n")
     _, (pieces,) = read_bytes(
-        [str(path.absolute())], b"\n", blocksize=PIECE_BYTES if can_split else None, sample=False
+        _literal(path), b"\n", blocksize=PIECE_BYTES if can_split else None, sample=False
     )
     return pieces
 
 
-def parquet_frame(path: Path) -> Any:
-    """A Dask data frame, with a partition for a few row groups."""
-    import dask.dataframe
+def parquet_frame(path: Path, base: Path) -> Any:
+    """A Dask data frame, with a partition for a few row groups.
 
+    Each folder below ``base`` with a name such as ``year=2025`` gives a column.
+    """
+    import dask.dataframe
+    from pyarrow.parquet import read_schema
+
+    # An index of row numbers is not stored, and Dask fails on one that has a name.
+    indexes = (read_schema(path).pandas_metadata or {}).get("index_columns", ())
     return dask.dataframe.read_parquet(
-        [str(path.absolute())],
+        _literal(path),
+        index=None if any(isinstance(one, str) for one in indexes) else False,
         split_row_groups="adaptive",
         blocksize=PIECE_BYTES,
         parquet_file_extension=None,
+        dataset={"partition_base_dir": str(base)},
     )
 
 
-def frame_pieces(frame: Any, columns: Collection[Any] | None = None) -> Sequence[Any]:
-    """A delayed pandas object for each partition. Only the ``columns`` are read."""
+def _literal(path: Path) -> list[str]:
+    """Dask would take the brackets in a name for a pattern, and read another file."""
+    return [glob.escape(os.path.abspath(path))]
+
+
+def is_frame(collection: Any) -> bool:
+    """Whether a Dask collection is a data frame or a series, and not an array."""
+    return hasattr(type(collection), "divisions")
+
+
+def fixed_partitions() -> AbstractContextManager[Any]:
+    """Dask's optimiser would merge the partitions of files from which few columns are read."""
     import dask
 
-    if columns is not None:  # With no column at all, a reader may not count the rows.
-        frame = frame[[name for name in frame.columns if name in columns] or [frame.columns[0]]]
-    with dask.config.set({"optimization.tune.active": False}):  # It would merge partitions.
+    return dask.config.set({"optimization.tune.active": False})
+
+
+def frame_pieces(frame: Any) -> Sequence[Any]:
+    """A delayed pandas object for each partition."""
+    with fixed_partitions():
         return frame.to_delayed()
 
 

@@ -34,21 +34,26 @@ def _as_given(part: Any, number: int) -> Any:
 class Partitions(Generic[Part]):
     """Dask's delayed ``parts``, and the ``names`` that errors give them.
 
-    Each function here is called with a part, after ``prepare``, and its number.
+    Each function here is called with a part, after ``prepare``, and its number. ``frame`` is the
+    Dask data frame whose partitions the parts are, if there is one.
     """
 
     parts: Sequence[Any]
     names: Sequence[str]
     progress: Progress
     prepare: Callable[[Any, int], Part] = _as_given
+    frame: Any = None
 
     @classmethod
-    def numbered(cls, parts: Sequence[Any], progress: Progress) -> "Partitions[Any]":
-        return cls(parts, [f"partition {number}" for number in range(len(parts))], progress)
+    def numbered(
+        cls, parts: Sequence[Any], progress: Progress, frame: Any = None
+    ) -> "Partitions[Any]":
+        return cls(parts, list(map(_name, range(len(parts)))), progress, frame=frame)
 
     def map(self, step: Callable[[Part, int], Result]) -> "Partitions[Result]":
         """Nothing runs now, and ``step`` will share a task with whatever follows it."""
-        return Partitions(self.parts, self.names, self.progress, partial(_then, self.prepare, step))
+        prepare = partial(_then, self.prepare, step)
+        return Partitions(self.parts, self.names, self.progress, prepare, self.frame)
 
     def summarize(
         self,
@@ -88,11 +93,16 @@ class Partitions(Generic[Part]):
         return dask.array.concatenate(pieces, axis=-1)
 
     def lazy_frame(self, compute: Callable[[Part, int], Any], example: Any) -> Any:
-        """A Dask data frame or series whose partitions are like the pandas ``example``."""
-        import dask.dataframe
+        """A Dask data frame whose partitions are like the pandas ``example``.
 
+        It derives from ``frame``, so Dask joins the two partition by partition. It would join
+        unrelated ones by their index, which may repeat.
+        """
+        import dask
+
+        run = partial(_on_partition, partial(_then, self.prepare, compute))
         with dask.config.set({"dataframe.convert-string": False}):
-            return dask.dataframe.from_delayed(self._tasks(compute), example.iloc[:0])
+            return self.frame.map_partitions(run, meta=example.iloc[:0], enforce_metadata=False)
 
     def _tasks(self, function: Callable[[Part, int], Any]) -> list[Any]:
         from dask.delayed import delayed
@@ -118,6 +128,15 @@ class Partitions(Generic[Part]):
                 task.compute()
             except READ_ERRORS as error:
                 raise InputError(f"Cannot read {name}: {' '.join(str(error).split())}") from error
+
+
+def _name(number: int) -> str:
+    return f"partition {number}"
+
+
+def _on_partition(function: Callable[..., Any], part: Any, partition_info: Any = None) -> Any:
+    number = partition_info["number"]
+    return _naming_mistakes(function, part, number, _name(number))
 
 
 def _then(first: Callable[..., Any], second: Callable[..., Any], part: Any, number: int) -> Any:

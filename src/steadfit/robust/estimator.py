@@ -170,6 +170,11 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             fitted = np.concatenate([self._polynomial.evaluate(block) for block in blocks])
         return fitted.clip(*validation.check_clip(self.clip))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy results are left out: they hold the recipe for the training data, or the data."""
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if not validation.is_dask(value)}
+
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The ordinary R^2 of the predictions, which outliers in ``y`` lower."""
         if validation.is_dask(X):

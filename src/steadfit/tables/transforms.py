@@ -346,7 +346,7 @@ def _is_rowwise(code: PythonCode, table: pd.DataFrame) -> bool:
     whole = code.evaluate(table)
     for rows in (slice(-1, None), slice(0, len(table) // 2 + 1)):
         try:
-            part = code.evaluate(table.iloc[rows])
+            part = code.evaluate(table.iloc[rows].reset_index(drop=True))
         except InputError:
             return False
         if isinstance(whole, pd.Categorical):

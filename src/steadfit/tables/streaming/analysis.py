@@ -47,7 +47,7 @@ class _Judge:
             verdicts(design, _judged(self.outcome, self.fit, design), self.inspector, slice(None))
             for _, design in self.encoder.designs(piece, len(self.fit.coef))
         ]
-        return pd.concat(frames) if frames else self.example
+        return _with_strings(pd.concat(frames)) if frames else self.example
 
     def kinds(self, piece: Piece, number: int) -> pd.Series:
         return self.rows(piece, number)["kind"].value_counts(sort=False)
@@ -111,7 +111,7 @@ class StreamedDiagnosis(Diagnosis):
     @cached_property
     def _judge(self) -> _Judge:
         light = replace(self.outcome, estimator=None, inference=None, found=None)
-        example = self.frame.iloc[:0].set_axis(self.whole.encoder.empty.index)
+        example = _with_strings(self.frame.iloc[:0].set_axis(self.whole.encoder.empty.index))
         return _Judge(self.whole.encoder, self.fit.without_rows, light, self.inspector, example)
 
 
@@ -155,6 +155,11 @@ def check_streamed_method(method: str) -> None:
 def _judged(outcome: Outcome, fit: RobustFit, design: Design) -> Outcome:
     weight, is_outlier = fit.judge(Block(design.X, design.y, design.weight))
     return replace(outcome, weight=weight, is_outlier=is_outlier > 0)
+
+
+def _with_strings(frame: pd.DataFrame) -> pd.DataFrame:
+    """A column with no value in this part must have the type that it has in the others."""
+    return frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string"))
 
 
 def _flagged(fit: RobustFit, block: Block) -> tuple[int, Leaders]:

@@ -69,6 +69,8 @@ def build_streamed_design(
     plan = Plan(cleaning.readings(formula, roles), roles.weights, None)
     sources = table.sources([*plan.columns, *table.text_columns])
     found = scanning.scan(sources, plan, seed)
+    if misread := _categories_taken_for_missing(plan, found):
+        found = scanning.scan(sources, replace(plan, readings={**plan.readings, **misread}), seed)
     cleaning.check_has_rows(sum(found.lengths), header)
     notes += [f"In {sources.names[number]}: {note}" for number, note in found.notes]
     plan = _settled(plan, found, header, sources.names, formula, roles, notes)
@@ -119,6 +121,16 @@ def build_streamed_design(
         _levels(found, plan),
         found.n_weighted,
     )
+
+
+def _categories_taken_for_missing(plan: Plan, found: Scan) -> dict[str, Reading]:
+    return {
+        name: "category"
+        for name, contents in found.contents.items()
+        if contents.has_blank_part
+        and set(contents.examples) == {"category"}
+        and plan.readings[name] in ("any", "any or dates")
+    }
 
 
 def _settled(

@@ -1,5 +1,6 @@
 """A table in partitions: a Dask data frame, or files that are read in pieces."""
 
+import os
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -33,29 +34,33 @@ class PartedTable:
 
 
 def of_frame(frame: Any, missing: Sequence[str], progress: Progress) -> PartedTable:
-    if not hasattr(frame, "divisions") or frame.ndim != 2:
+    if not dask_files.is_frame(frame) or frame.ndim != 2:
         raise InputError(f"The table must be a data frame, got a Dask {type(frame).__name__}.")
     empty, notation = dask_files.empty_frame(frame), Notation(missing=tuple(missing))
 
     def sources(columns: Collection[str]) -> Partitions[Source]:
-        pieces = dask_files.frame_pieces(frame, _spelt(frame, columns))
-        return Partitions.numbered(pieces, progress).map(partial(_frame_source, notation))
+        used = _with_columns(frame, columns)
+        parts = Partitions.numbered(dask_files.frame_pieces(used), progress, used)
+        return parts.map(partial(_frame_source, notation))
 
     return PartedTable(FrameSource(empty, notation), _text_columns(empty), empty.index, sources)
 
 
 def of_files(
-    paths: Sequence[Path], layout: Layout, notation: Notation, progress: Progress
+    paths: Sequence[Path], base: Path, layout: Layout, notation: Notation, progress: Progress
 ) -> PartedTable:
-    """The files must have the same columns, in any order."""
+    """The files, which are in the folder ``base``, must have the same columns, in any order."""
     kind = layout.format or reading.format_of(paths[0])
     if kind == "xlsx" or layout.sheet is not None:
         raise InputError("Workbooks cannot be read in parts. Give one file, or CSV or Parquet.")
     if kind == "parquet":
-        return _of_parquet(paths, notation, progress)
+        return _of_parquet(paths, base, notation, progress)
     layout = reading.with_separator(layout, kind)
     headers = [TextSource(path, str(path), layout, notation, Progress()) for path in paths]
     _check_same_columns(paths, headers)
+    folders = (name for path in paths for name in Path(os.path.relpath(path, base)).parent.parts)
+    if keyed := next((name for name in folders if "=" in name), None):
+        headers[0].notes.append(f"A folder's name such as {keyed} is a column only for Parquet.")
     pieces = [dask_files.text_pieces(path, layout.encoding) for path in paths]
     lines = [
         b"" if place == 0 else _header_line(header.names, layout)
@@ -66,17 +71,19 @@ def of_files(
     return PartedTable(headers[0], headers[0].names, pd.Index([], dtype="int64"), lambda _: parts)
 
 
-def _of_parquet(paths: Sequence[Path], notation: Notation, progress: Progress) -> PartedTable:
+def _of_parquet(
+    paths: Sequence[Path], base: Path, notation: Notation, progress: Progress
+) -> PartedTable:
     frames = []
     for path in paths:
         with reading.decoding(str(path), "Parquet"):
-            frame = dask_files.parquet_frame(path)
+            frame = dask_files.parquet_frame(path, base)
             frames.append((frame, dask_files.empty_frame(frame)))
     headers = [reading.parquet_source(empty, notation) for _, empty in frames]
     _check_same_columns(paths, headers)
 
     def sources(columns: Collection[str]) -> Partitions[Source]:
-        pieces = [dask_files.frame_pieces(frame, _spelt(frame, columns)) for frame, _ in frames]
+        pieces = [dask_files.frame_pieces(_with_columns(frame, columns)) for frame, _ in frames]
         return _named(paths, pieces, progress).map(partial(_parquet_source, notation))
 
     return PartedTable(
@@ -108,8 +115,10 @@ def _named(
     return Partitions([piece for own in pieces for piece in own], names, progress)
 
 
-def _spelt(frame: Any, columns: Collection[str]) -> list[Any]:
-    return [name for name in frame.columns if tidy_name(name) in columns]
+def _with_columns(frame: Any, columns: Collection[str]) -> Any:
+    """With no column at all, a reader may not count the rows, so one is always kept."""
+    spelt = [name for name in frame.columns if tidy_name(name) in columns]
+    return frame[spelt or [frame.columns[0]]]
 
 
 def _text_columns(empty: pd.DataFrame) -> list[str]:
@@ -126,7 +135,10 @@ def _frame_source(notation: Notation, frame: pd.DataFrame, number: int) -> Sourc
 
 
 def _parquet_source(notation: Notation, frame: pd.DataFrame, number: int) -> Source:
-    return reading.parquet_source(frame, notation)
+    """Dask makes categories of some columns of numbers, which pandas reads as numbers."""
+    coded = frame.select_dtypes("category")
+    numbers = [name for name in coded if coded[name].cat.categories.dtype.kind in "iuf"]
+    return reading.parquet_source(frame.astype(dict.fromkeys(numbers, float)), notation)
 
 
 def _text_source(

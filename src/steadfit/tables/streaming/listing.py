@@ -1,6 +1,7 @@
 """Which files a folder or a pattern stands for, and whether one file is too large to read whole."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -62,17 +63,16 @@ def expand(given: Sequence[Path], *, has_format: bool) -> tuple[list[Path], list
     return files, [note] * bool(others)
 
 
+def common_folder(named: Sequence[Path], files: Sequence[Path]) -> Path:
+    """The deepest one that holds all that the user ``named``."""
+    return Path(os.path.commonpath(map(os.path.abspath, [*named, *(one.parent for one in files)])))
+
+
 def _data_files(folder: Path) -> list[Path]:
     """Spark and Dask start the names of their own files with a dot or an underscore."""
-    files = (path for path in folder.rglob("*") if not path.is_dir())
-    return sorted(
-        (
-            path
-            for path in files
-            if not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
-        ),
-        key=_natural,
-    )
+    found = map(Path, glob.glob("**/*", root_dir=folder, recursive=True))  # It follows links.
+    paths = [folder / one for one in found if not any(name[0] == "_" for name in one.parts)]
+    return sorted((path for path in paths if not path.is_dir()), key=_natural)
 
 
 def _natural(path: Path) -> list[int | str]:

@@ -70,8 +70,6 @@ def _is_part(path: Path) -> bool:
 
 
 def _write_part(folder: Path, suffix: str, frame: pd.DataFrame, number: int) -> int:
-    # A column with no value in this part must have the type that it has in the others.
-    frame = frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string"))
     write_table(frame.reset_index(names="row"), folder / f"part-{number:06}{suffix}", Progress())
     return 1
 

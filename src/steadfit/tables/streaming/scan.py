@@ -49,7 +49,8 @@ class Contents:
 
     ``levels`` are all of its categories, up to more than any model can have. ``kept`` counts those
     of the rows that are fitted, and ``firsts`` says where each is first. ``order`` is that of
-    the categories, if every partition declares the same.
+    the categories, if every partition declares the same. ``has_blank_part`` if some partition has
+    only cells such as "None", which are missing among numbers but a category among text.
     """
 
     n_values: int
@@ -58,6 +59,7 @@ class Contents:
     kept: Counter[str]
     firsts: Mapping[str, Place]
     order: tuple[str, ...] | None
+    has_blank_part: bool = False
 
     @classmethod
     def of(cls, name: str, piece: Piece, number: int) -> "Contents":
@@ -65,7 +67,8 @@ class Contents:
         n_values, kind = int(column.count()), columns.kind_of(column)
         examples = {kind: (number, column[column.first_valid_index()])} if n_values else {}
         if not (n_values and columns.is_categorical(column)):
-            return cls(n_values, examples, frozenset(), Counter(), {}, None)
+            is_blank = not n_values and bool(declared.count())
+            return cls(n_values, examples, frozenset(), Counter(), {}, None, is_blank)
         levels = frozenset(column.cat.categories[: MAX_TERMS + 2])
         if len(levels) > MAX_TERMS + 1:
             return cls(n_values, examples, levels, Counter(), {}, None)
@@ -81,6 +84,10 @@ class Contents:
         )
 
     def plus(self, other: "Contents") -> "Contents":
+        has_blank_part = self.has_blank_part or other.has_blank_part
+        return replace(self._with_values_of(other), has_blank_part=has_blank_part)
+
+    def _with_values_of(self, other: "Contents") -> "Contents":
         if not (self.n_values and other.n_values):
             return self if self.n_values else other
         n_values, examples = self.n_values + other.n_values, {**other.examples, **self.examples}
