@@ -40,6 +40,17 @@ def test_an_adversary_that_tries_attacks_on_this_estimator():
     assert error_under(simulate.adaptive_adversary, 0.1, against=RobustRegressor()) < 0.4
 
 
+@pytest.mark.parametrize("noise", ["skewed", "proportional"])
+def test_a_long_table_solves_the_bisquare_equations(noise):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(300_000, 2))
+    errors = rng.exponential(size=len(X)) if noise == "skewed" else rng.normal(0, X[:, 0])
+    y = X.sum(axis=1) + errors
+    model = RobustRegressor().fit(X, y)
+    terms = np.c_[np.ones(len(X)), X].T * model.weights_ * (y - model.predict(X))
+    assert np.abs(terms.sum(axis=1) / np.linalg.norm(terms, axis=1)).max() < 0.1
+
+
 def test_a_pile_of_identical_rows():
     X, y, mean = plane(1500, 4)
     dirty_X, dirty_y = X.copy(), y.copy()

@@ -38,6 +38,12 @@ def weights(t: Floats) -> Floats:
     return np.square(taper(t))
 
 
+def slopes(t: Floats) -> Floats:
+    """psi'(t), where psi(t) is t times its weight."""
+    inside = taper(t)
+    return inside * (5 * inside - 4)
+
+
 def losses(t: Floats) -> Floats:
     inside = taper(t)
     return 1 - inside * inside * inside
