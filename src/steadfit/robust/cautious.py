@@ -12,7 +12,7 @@ from steadfit.core.arrays import TINY, Floats
 from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
 from steadfit.robust import bisquare
 from steadfit.robust.bisquare import Fit, Regression
-from steadfit.robust.dependence import Suspect, most_suspect, snapped
+from steadfit.robust.dependence import CLEAR_EVIDENCE, Suspect, most_suspect, snapped
 from steadfit.robust.sample import Sample
 
 CAUTIOUS_CUTOFF = 3.0
@@ -20,8 +20,6 @@ CAUTIOUS_CUTOFF = 3.0
 TRUSTED_DEVIATIONS = 1.3
 MAX_DIRECTIONS = 3
 MAX_ROUNDS = 4
-# `SlabTable.evidence` beyond which a dependence counts as real.
-CLEAR_EVIDENCE = 1.3
 
 
 @dataclass(frozen=True)

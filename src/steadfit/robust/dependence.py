@@ -18,6 +18,10 @@ MAX_BANDS = 10
 MAX_REFINEMENTS = 4
 # A slab keeps half its weight at this squared Hellinger distance, plus an allowance for noise.
 SLAB_TOLERANCE = 0.015
+# `SlabTable.evidence` beyond which a dependence counts as real.
+CLEAR_EVIDENCE = 1.3
+# A projection of variance 1 has a far group if half of the rows are this near its median.
+NARROW_MIDDLE = 0.4
 
 
 @dataclass(frozen=True)
@@ -120,8 +124,30 @@ def most_suspect(
             unit, table = sharper, its_table
         if gain < 0.03 * table.dependence:
             break
+    is_clear = table.evidence(len(points)) >= CLEAR_EVIDENCE
+    if not is_clear and (far := _far_group(points, weight, leads)) is not None:
+        unit, table = best_of([far])
     direction = unit @ transform
     return Suspect(direction, float(direction @ mean), table, table.evidence(len(points)))
+
+
+def _far_group(points: Floats, weight: Floats, leads: list[Floats]) -> Floats | None:
+    """A direction in which a few far rows hold most of the variance, if there is one.
+
+    Such rows set the slope along it by themselves, and then their residuals look like any others.
+    The search is FastICA's fixed point for kurtosis, from the ``leads``.
+    """
+    share = weight / weight.sum()
+    # A tight group makes its direction that of the least multivariate kurtosis.
+    flattest = np.linalg.eigh(gram(points, share * np.square(points).sum(axis=0)))[1][:, 0]
+    units = unit_rows(np.array([*leads, flattest]))
+    for _ in range(3):
+        projections = units @ points
+        units = unit_rows((projections * projections * projections * share) @ points.T - 3 * units)
+    projections = units @ points
+    is_central = np.abs(projections - np.median(projections, axis=1, keepdims=True)) < NARROW_MIDDLE
+    central = (is_central @ share).round(9)
+    return units[central.argmax()] if central.max() > 0.5 else None
 
 
 def snapped(values: Floats) -> Floats:

@@ -7,7 +7,8 @@ from steadfit.core.arrays import TINY, Floats
 from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.robust import bisquare
 from steadfit.robust.bisquare import Fit, Regression
-from steadfit.robust.cautious import CLEAR_EVIDENCE, CautiousFit
+from steadfit.robust.cautious import CautiousFit
+from steadfit.robust.dependence import CLEAR_EVIDENCE
 
 FALSE_ALARM_RATE = 1e-3
 # Every difference is allowed this share of the efficient fit's own variance. Without it, a rare
