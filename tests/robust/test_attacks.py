@@ -51,6 +51,18 @@ def test_a_long_table_solves_the_bisquare_equations(noise):
     assert np.abs(terms.sum(axis=1) / np.linalg.norm(terms, axis=1)).max() < 0.1
 
 
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_a_far_group_whose_residuals_look_like_any_others(seed):
+    """The fit passes through the group if it is kept, at an error of shift / leverage = 0.15."""
+    X, y, mean = plane(10_000, 10, seed=seed)
+    rng = np.random.default_rng(seed + 9)
+    dirty_X, dirty_y = X.copy(), y.copy()
+    dirty_X[:1000] = rng.normal(20 / np.sqrt(10), 0.1, size=(1000, 10))
+    dirty_y[:1000] = LinearRegression().fit(X, mean).predict(dirty_X[:1000])
+    dirty_y[:1000] += rng.normal(3, size=1000)
+    assert rms(RobustRegressor().fit(dirty_X, dirty_y).predict(X) - mean) < 0.1
+
+
 def test_a_pile_of_identical_rows():
     X, y, mean = plane(1500, 4)
     dirty_X, dirty_y = X.copy(), y.copy()

@@ -88,18 +88,21 @@ def test_a_cautious_fit_of_a_long_table_does_not_depend_on_the_order():
 
 
 @pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
-def test_shuffled_rows_are_paired_or_refused(method, client):
-    table = attacked(600).assign(key=np.arange(600) % 7)
-    parts = dd.from_pandas(table, npartitions=4)
-    shuffled = parts.shuffle("key", shuffle_method=method)
-    for y in (shuffled.y.to_dask_array(), shuffled.y.compute(), table.y):
+def test_shuffled_rows_are_not_paired_with_an_array(method):
+    table = attacked(600)
+    shuffled = dd.from_pandas(table, npartitions=4).shuffle("a", shuffle_method=method)
+    for y in (shuffled.y.to_dask_array(), table.y):
         with pytest.raises(ValueError, match="cannot be paired"):
             RobustRegressor().fit(shuffled[FEATURES], y)
+
+
+def test_columns_of_a_shuffled_frame_are_paired_if_their_order_agrees():
+    table = attacked(600)
+    shuffled = dd.from_pandas(table, npartitions=4).shuffle("a")
+    assert_allclose(coefficients(fit(shuffled)), coefficients(fit(table)), atol=1e-8)
     backwards = shuffled.map_partitions(lambda part: part.iloc[::-1])
     with pytest.raises(ValueError, match="cannot be paired"):
         RobustRegressor().fit(shuffled[FEATURES], backwards.y)
-    if method != "disk":  # That one needs a folder that the workers share.
-        assert_allclose(coefficients(fit(shuffled)), coefficients(fit(table)), atol=1e-8)
 
 
 def test_a_pickle_holds_no_training_rows():

@@ -104,7 +104,7 @@ def _hashed(rows: Block, seed: int) -> Floats:
     """
     with np.errstate(over="ignore"):
         cells = np.column_stack([rows.X, rows.y]).astype(np.float32) + np.float32(0)  # No -0.
-    factors = np.random.PCG64(seed).random_raw(cells.shape[1]) | 1
+    factors = np.asarray(np.random.PCG64(seed).random_raw(cells.shape[1])) | 1
     bits = np.asarray(cells.view(np.uint32) @ factors + factors[0])
     for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
         bits = (bits ^ (bits >> shift)) * factor

@@ -20,7 +20,8 @@ LAST_STEP = 0.5
 # holds unless the noise varies with the features, and then two passes are not enough.
 FIRST_EXACT_PASS = 3
 # A slope is the Hessian over the Gram matrix, in some direction. A step that assumes over 1/2
-# converges even where a few rows decide a coefficient. Exact steps assume less until one overshoots.
+# converges even where a few rows decide a coefficient. Exact steps assume less, unless they
+# overshoot.
 SAFE_SLOPE = 0.6
 LEAST_SLOPE = 0.1
 
