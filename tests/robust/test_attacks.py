@@ -40,6 +40,29 @@ def test_an_adversary_that_tries_attacks_on_this_estimator():
     assert error_under(simulate.adaptive_adversary, 0.1, against=RobustRegressor()) < 0.4
 
 
+@pytest.mark.parametrize("noise", ["skewed", "proportional"])
+def test_a_long_table_solves_the_bisquare_equations(noise):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(300_000, 2))
+    errors = rng.exponential(size=len(X)) if noise == "skewed" else rng.normal(0, X[:, 0])
+    y = X.sum(axis=1) + errors
+    model = RobustRegressor().fit(X, y)
+    terms = np.c_[np.ones(len(X)), X].T * model.weights_ * (y - model.predict(X))
+    assert np.abs(terms.sum(axis=1) / np.linalg.norm(terms, axis=1)).max() < 0.1
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_a_far_group_whose_residuals_look_like_any_others(seed):
+    """The fit passes through the group if it is kept, at an error of shift / leverage = 0.15."""
+    X, y, mean = plane(10_000, 10, seed=seed)
+    rng = np.random.default_rng(seed + 9)
+    dirty_X, dirty_y = X.copy(), y.copy()
+    dirty_X[:1000] = rng.normal(20 / np.sqrt(10), 0.1, size=(1000, 10))
+    dirty_y[:1000] = LinearRegression().fit(X, mean).predict(dirty_X[:1000])
+    dirty_y[:1000] += rng.normal(3, size=1000)
+    assert rms(RobustRegressor().fit(dirty_X, dirty_y).predict(X) - mean) < 0.1
+
+
 def test_a_pile_of_identical_rows():
     X, y, mean = plane(1500, 4)
     dirty_X, dirty_y = X.copy(), y.copy()
