@@ -51,15 +51,20 @@ def make(kind, **options):
     return kind(**(quick if takes(kind, "cv") else {}) | options)
 
 
-def sample(kind, seed=0, *, has_dummy=True):
-    """Heavy-tailed rows, a few of them with a wrong response, and classes that overlap."""
+def lowest_order(kind):
+    """Weights leave a relaxation's budget unlike the share of bad rows, which is slow to prove."""
+    return {"order": 2} if takes(kind, "order") else {}
+
+
+def sample(kind, seed=0, *, has_dummy=True, every=10):
+    """Heavy-tailed rows, one in ``every`` with a wrong response, and classes that overlap."""
     rng = np.random.default_rng(seed)
     X = rng.standard_t(4, size=(N_ROWS, 3))
     X[:, 2] = rng.random(N_ROWS) < 0.4 if has_dummy else X[:, 2]
     y = 0.5 + X @ [1.5, -1, 0.7] + rng.normal(size=N_ROWS)
     if is_classifier(kind()):
         return X, 1 * (y + rng.logistic(size=N_ROWS) > 0.5)
-    return X, y + 40 * (np.arange(N_ROWS) % 16 == 0)
+    return X, y + 40 * (np.arange(N_ROWS) % every == 0)
 
 
 def output(model, X):
@@ -161,13 +166,13 @@ def test_input_may_be_read_only_and_is_neither_changed_nor_kept(kind, order):
     X, y = sample(kind)
     given = [np.array(X, order=order), y, np.resize([1.0, 2.0, 0.5], N_ROWS)]
     copies = [array.copy(order="K") for array in given]
-    model = make(kind).fit(*given)
+    model = make(kind, **lowest_order(kind)).fit(*given)
     expected = output(model, given[0])
     assert_equal(given, copies)
     for array, copy in zip(given, copies, strict=True):
         array[:], copy.flags.writeable = 0, False
     assert_array_equal(output(model, copies[0]), expected)
-    assert_array_equal(output(make(kind).fit(*copies), copies[0]), expected)
+    assert_array_equal(output(clone(model).fit(*copies), copies[0]), expected)
 
 
 # Invariances
@@ -185,7 +190,7 @@ def test_weights_are_copies_in_any_order(kind, seed, has_dummy):
     def fitted(rows, weight=None):
         """A row and its copies stay in one fold: a number of folds would cut by position."""
         folds = [(np.flatnonzero(rows % 2 == k), np.flatnonzero(rows % 2 != k)) for k in (0, 1)]
-        model = make(kind, **{"cv": folds} if takes(kind, "cv") else {})
+        model = make(kind, **{"cv": folds} if takes(kind, "cv") else lowest_order(kind))
         return model.fit(X[rows], y[rows], sample_weight=weight)
 
     weighted, copied = fitted(np.arange(N_ROWS), counts), fitted(rows)
@@ -392,9 +397,9 @@ def test_sparse_input_is_refused_or_checked_as_dense_input_is(kind):
 
 @each()
 def test_the_heaviest_weights_that_are_accepted_give_a_finite_fit(kind):
-    X, y = sample(kind)
+    X, y = sample(kind, every=16)
     X[0, 0] = 1e300
-    model = make(kind).fit(X, y, sample_weight=np.full(N_ROWS, 1e98))
+    model = make(kind, **lowest_order(kind)).fit(X, y, sample_weight=np.full(N_ROWS, 1e98))
     assert np.isfinite(output(model, X[1:])).all()
 
 

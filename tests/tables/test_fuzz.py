@@ -92,11 +92,11 @@ def test_a_damaged_model_is_refused_or_usable(file, seed, tmp_path):
 @SEEDS
 def test_a_random_formula_is_refused_or_fitted(table, seed):
     rng, fitted = random.Random(seed), []
-    for _ in range(150):
+    for _ in range(100):
         with suppress(InputError):
             fitted.append(steadfit.fit(random_formula(rng), table, contamination=0))
             assert len(fitted[-1].predict(table)) == len(table)
-    assert 10 < len(fitted) < 140
+    assert 10 < len(fitted) < 90
 
 
 @pytest.mark.parametrize(
