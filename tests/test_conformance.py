@@ -52,7 +52,7 @@ def make(kind, **options):
 
 
 def lowest_order(kind):
-    """Weights leave a relaxation's budget unlike the share of bad rows, which is slow to prove."""
+    """Weights and folds part a relaxation's budget from the share of bad rows, which is slow."""
     return {"order": 2} if takes(kind, "order") else {}
 
 
@@ -104,7 +104,7 @@ def test_the_estimators_are_found():
 def test_a_grid_search_of_a_pipeline_scores_as_separate_fits_do(kind):
     X, y = sample(kind)
     last = [] if predicts(kind) else [LinearRegression()]
-    pipeline = make_pipeline(StandardScaler(), make(kind), *last)
+    pipeline = make_pipeline(StandardScaler(), make(kind, **lowest_order(kind)), *last)
     name, values = ("fit_intercept", [True, False]) if predicts(kind) else ("threshold", [1, None])
     key = f"{kind.__name__.lower()}__{name}"
     search = GridSearchCV(pipeline, {key: values}, cv=2, error_score="raise")
