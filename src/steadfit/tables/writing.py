@@ -91,7 +91,10 @@ def _write_workbook(table: pd.DataFrame, stream: IO[bytes], progress: Progress) 
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     if len(table) >= WORKBOOK_ROWS:
-        raise InputError(f"A sheet cannot hold {len(table):,} rows. Write CSV or Parquet instead.")
+        raise InputError(
+            f"A sheet holds {WORKBOOK_ROWS - 1:,} data rows, and there are {len(table):,}. Write "
+            "CSV or Parquet instead."
+        )
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet()
 
