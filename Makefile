@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test docs benchmark-accuracy benchmark-speed benchmark-tables
+.PHONY: demo test test-oldest docs benchmark-accuracy benchmark-speed benchmark-tables
 .PHONY: benchmark-inference benchmark-files benchmark-large
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
@@ -16,6 +16,18 @@ test: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# The suite on the lowest versions that pyproject.toml admits. It leaves out torch, whose old
+# releases are downloads of several GB. The ignored warnings arise outside steadfit.
+OLDEST := .venv/oldest
+test-oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct \
+		--editable '.[dask,files]' 'pytest>=8' 'statsmodels>=0.14.2'
+	$(OLDEST)/bin/pytest --ignore tests/test_torch.py \
+		-W ignore::pyparsing.warnings.PyparsingDeprecationWarning \
+		-W 'ignore:The behavior of DataFrame concatenation:FutureWarning:tests.cli.test_parts' $(TESTS)
 
 docs: .venv/has-dev
 	$(BIN)/mkdocs build --strict
