@@ -17,6 +17,8 @@ TEXT_WIDTH = 100
 LONGEST_LABEL = 40
 # Past this many coefficients, those that a penalty set to 0 are counted and not listed.
 MOST_ZEROS_SHOWN = 30
+# Even Cauchy noise puts only about a sixth of the rows beyond the cutoff.
+MANY_FLAGGED_SHARE, MANY_FLAGGED_ROWS = 0.25, 20
 
 
 @dataclass(frozen=True)
@@ -202,6 +204,12 @@ def _flagged_rows(findings: Findings) -> Iterator[Part]:
     yield Grid(columns, frozenset({*range(n_names), len(columns) - 2, len(columns) - 1}))
     if (more := findings.n_flagged - len(worst)) > 0:
         yield f"... and {more:,} more; the table of rows (--rows) has them all."
+    share = findings.n_flagged / findings.n_rows
+    if findings.scale and share > MANY_FLAGGED_SHARE and findings.n_flagged >= MANY_FLAGGED_ROWS:
+        yield (
+            f"As many as {share:.0%} of the rows are flagged. They may be a second population and "
+            "not mistakes, or the model may lack a term. Look at the plots, and fit them alone."
+        )
 
 
 def _certificate(findings: Findings) -> Iterator[Part]:
