@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test test-oldest docs benchmark-accuracy benchmark-speed benchmark-tables
-.PHONY: benchmark-inference benchmark-files benchmark-large
+.PHONY: benchmark-inference benchmark-files benchmark-large benchmark-picture
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
 demo: .venv/has-steadfit
@@ -23,8 +23,7 @@ OLDEST := .venv/oldest
 test-oldest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
-	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct \
-		--editable '.[dask,files]' 'pytest>=8' 'statsmodels>=0.14.2'
+	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct --editable '.[test]'
 	$(OLDEST)/bin/pytest --ignore tests/test_torch.py \
 		-W ignore::pyparsing.warnings.PyparsingDeprecationWarning \
 		-W 'ignore:The behavior of DataFrame concatenation:FutureWarning:tests.cli.test_parts' $(TESTS)
@@ -35,7 +34,7 @@ docs: .venv/has-dev
 benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
 	$(BIN)/python benchmarks/sos_$*.py
 
-benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files benchmark-large: benchmark-%: .venv/has-dev
+benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files benchmark-large benchmark-picture: benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py
 
 SHRINKAGE_PAPER := $(addprefix benchmark-shrinkage-,lasso flips figure2 figure3-left figure3-right)
