@@ -55,10 +55,12 @@ class Analysis:
 
     @property
     def formula(self) -> str:
+        """The formula that was fitted, as text."""
         return self._findings.formula
 
     @property
     def method(self) -> str:
+        """The ``method`` that made the fit: "robust", "sos" or "shrinkage"."""
         return self._findings.method
 
     @property
@@ -94,6 +96,7 @@ class Analysis:
 
     @property
     def warnings(self) -> list[str]:
+        """The text of each warning that the fit raised. A saved model keeps them."""
         return list(self._findings.warnings)
 
     @cached_property
@@ -202,6 +205,10 @@ def fit(
     table : pandas or Dask DataFrame, or a dict of columns
         Text columns are categories. Rows that lack a value are dropped, with a warning.
     method : {"robust", "sos", "shrinkage"}, default="robust"
+        "robust" is `RobustRegressor`, the only one with standard errors, intervals and Dask input.
+        "sos" is `SoSRegressor`, a proved fit for few features. "shrinkage" is for heavy tails:
+        `ShrinkageRegressorCV`, or `ShrinkageClassifierCV` if the target is two classes in text or
+        ``family="binomial"``. One number for ``alpha`` turns their search off.
     weights : str, optional
         A column of row weights. Whole numbers are repeat counts.
     label : str, optional
@@ -212,6 +219,12 @@ def fit(
         More marks for a missing value, such as "?" or "-999".
     **options
         For the method's estimator, such as ``contamination``, ``degree`` or ``family``.
+
+    Returns
+    -------
+    Analysis
+        Start with its ``summary()``. ``coefficients`` and ``rows`` are data frames, and it can
+        ``predict``, ``plot``, ``report``, ``certify`` and ``save``.
 
     Examples
     --------
