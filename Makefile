@@ -18,13 +18,16 @@ test: .venv/has-dev
 	$(BIN)/pytest
 
 # The suite on the lowest versions that pyproject.toml admits. It leaves out torch, whose old
-# releases are downloads of several GB. The ignored warnings arise outside steadfit.
+# releases are downloads of several GB, and the manual's page that imports it.
+# The ignored warnings arise outside steadfit.
 OLDEST := .venv/oldest
 test-oldest: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct --editable '.[test]'
 	$(OLDEST)/bin/pytest --ignore tests/test_torch.py \
+		--deselect 'tests/test_manual.py::test_the_programs_run[shrinkage.md]' \
+		--deselect tests/test_manual.py::test_the_shrinkage_programs_find_the_slope_and_train \
 		-W ignore::pyparsing.warnings.PyparsingDeprecationWarning \
 		-W 'ignore:The behavior of DataFrame concatenation:FutureWarning:tests.cli.test_parts' $(TESTS)
 

@@ -26,7 +26,10 @@ def peer(kind, alpha, l1_ratio, total_weight):
         return ElasticNet(alpha, l1_ratio=l1_ratio, **STRICT) if alpha else LinearRegression()
     solver = "saga" if alpha * l1_ratio else "newton-cholesky"
     C = 1 / (alpha * total_weight) if alpha else 1e300
-    return LogisticRegression(C=C, l1_ratio=l1_ratio, solver=solver, random_state=0, **STRICT)
+    mix = {"l1_ratio": l1_ratio}
+    if LogisticRegression().l1_ratio is None:  # Before 1.8, scikit-learn needs the penalty's name.
+        mix = mix | {"penalty": "elasticnet"} if l1_ratio else {}
+    return LogisticRegression(C=C, solver=solver, random_state=0, **mix, **STRICT)
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
