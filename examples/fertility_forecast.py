@@ -1,6 +1,6 @@
 """Heavy tails and many features: forecast each country's change in fertility from 30 past changes.
 
-Wars, famines and revised censuses make a few changes many times larger than the rest.
+The rates are from the World Bank's World Development Indicators, as shipped with statsmodels.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.linear_model import LassoCV
 import steadfit
 
 N_LAGS = 30
+YEARS = (1995, 2000, 2005, 2010)
 
 rates = sm.datasets.fertility.load_pandas().data.loc[:, "1960":"2011"].dropna()
 percent_change = 100 * np.log(rates.rename(columns=int)).diff(axis=1)
@@ -21,9 +22,10 @@ def history(year):
 
 
 def forecast_errors(year):
-    """Mean absolute errors in ``year``, of models that were fitted a year earlier."""
+    """Each country's errors in ``year``, from models that were fitted a year earlier."""
     models = {
-        "steadfit": steadfit.ShrinkageRegressorCV(loss="huber", cv=3),
+        # Huber's loss already bounds a response's pull, so the search need not try clipping it.
+        "steadfit": steadfit.ShrinkageRegressorCV(loss="huber", response_threshold=None, cv=3),
         "LassoCV": LassoCV(cv=3, max_iter=100_000),
     }
     forecasts = {
@@ -31,9 +33,14 @@ def forecast_errors(year):
         for name, model in models.items()
     }
     forecasts["as last year"] = percent_change[year - 1]
-    return pd.DataFrame(forecasts).sub(percent_change[year], axis=0).abs().mean()
+    return pd.DataFrame(forecasts).sub(percent_change[year], axis=0)
 
 
-errors = pd.DataFrame({year: forecast_errors(year) for year in (1995, 2000, 2005, 2010)}).T
-print(f"Mean absolute error, in percentage points, over {len(rates)} countries:")
-print(errors.round(2))
+kurtosis = percent_change.melt()["value"].kurt() + 3
+print(f"The yearly changes in {len(rates)} countries have kurtosis {kurtosis:.0f}; normal is 3.")
+
+errors = pd.concat(map(forecast_errors, YEARS))
+scores = pd.DataFrame(
+    {"mean absolute": errors.abs().mean(), "root mean square": errors.pow(2).mean() ** 0.5}
+)
+print(f"\nErrors in {YEARS}, in percentage points:", scores.round(2), sep="\n")

@@ -1,4 +1,9 @@
-"""Real tumour measurements, with 15% of the training diagnoses flipped here at random."""
+"""Real tumour measurements, with 15% of the training diagnoses flipped here at random.
+
+The data is Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian, as shipped
+with scikit-learn. Expect a warning: these 30 features all but separate the true classes, so the
+penalty sets the size of the coefficients. That matters for reading them, not for this comparison.
+"""
 
 import pandas as pd
 from sklearn.datasets import load_breast_cancer

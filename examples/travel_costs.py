@@ -1,7 +1,8 @@
 """A real table with categories and errors: what a journey costs, with the traveller's time.
 
 The data's notes define ``gc`` as the fare ``invc`` plus the minutes ``invt`` times a value of time.
-So the fare's coefficient must be 1, and the mode of travel must not matter.
+So the fare's coefficient must be 1, and the mode of travel must not matter. The data is Greene
+and Hensher's (1997), as shipped with statsmodels.
 """
 
 import statsmodels.api as sm
@@ -21,7 +22,8 @@ print(beside.round(3))
 
 # Nearly half of the rows are flagged, which is too many for mistakes. Who are they?
 is_flagged = first.rows["outlier"]
-print("\nShare flagged, by size of party:", is_flagged.groupby(trips["psize"]).mean(), sep="\n")
+by_party = is_flagged.groupby(trips["psize"].astype(int)).mean()
+print("\nShare flagged, by size of party:", by_party.round(2).to_string(), sep="\n")
 
 # Parties have a higher value of time. Within them, two air journeys break the definition.
 second = steadfit.fit(formula, trips[is_flagged])

@@ -47,3 +47,35 @@ def test_the_whole_analysis_names_the_wrong_cells(tmp_path, monkeypatch):
     worst = rows["std_residual"].abs().nlargest(6).index
     assert rows["suspect"][worst].value_counts().to_dict() == {"area": 3, "price": 2, "age": 1}
     assert {path.name for path in tmp_path.iterdir()} == {"houses.html", "houses.json"}
+
+
+def test_the_travel_costs_follow_their_definition():
+    names = runpy.run_path(str(ROOT / "examples" / "travel_costs.py"))
+    fare = names["beside"].loc["invc"]
+    assert fare["estimate"] == pytest.approx(1, abs=0.01)
+    assert fare[["least_squares", "statsmodels_rlm"]].max() < 0.9
+    assert names["by_party"].loc[1] < 0.1
+    assert names["by_party"].loc[2:].min() > 0.9
+    minute = [names[fit].coefficients.loc["invt", "estimate"] for fit in ("first", "second")]
+    assert minute[1] > 1.3 * minute[0]
+    wrong = names["second"].rows.query("outlier").index
+    assert names["trips"]["mode"][wrong].tolist() == ["air", "air"]
+
+
+def test_the_fertility_forecast_beats_the_lasso_in_absolute_error():
+    names = runpy.run_path(str(ROOT / "examples" / "fertility_forecast.py"))
+    assert names["kurtosis"] > 20
+    absolute, squared = names["scores"]["mean absolute"], names["scores"]["root mean square"]
+    assert absolute["steadfit"] < 0.95 * absolute["LassoCV"]
+    assert squared["steadfit"] < squared["as last year"]
+
+
+def test_the_flipped_diagnoses_are_found():
+    with pytest.warns(steadfit.SteadfitWarning, match="separation"):
+        names = runpy.run_path(str(ROOT / "examples" / "flipped_diagnoses.py"))
+    loss = names["scores"]["log loss"]
+    is_flipped, is_suspect = names["is_flipped"], names["is_suspect"]
+    assert loss["steadfit"] < 0.7 * loss["LogisticRegression"]
+    assert names["ours"].flip_probability_ == pytest.approx(is_flipped.mean(), abs=0.03)
+    assert is_flipped[is_suspect].mean() > 0.85
+    assert is_suspect[is_flipped].mean() > 0.75

@@ -86,6 +86,15 @@ def test_other_methods_show_their_own_figures(options, expected):
     assert "std error" not in text
 
 
+@pytest.mark.parametrize(("n_shifted", "is_remarked"), [(22, False), (42, True)])
+def test_many_flagged_rows_may_be_a_second_population(n_shifted, is_remarked):
+    table = houses.clean()
+    table.loc[table.index[:n_shifted], "price"] += 30 * houses.NOISE
+    result = houses.fit_quietly(houses.FORMULA, table)
+    assert result.rows["outlier"][:n_shifted].all()
+    assert ("second population" in str(result.summary())) == is_remarked
+
+
 def test_the_plots_show_the_rows_and_the_fit():
     table = houses.spoilt()
     result = steadfit.fit(houses.FORMULA, table)
