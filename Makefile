@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test docs benchmark-accuracy benchmark-speed benchmark-tables
-.PHONY: benchmark-inference benchmark-files benchmark-large benchmark-limits
+BENCHMARKS := $(addprefix benchmark-,accuracy speed tables inference files large limits picture)
+
+.PHONY: demo test test-oldest docs $(BENCHMARKS)
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed
 
 demo: .venv/has-steadfit
@@ -17,13 +18,27 @@ test: .venv/has-dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
+# The suite on the lowest versions that pyproject.toml admits. It leaves out torch, whose old
+# releases are downloads of several GB, and the manual's page that imports it.
+# The ignored warnings arise outside steadfit.
+OLDEST := .venv/oldest
+test-oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --python $(OLDEST) --resolution lowest-direct --editable '.[test]'
+	$(OLDEST)/bin/pytest --ignore tests/test_torch.py \
+		--deselect 'tests/test_manual.py::test_the_programs_run[shrinkage.md]' \
+		--deselect tests/test_manual.py::test_the_shrinkage_programs_find_the_slope_and_train \
+		-W ignore::pyparsing.warnings.PyparsingDeprecationWarning \
+		-W 'ignore:The behavior of DataFrame concatenation:FutureWarning:tests.cli.test_parts' $(TESTS)
+
 docs: .venv/has-dev
 	$(BIN)/mkdocs build --strict
 
 benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
 	$(BIN)/python benchmarks/sos_$*.py
 
-benchmark-accuracy benchmark-speed benchmark-tables benchmark-inference benchmark-files benchmark-large benchmark-limits: benchmark-%: .venv/has-dev
+$(BENCHMARKS): benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py
 
 SHRINKAGE_PAPER := $(addprefix benchmark-shrinkage-,lasso flips figure2 figure3-left figure3-right)
