@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 BENCHMARKS := $(addprefix benchmark-,accuracy speed tables inference files large limits picture)
 
@@ -16,7 +17,7 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # The suite on the lowest versions that pyproject.toml admits. It leaves out torch, whose old
 # releases are downloads of several GB, and the manual's page that imports it.
@@ -43,7 +44,6 @@ $(BENCHMARKS): benchmark-%: .venv/has-dev
 
 SHRINKAGE_PAPER := $(addprefix benchmark-shrinkage-,lasso flips figure2 figure3-left figure3-right)
 SHRINKAGE_COSTS := $(addprefix benchmark-shrinkage-,search memory)
-ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 .PHONY: $(SHRINKAGE_PAPER) $(SHRINKAGE_COSTS) benchmark-shrinkage-paths benchmark-shrinkage-mnist
 
 $(SHRINKAGE_PAPER): benchmark-shrinkage-%: .venv/has-dev
