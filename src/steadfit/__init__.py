@@ -1,5 +1,7 @@
 """Regression that stays right when some rows are wrong."""
 
+from typing import TYPE_CHECKING
+
 from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
 from steadfit.robust.estimator import RobustRegressor
@@ -11,7 +13,9 @@ from steadfit.sos.classifier import RobustPolynomialClassifier
 from steadfit.sos.estimator import SoSRegressor
 from steadfit.sos.program import SolverError
 from steadfit.sos.tails import Hypercontractivity, hypercontractivity
-from steadfit.tables.analysis import Analysis, fit, load
+
+if TYPE_CHECKING:
+    from steadfit.tables.analysis import Analysis, fit, load
 
 __all__ = [
     "Analysis",
@@ -34,3 +38,16 @@ __all__ = [
     "simulate",
 ]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    """The code for tables is half of the package, and an estimator has no need of it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
+    from steadfit.tables import analysis
+
+    return getattr(analysis, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.progress import Progress
+from steadfit.core.threads import map_in_threads
 
 Summary = TypeVar("Summary")
 Extra = TypeVar("Extra")
@@ -18,6 +19,8 @@ Extra = TypeVar("Extra")
 BLOCK_CELLS = 2**18
 # Wide blocks need this many rows to repay the p x p summary that each one returns.
 BLOCK_ROWS_PER_COLUMN = 4
+# Each thread holds a few copies of a block, and all of them together should take less than X.
+BLOCKS_PER_THREAD = 8
 
 
 @dataclass(frozen=True)
@@ -78,17 +81,22 @@ class ArrayBlocks:
         summary: Callable[[Block], Summary],
         merge: Callable[[Summary, Summary], Summary],
     ) -> Summary:
-        return reduce(merge, map(summary, self._blocks(label)))
+        return reduce(merge, self._results(label, summary))
 
     def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Floats:
-        return np.concatenate([compute(block) for block in self._blocks(label)], axis=1)
+        return np.concatenate(list(self._results(label, compute)), axis=1)
 
-    def _blocks(self, label: str) -> Iterator[Block]:
-        starts = range(0, len(self._y), self._block_rows)
-        for start in self._progress.steps(starts, label):
+    def _results(self, label: str, compute: Callable[[Block], Summary]) -> Iterator[Summary]:
+        """In order, so that a sum does not depend on the number of threads."""
+
+        def result(start: int) -> Summary:
             rows = slice(start, start + self._block_rows)
             X = np.asarray(self._X[rows], dtype=np.float64)
-            yield Block(X, self._y[rows], self._weight[rows], start)
+            return compute(Block(X, self._y[rows], self._weight[rows], start))
+
+        starts = range(0, len(self._y), self._block_rows)
+        most_threads = len(starts) // BLOCKS_PER_THREAD
+        return map_in_threads(result, self._progress.steps(starts, label), most_threads)
 
 
 class Riding(Generic[Extra]):
