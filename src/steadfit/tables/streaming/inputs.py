@@ -136,9 +136,12 @@ def _frame_source(notation: Notation, frame: pd.DataFrame, number: int) -> Sourc
 
 def _parquet_source(notation: Notation, frame: pd.DataFrame, number: int) -> Source:
     """Dask makes categories of some columns of numbers, which pandas reads as numbers."""
-    coded = frame.select_dtypes("category")
-    numbers = [name for name in coded if coded[name].cat.categories.dtype.kind in "iuf"]
-    return reading.parquet_source(frame.astype(dict.fromkeys(numbers, float)), notation)
+    numbers = {
+        name: float
+        for name, dtype in frame.dtypes.items()
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "iuf"
+    }
+    return reading.parquet_source(frame.astype(numbers) if numbers else frame, notation)
 
 
 def _text_source(
