@@ -17,7 +17,7 @@ from tools import print_table
 
 from steadfit import simulate
 
-N_FEATURES, REPEATS = 20, 3
+N_FEATURES, REPEATS = 20, 9
 BY_HAND = """
 import sys, pandas, steadfit
 table = pandas.read_csv(sys.argv[1])

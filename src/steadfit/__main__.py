@@ -1,5 +1,14 @@
-"""``python -m steadfit`` is the ``steadfit`` command."""
+"""The ``steadfit`` command, which is also ``python -m steadfit``."""
+
+import gc
 
 from steadfit.cli.main import main
 
-main(prog_name="steadfit")
+
+def run() -> None:
+    gc.freeze()  # Python would spend a tenth of a short run searching its modules for garbage.
+    main(prog_name="steadfit")
+
+
+if __name__ == "__main__":
+    run()
