@@ -105,6 +105,25 @@ def test_columns_of_a_shuffled_frame_are_paired_if_their_order_agrees():
         RobustRegressor().fit(shuffled[FEATURES], backwards.y)
 
 
+@pytest.mark.parametrize(
+    "reordered",
+    [
+        lambda parts: parts.set_index("key"),
+        lambda parts: parts.sort_values("key").reset_index(drop=True),
+        lambda parts: parts.merge(
+            dd.from_dict({"key": range(7)}, npartitions=2), on="key", broadcast=False
+        ),
+    ],
+)
+def test_two_shuffles_are_not_paired_although_their_indexes_agree(reordered):
+    table = attacked(600).assign(key=np.arange(600) % 7)
+    parts = dd.from_pandas(table, npartitions=4)
+    X, y = reordered(parts[["key", *FEATURES]])[FEATURES], reordered(parts[["key", "y"]]).y
+    with pytest.raises(ValueError, match="cannot be paired"):
+        RobustRegressor().fit(X, y)
+    assert_allclose(coefficients(fit(reordered(parts))), coefficients(fit(table)), atol=1e-8)
+
+
 def test_a_pickle_holds_no_training_rows():
     table = attacked(5000)
     model = fit(dd.from_pandas(table, npartitions=2).map_partitions(lambda part: part))

@@ -16,10 +16,11 @@ from steadfit.core.progress import Progress
 from steadfit.core.validation import is_dask
 
 # Dask names a task after its operation.
-_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoin")
+_SHUFFLE = re.compile(r"((?:disk|task|simple|p2p)shuffle|hashjoin)\w*-[0-9a-f]+")
 _UNPAIRED = (
-    "The rows of X and {} cannot be paired, because a sort, merge or shuffle in Dask may order "
-    "them differently each time. Give columns of one Dask data frame, or persist() it first."
+    "The rows of X and {} cannot be paired, because they depend on a shuffle, which may order them "
+    "differently each time. Dask shuffles to sort, merge, group or count distinct values. Give "
+    "plain columns of one Dask data frame, or persist() that frame first."
 )
 
 
@@ -45,17 +46,18 @@ class Aligned:
         """Rows are matched by position. Recutting a vector may cost a pass that counts rows."""
         X = X if is_frame(X) or X.ndim == 1 else X.rechunk({1: -1})
         lengths, matched = _lengths(X), []
-        shuffled = [name for name, one in vectors.items() if np.ndim(one) and _is_shuffled(X, one)]
+        shuffles = _shuffles(X) if vectors else set()
         for name, vector in vectors.items():
             is_compatible = is_dask(vector) and _are_compatible(X, vector)
-            if name in shuffled and not (is_compatible and is_frame(X) and is_frame(vector)):
+            is_column = is_compatible and is_frame(X) and is_frame(vector)
+            if np.ndim(vector) and (_shuffles(vector) != shuffles or (shuffles and not is_column)):
                 raise InputError(_UNPAIRED.format(name))
             if not is_compatible:
                 lengths = _counted(X, progress) if np.isnan(lengths).any() else lengths
                 vector = _recut(name, vector, lengths)
             matched.append(vector)
         partitions = Partitions.numbered(_zipped([X, *matched]), progress)
-        partitions = partitions.map(partial(_paired, list(vectors), shuffled))
+        partitions = partitions.map(partial(_paired, list(vectors), bool(shuffles)))
         if is_frame(X) and X.ndim == 2:
             partitions = partitions.map(partial(_with_columns, list(X.columns)))
         return cls(partitions, lengths)
@@ -85,13 +87,14 @@ def _are_compatible(X: Any, vector: Any) -> bool:
     return not (np.abs(np.subtract(first, second)) > 0).any()
 
 
-def _is_shuffled(*collections: Any) -> bool:
-    graphs = [one.__dask_graph__() for one in collections if is_dask(one)]
-    return any(_SHUFFLE.search(str(key)) for graph in graphs for key in graph)
+def _shuffles(collection: Any) -> set[str]:
+    """The names of those that it depends on. Columns of one data frame have the same."""
+    keys = collection.__dask_graph__() if is_dask(collection) else ()
+    return {found[0] for key in keys if (found := _SHUFFLE.search(str(key)))}
 
 
 def _paired(
-    names: Sequence[str], shuffled: Sequence[str], part: Sequence[Any], number: int
+    names: Sequence[str], is_shuffled: bool, part: Sequence[Any], number: int
 ) -> Sequence[Any]:
     X, *vectors = part
     for name, vector in zip(names, vectors, strict=True):
@@ -101,7 +104,7 @@ def _paired(
                 f"{name} has {len(vector):,}. Give columns of one Dask data frame, or arrays "
                 "whose chunk sizes are known."
             )
-        if name in shuffled and not vector.index.equals(X.index):
+        if is_shuffled and isinstance(vector, pd.Series) and not vector.index.equals(X.index):
             raise InputError(_UNPAIRED.format(name))
     return part
 
