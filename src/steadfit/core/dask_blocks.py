@@ -67,7 +67,7 @@ def _joined(
 
 def _blocks(part: Sequence[Any], number: int, *, step: int) -> Iterator[Block]:
     X, y, *weights = part
-    if not (len(X) or len(y)):
+    if not len(X):
         return
     features = validation.check_features(BaseEstimator(), X, reset=True)
     response = validation.check_response(y, len(features))

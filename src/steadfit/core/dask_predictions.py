@@ -56,7 +56,7 @@ def _predicted(model: Any, part: Sequence[Any], number: int) -> Floats:
 
 def _blocks(model: Any, part: Sequence[Any], number: int) -> Iterator[Block]:
     X, y, *weights = part
-    if len(X) or len(y):
+    if len(X):
         response = validation.check_response(y, len(X))
         weight = validation.check_row_weights(weights[0] if weights else None, len(X))
         yield Block(_predicted(model, part, number)[:, None], response, weight)

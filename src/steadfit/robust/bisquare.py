@@ -38,9 +38,8 @@ def weights(t: Floats) -> Floats:
     return np.square(taper(t))
 
 
-def slopes(t: Floats) -> Floats:
-    """psi'(t), where psi(t) is t times its weight."""
-    inside = taper(t)
+def slopes(inside: Floats) -> Floats:
+    """psi'(t) from ``inside = taper(t)``, where psi(t) is t times its weight."""
     return inside * (5 * inside - 4)
 
 
@@ -57,10 +56,9 @@ def is_significant(loss: float, rank: int) -> bool:
     return bool(9 * loss > chdtri(rank, 0.001))
 
 
-def slope_ratio(t: Floats, weight: Floats) -> Floats:
-    """Sums of psi'(t) and of psi(t) / t. Their ratio turns a reweighted step into Newton's."""
-    inside = taper(t)
-    return np.array([weight @ (inside * (5 * inside - 4)), weight @ (inside * inside)])
+def slope_ratio(inside: Floats, weight: Floats) -> Floats:
+    """Sums of the `slopes` and of psi(t) / t. Their ratio turns a reweighted step into Newton's."""
+    return np.array([weight @ slopes(inside), weight @ (inside * inside)])
 
 
 def median_scale(residuals: Floats, weight: Floats, free_share: float) -> float:

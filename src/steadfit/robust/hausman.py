@@ -51,5 +51,5 @@ def _influence(regression: Regression, fit: Fit) -> tuple[Floats, Floats]:
     inverse = root.T @ root
     response = inverse @ (sample.design * pull)
     leverage = np.minimum(np.einsum("ij,ij->j", response, sample.design), 0.9)
-    slope, level = bisquare.slope_ratio(t, sample.weight * regression.trust)
+    slope, level = bisquare.slope_ratio(bisquare.taper(t), sample.weight * regression.trust)
     return response * (residuals / (1 - leverage) / max(slope / (level + TINY), 0.2)), inverse

@@ -117,9 +117,8 @@ def _block_sums(block: Block, solution: Solution, free_share: float, is_exact: b
     weight = block.weight
     if solution.screens is not None:
         weight = weight * trust(design, solution.screens)
-    t = residuals / (solution.cutoff * scale)
-    hessian = (design * (weight * bisquare.slopes(t))) @ design.T if is_exact else np.empty(0)
-    root_weight, taper = np.sqrt(weight), bisquare.taper(t)
+    root_weight, taper = np.sqrt(weight), bisquare.taper(residuals / (solution.cutoff * scale))
+    hessian = (design * (weight * bisquare.slopes(taper))) @ design.T if is_exact else np.empty(0)
     design *= root_weight * taper
     pull = root_weight * residuals
     counted = weight * bisquare.within_reach(residuals, scale)
@@ -128,6 +127,6 @@ def _block_sums(block: Block, solution: Solution, free_share: float, is_exact: b
         hessian,
         design @ (pull * taper),
         design @ (pull * (4 - 4 * taper)),
-        bisquare.slope_ratio(t, weight),
+        bisquare.slope_ratio(taper, weight),
         bisquare.scale_equation(residuals, counted, scale, free_share * weight.sum()),
     )
