@@ -77,8 +77,10 @@ def scale_equation(residuals: Floats, weight: Floats, scale: float, free_weight:
 def improved_scale(scale: float, equation: Floats) -> float:
     """One Newton step in log s on the `scale_equation`, held within a factor of 2."""
     loss, target, slope = equation
-    step = (loss - target) / (slope + TINY) if target > 0 else 0.0
-    return scale * 2.0 ** min(max(step / np.log(2), -1.0), 1.0)
+    if target <= 0:
+        return scale
+    # Bound the divisor, not the quotient: in an exact fit the slope is 0, or rounding error.
+    return scale * np.exp((loss - target) / max(slope, abs(loss - target) / np.log(2), TINY))
 
 
 def within_reach(residuals: Floats, scale: float) -> Floats:
