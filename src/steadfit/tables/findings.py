@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from steadfit.core.arrays import Floats
-from steadfit.robust.inference import Inference
+from steadfit.inference.sandwich import Inference
 from steadfit.tables.comparison import LeastSquares
 from steadfit.tables.design import Design
 from steadfit.tables.methods.outcome import Outcome, coefficient_names, term_members

@@ -10,8 +10,8 @@ import pandas as pd
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.blocks import Block
+from steadfit.diagnostics.leverage import Scatter
 from steadfit.robust.budget import OUTLIER_CUTOFF
-from steadfit.robust.leverage import Scatter
 from steadfit.tables.encoding import Encoding
 from steadfit.tables.expressions import (
     Call,

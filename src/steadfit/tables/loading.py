@@ -14,7 +14,7 @@ import pandas as pd
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.core.polynomial import MAX_TERMS, Monomials, Polynomial, monomial_powers
-from steadfit.robust.intervals import NoiseLaw, Uncertainty
+from steadfit.inference.intervals import NoiseLaw, Uncertainty
 from steadfit.tables import expressions, formula_size
 from steadfit.tables.encoding import Crossing, Encoding, Feature
 from steadfit.tables.expressions import Expression

@@ -12,7 +12,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.blocks import block_rows
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.core.polynomial import Polynomial
-from steadfit.robust.intervals import Uncertainty
+from steadfit.inference.intervals import Uncertainty
 from steadfit.tables import columns
 from steadfit.tables.encoding import Encoding
 from steadfit.tables.expressions import Categories, Column

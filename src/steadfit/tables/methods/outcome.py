@@ -12,7 +12,7 @@ from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import monomial_names
 from steadfit.core.progress import Progress
-from steadfit.robust.inference import Inference
+from steadfit.inference.sandwich import Inference
 from steadfit.robust.sample import Survey
 from steadfit.tables.design import Design
 from steadfit.tables.predictor import Curve

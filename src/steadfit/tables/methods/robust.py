@@ -6,9 +6,9 @@ from typing import Any
 from steadfit.core.blocks import RowBlocks
 from steadfit.core.progress import Progress
 from steadfit.core.validation import check_clip
+from steadfit.inference.sandwich import infer
 from steadfit.robust.estimator import RobustRegressor
 from steadfit.robust.fit import RobustFit
-from steadfit.robust.inference import infer
 from steadfit.tables.design import Design
 from steadfit.tables.methods import outcome
 from steadfit.tables.predictor import Curve

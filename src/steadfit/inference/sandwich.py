@@ -16,14 +16,14 @@ from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.linear_algebra import block_triangle, gram, inverse_root, qr_triangle
-from steadfit.robust.fit import RobustFit
-from steadfit.robust.intervals import (
+from steadfit.inference.intervals import (
     NoiseLaw,
     Uncertainty,
     column_lengths,
     noise_reach,
     residual_histogram,
 )
+from steadfit.robust.fit import RobustFit
 
 # psi' is a central difference over this many scales, which also sees the jump of a trimmed fit.
 DIFFERENCE_STEP = 0.3
