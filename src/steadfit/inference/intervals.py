@@ -12,23 +12,23 @@ RESIDUAL_BINS = 2048
 # Quantiles are kept at normal scores this far apart.
 SCORE_STEP = 0.1
 # A fitted value that rests on the fewest rows still borrows this much from the pooled variance.
-LEAST_FREEDOM = 3.0
+LEAST_DF = 3.0
 
 
 @dataclass(frozen=True)
 class NoiseLaw:
     """The noise's ``quantiles`` at rising ``probabilities``, in the units of the response.
 
-    Past the table, the tails continue as those of Student's t with this ``scale`` and ``freedom``.
+    Past the table, the tails continue as those of Student's t with this ``scale`` and ``df``.
     """
 
     probabilities: Floats
     quantiles: Floats
     scale: float
-    freedom: float
+    df: float
 
     @classmethod
-    def of(cls, histogram: Floats, reach: float, scale: float, freedom: float) -> "NoiseLaw":
+    def of(cls, histogram: Floats, reach: float, scale: float, df: float) -> "NoiseLaw":
         """From the weight of residuals in equal bins between ``-reach`` and ``reach``.
 
         A new draw falls below the k-th smallest of n with probability k / (n + 1), whatever
@@ -36,16 +36,16 @@ class NoiseLaw:
         """
         filled = np.flatnonzero(histogram)
         if not len(filled):
-            return cls(np.array([0.5]), np.zeros(1), scale, freedom)
+            return cls(np.array([0.5]), np.zeros(1), scale, df)
         mass, centers = histogram[filled], ((filled + 0.5) * 2 / len(histogram) - 1) * reach
         known = (mass.cumsum() - (mass - 1) / 2) / (mass.sum() + 1)
         widest = -ndtri(min(1 / (mass.sum() + 1), 0.5))
         probabilities = ndtr(np.linspace(-widest, widest, 2 * int(widest / SCORE_STEP) + 1))
-        return cls(probabilities, np.interp(probabilities, known, centers), scale, freedom)
+        return cls(probabilities, np.interp(probabilities, known, centers), scale, df)
 
     def quantile(self, probability: float) -> float:
         nearest = np.clip(probability, self.probabilities[0], self.probabilities[-1])
-        beyond = stdtrit(self.freedom, probability) - stdtrit(self.freedom, nearest)
+        beyond = stdtrit(self.df, probability) - stdtrit(self.df, nearest)
         return float(np.interp(nearest, self.probabilities, self.quantiles) + self.scale * beyond)
 
 
@@ -53,13 +53,13 @@ class NoiseLaw:
 class Uncertainty:
     """``root'root`` is the covariance of a polynomial's intercept and coefficients.
 
-    A fitted value has ``freedom`` degrees of freedom, or fewer if it rests on a few rows: at
+    A fitted value has ``df`` degrees of freedom, or fewer if it rests on a few rows: at
     ``u = [1, monomials]``, it has at most ``|root u|^2 / |thin_root u|^2``.
     """
 
     root: Floats
     thin_root: Floats
-    freedom: float
+    df: float
     noise: NoiseLaw
 
     def confidence(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:
@@ -68,10 +68,10 @@ class Uncertainty:
             column_lengths(root[:, :1] + root[:, 1:] @ monomials)
             for root in (self.root, self.thin_root)
         )
-        t = np.full(len(std_error), stdtrit(self.freedom, (1 + level) / 2))
-        is_thin = thin * np.sqrt(self.freedom) > std_error
+        t = np.full(len(std_error), stdtrit(self.df, (1 + level) / 2))
+        is_thin = thin * np.sqrt(self.df) > std_error
         own = np.square(std_error[is_thin] / thin[is_thin])
-        t[is_thin] = stdtrit(own.clip(min(LEAST_FREEDOM, self.freedom)), (1 + level) / 2)
+        t[is_thin] = stdtrit(own.clip(min(LEAST_DF, self.df)), (1 + level) / 2)
         return -t * std_error, t * std_error
 
     def prediction(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:

@@ -29,29 +29,29 @@ from steadfit.robust.fit import RobustFit
 DIFFERENCE_STEP = 0.3
 # In a small group, psi' can sum to 0 by chance. No direction gets less than this share of psi / r.
 LEAST_SLOPE = 0.4
-# A direction that rests on fewer rows than this lowers the freedom of fitted values along it.
+# A direction that rests on fewer rows than this lowers the degrees of freedom of fitted values along it.
 FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
 class JointTest:
-    """``statistic`` is F on ``rank`` and ``freedom`` degrees of freedom if the group is all 0."""
+    """``statistic`` is F on ``rank`` and ``df`` degrees of freedom if the group is all 0."""
 
     rank: int
-    freedom: float
+    df: float
     statistic: float
     p_value: float
 
 
 @dataclass(frozen=True)
 class Inference:
-    """``std_error`` and ``freedom`` are for the intercept and then each raw coefficient.
+    """``std_error`` and ``df`` are for the intercept and then each raw coefficient.
 
     They are NaN for one that was not estimated.
     """
 
     std_error: Floats
-    freedom: Floats
+    df: Floats
     tests: list[JointTest]
     r_squared: float
     uncertainty: Uncertainty
@@ -70,7 +70,7 @@ class _Weighed:
 
     @classmethod
     def of(cls, block: Block, fit: RobustFit, are_counts: bool) -> "_Weighed":
-        rows = fit.found.basis.standardizer.rows(block)
+        rows = fit.survey.basis.standardizer.rows(block)
         residuals = rows.residuals(fit.coef)
         trust = fit.weigh(Rows(rows.columns, rows.y - residuals)) + TINY
 
@@ -83,7 +83,7 @@ class _Weighed:
             slope = (above + below) / 2 + residuals * (above - below) / (2 * step)
         if are_counts:
             return cls(rows, residuals, block.weight, trust, here, slope)
-        relative = block.weight * (fit.found.drawn.n_rows / fit.found.drawn.total_weight)
+        relative = block.weight * (fit.survey.drawn.n_rows / fit.survey.drawn.total_weight)
         return cls(rows, residuals, np.sign(relative), trust * relative, here, slope)
 
 
@@ -126,7 +126,7 @@ def infer(
 
     Row weights are numbers of observations if ``are_counts``, and otherwise only relative.
     """
-    basis, standardizer = fit.found.basis, fit.found.basis.standardizer
+    basis, standardizer = fit.survey.basis, fit.survey.basis.standardizer
     if not basis.kept.any():
         return None
     design = source.summarize(
@@ -171,25 +171,24 @@ def infer(
     is_exact = fit.scale == 0 and fit.kind != "least squares"
     root = _sandwich_root(slopes, variances) * (not is_exact)
     ranks = np.array([len(span) for span in spans])
-    freedom = _freedom(shares, ranks, spare)
-    own_freedom = np.where(is_estimated, freedom[: len(is_estimated)], np.nan)
+    df = _df(shares, ranks, spare)
+    own_df = np.where(is_estimated, df[: len(is_estimated)], np.nan)
     # In the whitened coordinates, a group is 0 where the coefficients have no part in its span.
     position = np.linalg.lstsq(whitener.T, fit.coef, rcond=1e-300)[0]
     tests = [
-        _joint_test(spans[place] @ position, root @ spans[place].T, freedom[place])
-        for place in places
+        _joint_test(spans[place] @ position, root @ spans[place].T, df[place]) for place in places
     ]
     unit = standardizer.y_unit
     noise = NoiseLaw.of(histogram, frame.reach * unit, frame.reach * unit / noise_reach(1), spare)
     return Inference(
         np.where(is_estimated, column_lengths(root @ contrasts), np.nan),
-        own_freedom,
+        own_df,
         tests,
         _r_squared(design.fitted_moments, standardizer.fit_intercept),
         Uncertainty(
             root @ whitener @ to_polynomial,
             _thin_root(root, thinness) @ whitener @ to_polynomial,
-            float(np.nanmedian(own_freedom)),
+            float(np.nanmedian(own_df)),
             noise,
         ),
     )
@@ -198,7 +197,7 @@ def infer(
 def _block_design(block: Block, fit: RobustFit, are_counts: bool) -> _Design:
     weighed = _Weighed.of(block, fit, are_counts)
     rows, count, trust = weighed.rows, weighed.count, weighed.trust
-    columns = rows.columns[fit.found.basis.kept]
+    columns = rows.columns[fit.survey.basis.kept]
     columns *= np.sqrt(count * trust * weighed.taper)
     fitted, psi = rows.y - weighed.residuals, weighed.taper * weighed.residuals
     # Distrust of a region of the features is no reason to leave its variation out of R^2.
@@ -266,7 +265,7 @@ def _whitener(triangle: Floats, kept: Mask) -> Floats:
 
 def _to_polynomial(fit: RobustFit) -> Floats:
     """Each standardised column as the intercept and coefficients of ``fit.polynomial``."""
-    standardizer = replace(fit.found.basis.standardizer, y_center=0.0)
+    standardizer = replace(fit.survey.basis.standardizer, y_center=0.0)
     parts = map(standardizer.polynomial, np.eye(len(fit.coef)))
     return np.array([[part.intercept, *part.coef] for part in parts])
 
@@ -299,24 +298,24 @@ def _thin_root(root: Floats, thinness: Floats) -> Floats:
     return np.linalg.qr(scaled, mode="r") @ vectors[:, is_thin].T
 
 
-def _freedom(shares: Floats, ranks: Indices, spare: float) -> Floats:
+def _df(shares: Floats, ranks: Indices, spare: float) -> Floats:
     """Degrees of freedom of the Wishart law that is as variable as a group's covariance estimate.
 
     If row i has the share ``a_i`` of the group's variance, and the shares sum to its rank q, that
     is ``q (q + 1) / (2 sum_i a_i^2)``. For q = 1 it is Satterthwaite's rule.
     """
     total, squares = shares
-    freedom = (ranks + 1) / (2 * ranks) * total**2 / (squares + 1e-12 * total**2 + TINY)
-    return np.clip(freedom, ranks, spare + ranks - 1)
+    df = (ranks + 1) / (2 * ranks) * total**2 / (squares + 1e-12 * total**2 + TINY)
+    return np.clip(df, ranks, spare + ranks - 1)
 
 
-def _joint_test(estimate: Floats, root: Floats, freedom: float) -> JointTest:
+def _joint_test(estimate: Floats, root: Floats, df: float) -> JointTest:
     """Wald's statistic, referred to Hotelling's T^2 law."""
-    rank, left = len(estimate), float(freedom - len(estimate) + 1)
+    rank, left = len(estimate), float(df - len(estimate) + 1)
     if not root.any():
         return JointTest(rank * bool(estimate.any()), np.nan, np.nan, np.nan)
     wald = np.square(inverse_root(root.T @ root) @ estimate).sum()
-    statistic = float(wald * left / (freedom * rank))
+    statistic = float(wald * left / (df * rank))
     return JointTest(rank, left, statistic, float(fdtrc(rank, left, statistic)))
 
 

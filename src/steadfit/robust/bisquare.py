@@ -61,17 +61,17 @@ def slope_ratio(inside: Floats, weight: Floats) -> Floats:
     return np.array([weight @ slopes(inside), weight @ (inside * inside)])
 
 
-def median_scale(residuals: Floats, weight: Floats, free_share: float) -> float:
+def median_scale(residuals: Floats, weight: Floats, df_share: float) -> float:
     """The normalised median of ``|residuals|``, not counting the rows that any fit can match."""
-    return quantile(np.abs(residuals), weight, (1 + free_share) / 2) / NORMAL_MAD
+    return quantile(np.abs(residuals), weight, (1 + df_share) / 2) / NORMAL_MAD
 
 
-def scale_equation(residuals: Floats, weight: Floats, scale: float, free_weight: float) -> Floats:
+def scale_equation(residuals: Floats, weight: Floats, scale: float, df_weight: float) -> Floats:
     """Both sides of ``sum rho(r / (1.548 s)) = (n - p) / 2``, and the left's slope in -log s."""
     inside = taper(residuals / (SCALE_CUTOFF * scale))
     squared = weight * inside * inside
     total, cubed = weight.sum(), squared @ inside
-    return np.array([total - cubed, (total - free_weight) / 2, 6 * (squared.sum() - cubed)])
+    return np.array([total - cubed, (total - df_weight) / 2, 6 * (squared.sum() - cubed)])
 
 
 def improved_scale(scale: float, equation: Floats) -> float:
@@ -127,12 +127,12 @@ class Regression:
         return self.sample.weight * self.trust
 
     @cached_property
-    def free_share(self) -> float:
+    def df_share(self) -> float:
         trusted = (self.sample.capped_weight * self.trust).sum()
-        return min(self.sample.free_weight / (trusted + TINY), 0.95)
+        return min(self.sample.df_weight / (trusted + TINY), 0.95)
 
     def _improved_scale(self, residuals: Floats, scale: float) -> float:
         weight = self.sample.capped_weight * self.trust
         counted = weight * within_reach(residuals, scale)
-        equation = scale_equation(residuals, counted, scale, self.free_share * weight.sum())
+        equation = scale_equation(residuals, counted, scale, self.df_share * weight.sum())
         return max(improved_scale(scale, equation), self.floor)

@@ -42,13 +42,13 @@ def removable_weight(contamination: float, total_weight: float, n_rows: int) -> 
 
 
 def trim_to_budget(
-    source: RowBlocks, found: Survey, robust: Solution, removable: float
+    source: RowBlocks, survey: Survey, robust: Solution, removable: float
 ) -> tuple[Floats, Trimming] | None:
     """Least squares without the ``removable`` worst weight, or None if ``robust`` is in budget."""
     histogram = source.summarize("Ranking rows", partial(_histogram, robust=robust), operator.add)
     trimming = Trimming(robust, tail_threshold(histogram, removable))
-    trimmed = least_squares(source, found.basis, trimming.keeps)
-    if _is_reachable(found, robust, trimmed, removable / found.drawn.total_weight):
+    trimmed = least_squares(source, survey.basis, trimming.keeps)
+    if _is_reachable(survey, robust, trimmed, removable / survey.drawn.total_weight):
         return None
     return trimmed, trimming
 
@@ -63,14 +63,14 @@ def _histogram(block: Block, robust: Solution) -> Floats:
     return tail_histogram(_suspicion(robust.basis.standardizer.rows(block), robust), block.weight)
 
 
-def _is_reachable(found: Survey, robust: Solution, trimmed: Floats, share: float) -> bool:
+def _is_reachable(survey: Survey, robust: Solution, trimmed: Floats, share: float) -> bool:
     """Whether removing a ``share`` of the rows can cancel the pull from ``robust`` to ``trimmed``.
 
     Row i pulls by r_i x_i'(trimmed - robust). Far rows go first, and then the strongest pulls.
     """
-    sample = found.sample
-    residuals = found.rows.residuals(robust.coef)
-    pull = residuals * ((trimmed - robust.coef) @ found.columns)
+    sample = survey.sample
+    residuals = survey.rows.residuals(robust.coef)
+    pull = residuals * ((trimmed - robust.coef) @ survey.columns)
     is_far = np.abs(residuals) > EFFICIENT_CUTOFF * robust.scale
     order = np.lexsort([-np.where(is_far, np.abs(residuals), pull), ~is_far])
     weight = sample.weight[order]

@@ -15,23 +15,25 @@ ROWS_PER_COEFFICIENT = 3
 
 def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
     """Warnings for ``fit``, whose monomials have the names ``terms``."""
-    found = fit.found
-    fit_intercept = found.basis.standardizer.fit_intercept
+    survey = fit.survey
+    fit_intercept = survey.basis.standardizer.fit_intercept
     names = np.array(["Intercept"] * fit_intercept + [repr(term) for term in terms])
     # With so few rows, the columns past the rank are redundant only for want of rows.
-    n_coefficients = len(names) if found.sample.rank >= len(found.sample.y) else found.sample.rank
-    if found.drawn.n_rows < ROWS_PER_COEFFICIENT * n_coefficients:
+    n_coefficients = (
+        len(names) if survey.sample.rank >= len(survey.sample.y) else survey.sample.rank
+    )
+    if survey.drawn.n_rows < ROWS_PER_COEFFICIENT * n_coefficients:
         yield SteadfitWarning(
-            f"With only {_counted(found.drawn.n_rows, 'row')} for "
+            f"With only {_counted(survey.drawn.n_rows, 'row')} for "
             f"{_counted(len(terms), 'feature')}, little robustness is possible: "
             "a fit can pass through bad rows as easily as good ones."
         )
-    if not found.basis.kept.all():
+    if not survey.basis.kept.all():
         yield SteadfitWarning(
-            f"Redundant columns: {listed(names[~found.basis.kept].tolist(), most=20)}. Each is "
+            f"Redundant columns: {listed(names[~survey.basis.kept].tolist(), most=20)}. Each is "
             "constant or a linear combination of earlier columns, and has the coefficient 0."
         )
-    outlier = fit.is_outlier(found.rows)
+    outlier = fit.is_outlier(survey.rows)
     yield from _ties(fit, outlier)
     if groups := _rejected_groups(fit, outlier, names.tolist()):
         yield SteadfitWarning(
@@ -55,7 +57,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _ties(fit: RobustFit, outlier: Mask) -> Iterator[Warning]:
-    sample = fit.found.sample
+    sample = fit.survey.sample
     share = ties.modal_share(sample)
     tied = f"Over half of y ({share:.0%} of the rows) is one value. " if share > 0.5 else ""
     if fit.scale == 0:
@@ -72,10 +74,10 @@ def _ties(fit: RobustFit, outlier: Mask) -> Iterator[Warning]:
 
 
 def _rejected_groups(fit: RobustFit, outlier: Mask, names: Sequence[str]) -> list[str]:
-    found, weight = fit.found, fit.found.sample.weight
+    survey, weight = fit.survey, fit.survey.sample.weight
     groups, dummies = {}, []
-    for index in np.flatnonzero(found.grouping).tolist():
-        column = found.columns[index]
+    for index in np.flatnonzero(survey.grouping).tolist():
+        column = survey.columns[index]
         is_high = column == column.max()
         if (is_high | (column == column.min())).all():
             groups[names[index]], groups[f"not {names[index]}"] = is_high, ~is_high

@@ -126,7 +126,7 @@ def _is_curvature(cautious: CautiousFit, suspect: Suspect) -> bool:
         curved = curved - regress(design, curved, pull) @ design
     seen = np.minimum(np.abs(straight), np.abs(curved)) < bisquare.EFFICIENT_CUTOFF
     remaining = SlabTable(table.projection, Bands.of(curved.clip(-10, 10), sample.weight * seen))
-    return remaining.dependence - remaining.freedom < 0.4 * (table.dependence - table.freedom)
+    return remaining.dependence - remaining.df < 0.4 * (table.dependence - table.df)
 
 
 def _leans_to_a_second_mode(both: _Disagreement, scale_ratio: float) -> bool:

@@ -22,21 +22,23 @@ SCHEDULE += [(2, smoothing) for smoothing in np.geomspace(0.1, 0.01, 8)]
 
 
 def exact_within_budget(
-    source: RowBlocks, found: Survey, scale: float, removable: float
+    source: RowBlocks, survey: Survey, scale: float, removable: float
 ) -> Floats | None:
     """Coefficients that are not flat, and miss at most the ``removable`` weight; else None."""
-    sample, half_step = found.sample, ties.grid_floor(found)
+    sample, half_step = survey.sample, ties.grid_floor(survey)
     if scale > 2 * half_step:
         return None
-    share = removable / found.drawn.total_weight
-    sampling_error = 0 if found.drawn.is_complete else 4 * np.sqrt(share / len(found.drawn.rows.y))
+    share = removable / survey.drawn.total_weight
+    sampling_error = (
+        0 if survey.drawn.is_complete else 4 * np.sqrt(share / len(survey.drawn.rows.y))
+    )
     # Counting each distinct row once disarms a pile of copies.
     for weight in (sample.weight, np.ones(len(sample.y))):
-        coef = _fewest_misses(sample, weight * found.bulk, half_step) @ found.basis.whitener
-        exact = ties.is_exact(found, coef, found.rows)
+        coef = _fewest_misses(sample, weight * survey.bulk, half_step) @ survey.basis.whitener
+        exact = ties.is_exact(survey, coef, survey.rows)
         is_near = sample.weight @ ~exact <= (share + sampling_error + 1e-9) * sample.weight.sum()
         if is_near and np.ptp(sample.y[exact]) > 0:
-            missed = partial(_missed_weight, found=found.without_rows, coef=coef)
+            missed = partial(_missed_weight, survey=survey.without_rows, coef=coef)
             if source.summarize("Counting misses", missed, operator.add) <= removable + 1e-9:
                 return coef
     return None
@@ -56,5 +58,5 @@ def _fewest_misses(sample: Sample, weight: Floats, half_step: float) -> Floats:
     return coef
 
 
-def _missed_weight(block: Block, found: Survey, coef: Floats) -> float:
-    return float(block.weight @ ~ties.is_exact(found, coef, found.basis.standardizer.rows(block)))
+def _missed_weight(block: Block, survey: Survey, coef: Floats) -> float:
+    return float(block.weight @ ~ties.is_exact(survey, coef, survey.basis.standardizer.rows(block)))

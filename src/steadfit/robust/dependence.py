@@ -60,11 +60,11 @@ class SlabTable:
         expected = self.sizes * (self.counts.sum(axis=0) / self.sizes.sum())
         ratio = (self.counts + TINY) / (expected + TINY)
         self.dependence = float(2 * (self.counts * np.log(ratio)).sum())
-        self.freedom = (bands.n_slabs - 1) * (bands.count - 1)
+        self.df = (bands.n_slabs - 1) * (bands.count - 1)
 
     def evidence(self, dimension: int) -> float:
         """The dependence over what a search in ``dimension`` directions can reach by chance."""
-        return self.dependence / (self.freedom + 3 * np.sqrt(2 * self.freedom) + 2 * dimension)
+        return self.dependence / (self.df + 3 * np.sqrt(2 * self.df) + 2 * dimension)
 
     @cached_property
     def typical(self) -> Floats:

@@ -150,7 +150,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         self._polynomial = fit.polynomial
         self.intercept_, self.coef_ = self._polynomial.in_raw_units()
         self.powers_ = powers
-        self.scale_ = float(fit.scale * fit.found.basis.standardizer.y_unit)
+        self.scale_ = float(fit.scale * fit.survey.basis.standardizer.y_unit)
         self.weights_, self.outlier_mask_ = verdicts[0].copy(), verdicts[1] > 0
         self.fit_kind_ = fit.kind
         for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self))):

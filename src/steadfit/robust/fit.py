@@ -19,7 +19,7 @@ from steadfit.robust.budget import OUTLIER_CUTOFF, removable_weight, trim_to_bud
 from steadfit.robust.coarse import exact_within_budget
 from steadfit.robust.long_tails import search_in_both_units
 from steadfit.robust.passes import Solution, solve_on_all_rows
-from steadfit.robust.sample import Model, Survey, survey
+from steadfit.robust.sample import Model, Survey, take_survey
 
 # Rows are sampled by their cells only in a table this many times as long as the sample. In a
 # shorter one, a second search would double the cost, and exact invariance to units matters more.
@@ -39,7 +39,7 @@ class RobustFit:
     fit away from the one that assumes no budget.
     """
 
-    found: Survey
+    survey: Survey
     coef: Floats
     scale: float
     kind: str
@@ -49,20 +49,20 @@ class RobustFit:
 
     @property
     def polynomial(self) -> Polynomial:
-        return self.found.basis.standardizer.polynomial(self.coef)
+        return self.survey.basis.standardizer.polynomial(self.coef)
 
     @property
     def without_rows(self) -> "RobustFit":
-        return replace(self, found=self.found.without_rows)
+        return replace(self, survey=self.survey.without_rows)
 
     def is_outlier(self, rows: Rows) -> Mask:
         """Whether the rows lie beyond the cutoff, and beyond what rounding explains."""
         is_far = np.abs(rows.residuals(self.coef)) > OUTLIER_CUTOFF * self.scale
-        return is_far & ~ties.is_exact(self.found, self.coef, rows)
+        return is_far & ~ties.is_exact(self.survey, self.coef, rows)
 
     def judge(self, block: Block) -> Floats:
         """Shape (2, n_rows): each row's weight, and 1 if it is an outlier."""
-        rows = self.found.basis.standardizer.rows(block)
+        rows = self.survey.basis.standardizer.rows(block)
         return np.array([self.weigh(rows), self.is_outlier(rows)])
 
 
@@ -76,56 +76,56 @@ def fit_robust(
     drawn: Draw | None = None,
 ) -> RobustFit:
     """Survey the rows, search the sample, finish on all rows, and hold the fit to any budget."""
-    found = survey(source, model, seed, drawn)
+    survey = take_survey(source, model, seed, drawn)
     removable = np.inf
     if contamination is not None:
-        removable = removable_weight(contamination, found.drawn.total_weight, found.drawn.n_rows)
-    if removable == 0 or not 0 < found.sample.rank < len(found.sample.y):
-        coef = least_squares(source, found.basis)
-        return RobustFit(found, coef, scale_at(found, coef), "least squares")
+        removable = removable_weight(contamination, survey.drawn.total_weight, survey.drawn.n_rows)
+    if removable == 0 or not 0 < survey.sample.rank < len(survey.sample.y):
+        coef = least_squares(source, survey.basis)
+        return RobustFit(survey, coef, scale_at(survey, coef), "least squares")
 
-    found, choice = search_in_both_units(found, model, seed, progress)
-    if choice.screens is not None and _can_draw_by_content(found.drawn):
+    survey, choice = search_in_both_units(survey, model, seed, progress)
+    if choice.screens is not None and _can_draw_by_content(survey.drawn):
         # A cautious fit takes its weights from the sample, which should not depend on the layout.
-        again = survey(source, model, seed, by_content=True)
+        again = take_survey(source, model, seed, by_content=True)
         if _can_draw_by_content(again.drawn):
-            found, choice = search_in_both_units(again, model, seed, progress)
+            survey, choice = search_in_both_units(again, model, seed, progress)
     if contamination is not None:
-        exact = exact_within_budget(source, found, choice.fit.scale, removable)
+        exact = exact_within_budget(source, survey, choice.fit.scale, removable)
         if exact is not None:
-            weigh = partial(_ones_if_exact, found.without_rows, exact)
-            return RobustFit(found, exact, 0.0, "trimmed", weigh)
-    regression, coef = choice.regression, choice.fit.coef @ found.basis.whitener
+            weigh = partial(_ones_if_exact, survey.without_rows, exact)
+            return RobustFit(survey, exact, 0.0, "trimmed", weigh)
+    regression, coef = choice.regression, choice.fit.coef @ survey.basis.whitener
     # A pass cannot tell copies of a row from others, so with a pile the sample's scale stands.
-    keeps_scale = found.drawn.is_complete or found.sample.pile_share > 0.01
+    keeps_scale = survey.drawn.is_complete or survey.sample.duplicate_share > 0.01
     solution, converged = solve_on_all_rows(
         source,
-        Solution(found.basis, coef, choice.fit.scale, regression.cutoff, choice.screens),
+        Solution(survey.basis, coef, choice.fit.scale, regression.cutoff, choice.screens),
         scale_range=(choice.fit.scale,) * 2 if keeps_scale else (regression.floor, np.inf),
-        free_share=regression.free_share,
-        row_weight=found.drawn.total_weight / found.drawn.n_rows,
+        df_share=regression.df_share,
+        row_weight=survey.drawn.total_weight / survey.drawn.n_rows,
     )
-    if contamination is not None and (held := trim_to_budget(source, found, solution, removable)):
+    if contamination is not None and (held := trim_to_budget(source, survey, solution, removable)):
         coef, trimming = held
-        moved = quantile(np.abs((coef - solution.coef) @ found.columns), found.sample.weight)
-        scale, overrun = scale_at(found, coef), moved / solution.scale
-        return RobustFit(found, coef, scale, "trimmed", trimming.keeps, converged, overrun)
-    scale = 0.0 if ties.leaves_no_noise(found, solution.coef, solution.scale) else solution.scale
+        moved = quantile(np.abs((coef - solution.coef) @ survey.columns), survey.sample.weight)
+        scale, overrun = scale_at(survey, coef), moved / solution.scale
+        return RobustFit(survey, coef, scale, "trimmed", trimming.keeps, converged, overrun)
+    scale = 0.0 if ties.leaves_no_noise(survey, solution.coef, solution.scale) else solution.scale
     kind = "efficient" if solution.screens is None else "cautious"
-    return RobustFit(found, solution.coef, scale, kind, solution.weigh, converged)
+    return RobustFit(survey, solution.coef, scale, kind, solution.weigh, converged)
 
 
 def _can_draw_by_content(drawn: Draw) -> bool:
     return drawn.n_rows > LONG_TABLE * len(drawn.rows.y) and not drawn.has_copies
 
 
-def _ones_if_exact(found: Survey, coef: Floats, rows: Rows) -> Floats:
-    return ties.is_exact(found, coef, rows).astype(np.float64)
+def _ones_if_exact(survey: Survey, coef: Floats, rows: Rows) -> Floats:
+    return ties.is_exact(survey, coef, rows).astype(np.float64)
 
 
-def scale_at(found: Survey, coef: Floats) -> float:
+def scale_at(survey: Survey, coef: Floats) -> float:
     """The robust scale of the sample's residuals from a fit that has no scale of its own."""
-    sample = found.sample
-    residuals = found.rows.residuals(coef)
-    scale = bisquare.median_scale(residuals, sample.capped_weight, sample.free_share)
-    return scale if scale > ties.rounding_noise(found, coef) else 0.0
+    sample = survey.sample
+    residuals = survey.rows.residuals(coef)
+    scale = bisquare.median_scale(residuals, sample.capped_weight, sample.df_share)
+    return scale if scale > ties.rounding_noise(survey, coef) else 0.0

@@ -16,30 +16,30 @@ from steadfit.robust.search import Choice, search
 
 
 def search_in_both_units(
-    found: Survey, model: Model, seed: int, progress: Progress
+    survey: Survey, model: Model, seed: int, progress: Progress
 ) -> tuple[Survey, Choice]:
     """Search in robust units and, if some column has a long tail, in the tail's own units.
 
     The second fit is kept if it fits the far rows better, and the others about as well.
     """
-    narrow = found, search(found, seed, progress)
-    if found.bulk.min() > 0.01 or not any(long_tail(row) for row in np.abs(found.columns)):
+    narrow = survey, search(survey, seed, progress)
+    if survey.bulk.min() > 0.01 or not any(long_tail(row) for row in np.abs(survey.columns)):
         return narrow
-    rows = found.drawn.rows
-    is_far = np.abs(found.basis.standardizer.columns(rows.X)).max(axis=0) > FAR_RADIUS
-    described = describe(found.drawn, model, wide=True)
+    rows = survey.drawn.rows
+    is_far = np.abs(survey.basis.standardizer.columns(rows.X)).max(axis=0) > FAR_RADIUS
+    described = describe(survey.drawn, model, wide=True)
     if not 0 < described.sample.rank < len(described.sample.y):
         return narrow
     wide = described, search(described, seed, progress)
 
     scale = min(narrow[1].fit.scale, wide[1].fit.scale)
     gain = _losses(*narrow, scale) - _losses(*wide, scale)
-    weight = rows.weight * (found.sample.weight.sum() / rows.weight.sum())
-    near_rows_object = bisquare.is_significant(-(weight * ~is_far) @ gain, found.sample.rank)
+    weight = rows.weight * (survey.sample.weight.sum() / rows.weight.sum())
+    near_rows_object = bisquare.is_significant(-(weight * ~is_far) @ gain, survey.sample.rank)
     return wide if weight @ gain > 0.5 and not near_rows_object else narrow
 
 
-def _losses(found: Survey, choice: Choice, scale: float) -> Floats:
-    rows = found.basis.standardizer.rows(found.drawn.rows)
-    residuals = rows.residuals(choice.fit.coef @ found.basis.whitener)
+def _losses(survey: Survey, choice: Choice, scale: float) -> Floats:
+    rows = survey.basis.standardizer.rows(survey.drawn.rows)
+    residuals = rows.residuals(choice.fit.coef @ survey.basis.whitener)
     return bisquare.losses(residuals / (EFFICIENT_CUTOFF * scale))

@@ -70,7 +70,7 @@ def solve_on_all_rows(
     solution: Solution,
     *,
     scale_range: tuple[float, float],
-    free_share: float,
+    df_share: float,
     row_weight: float,
 ) -> tuple[Solution, bool]:
     """Newton's method on the equations of `bisquare.Regression`; and whether it converged.
@@ -82,7 +82,7 @@ def solve_on_all_rows(
         is_exact = count >= FIRST_EXACT_PASS
         sums = source.summarize(
             f"All rows, pass {count}",
-            partial(_block_sums, solution=solution, free_share=free_share, is_exact=is_exact),
+            partial(_block_sums, solution=solution, df_share=df_share, is_exact=is_exact),
             _Sums.plus,
         )
         scale = bisquare.improved_scale(solution.scale, sums.scale_equation)
@@ -110,7 +110,7 @@ def _newton_step(sums: _Sums, root: Floats, gradient: Floats, least_slope: float
     return axes @ (gradient @ axes / np.maximum(slopes, least_slope))
 
 
-def _block_sums(block: Block, solution: Solution, free_share: float, is_exact: bool) -> _Sums:
+def _block_sums(block: Block, solution: Solution, df_share: float, is_exact: bool) -> _Sums:
     rows, scale = solution.basis.standardizer.rows(block), solution.scale
     residuals = rows.residuals(solution.coef)
     design = solution.basis.whitener @ rows.columns
@@ -128,5 +128,5 @@ def _block_sums(block: Block, solution: Solution, free_share: float, is_exact: b
         design @ (pull * taper),
         design @ (pull * (4 - 4 * taper)),
         bisquare.slope_ratio(taper, weight),
-        bisquare.scale_equation(residuals, counted, scale, free_share * weight.sum()),
+        bisquare.scale_equation(residuals, counted, scale, df_share * weight.sum()),
     )

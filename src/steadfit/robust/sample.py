@@ -41,18 +41,18 @@ class Sample:
         return np.minimum(self.weight, np.sort(self.weight)[-2:][0])
 
     @property
-    def pile_share(self) -> float:
+    def duplicate_share(self) -> float:
         """The share of the weight that the cap removes."""
         return float(1 - self.capped_weight.sum() / self.weight.sum())
 
     @cached_property
-    def free_weight(self) -> float:
+    def df_weight(self) -> float:
         """The weight of ``rank`` observations, which a fit can match whatever the responses are."""
         return self.rank * min(1.0, float(np.median(self.weight)))
 
     @cached_property
-    def free_share(self) -> float:
-        return min(self.free_weight / self.capped_weight.sum(), 0.95)
+    def df_share(self) -> float:
+        return min(self.df_weight / self.capped_weight.sum(), 0.95)
 
     def residuals(self, coef: Floats) -> Floats:
         return self.y - coef @ self.design
@@ -105,7 +105,7 @@ def sample_size(n_terms: int) -> int:
     return max(SAMPLE_ROWS, SAMPLE_ROWS_PER_TERM * n_terms)
 
 
-def survey(
+def take_survey(
     source: RowBlocks,
     model: Model,
     seed: int,
@@ -120,10 +120,10 @@ def survey(
     size = sample_size(len(model.powers))
     drawn = drawn or draw(source, "Sampling", size=size, seed=seed, by_content=by_content)
     check_total_weight(drawn.total_weight)
-    found = describe(drawn, model)
-    if drawn.is_complete or (found.basis.kept.all() and not found.grouping.any()):
-        return found
-    is_rare = partial(_is_rare, basis=found.basis, size=size)
+    survey = describe(drawn, model)
+    if drawn.is_complete or (survey.basis.kept.all() and not survey.grouping.any()):
+        return survey
+    is_rare = partial(_is_rare, basis=survey.basis, size=size)
     rare = draw(
         source,
         "Sampling rare groups",
@@ -133,7 +133,7 @@ def survey(
         by_content=by_content,
     )
     if not rare.n_rows:
-        return found
+        return survey
     rows = joined([drawn.rows.take(~is_rare(drawn.rows)), rare.rows])
     return describe(replace(drawn, rows=rows), model)
 

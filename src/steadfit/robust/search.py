@@ -27,25 +27,25 @@ class Choice:
     screens: tuple[Screen, ...] | None = None
 
 
-def search(found: Survey, seed: int, progress: Progress) -> Choice:
-    sample = found.sample
+def search(survey: Survey, seed: int, progress: Progress) -> Choice:
+    sample = survey.sample
     with progress.stage(f"Finding a start on {len(sample.y):,} rows"):
-        start = robust_start(found, ties.rounding_noise(found), seed)
-        coef = start.coef @ found.basis.whitener
-        noise, exact = ties.rounding_noise(found, coef), ties.exact_rows(found, coef)
-        floor = max(noise, ties.scale_floor(found, coef, exact))
+        start = robust_start(survey, ties.rounding_noise(survey), seed)
+        coef = start.coef @ survey.basis.whitener
+        noise, exact = ties.rounding_noise(survey, coef), ties.exact_rows(survey, coef)
+        floor = max(noise, ties.scale_floor(survey, coef, exact))
         if exact is not None and floor == noise:
             # A constant must come out exactly: the unit of y may be set by huge outliers.
             return Choice(Regression(sample, floor), Fit(start.coef * sample.y[exact].any(), floor))
         if start.scale < floor:  # That start fitted the ties, not the trend.
-            start = robust_start(found, floor, seed)
+            start = robust_start(survey, floor, seed)
     # The residuals of a coarse response follow the features whether or not rows are corrupt, and
     # beside one row that holds most of the weight, all others look far out.
-    if start.scale <= floor or sample.pile_share > 0.5:
+    if start.scale <= floor or sample.duplicate_share > 0.5:
         return _solved(Regression(sample, floor), start)
 
     with progress.stage("Looking for rows that pull the fit"):
-        choice = _efficient_or_cautious(found, start, max(floor, start.scale / LARGEST_INFLATION))
+        choice = _efficient_or_cautious(survey, start, max(floor, start.scale / LARGEST_INFLATION))
         if quantile(np.abs(sample.residuals(choice.fit.coef)), sample.weight) <= (
             3 * choice.fit.scale
         ):
@@ -55,12 +55,12 @@ def search(found: Survey, seed: int, progress: Progress) -> Choice:
         return _solved(Regression(sample, max(floor, start.scale)), start)
 
 
-def _efficient_or_cautious(found: Survey, start: Fit, floor: float) -> Choice:
-    regression = Regression(found.sample, floor)
+def _efficient_or_cautious(survey: Survey, start: Fit, floor: float) -> Choice:
+    regression = Regression(survey.sample, floor)
     start = regression.rescaled(start)
-    cautious = cautious_fit(found.sample, start, floor)
+    cautious = cautious_fit(survey.sample, start, floor)
     efficient = _with_lost_groups(_solved(regression, cautious.fit), start)
-    fit_intercept = found.basis.standardizer.fit_intercept
+    fit_intercept = survey.basis.standardizer.fit_intercept
     if is_pulled(regression, efficient.fit, cautious, fit_intercept=fit_intercept):
         return _solved(cautious.regression, cautious.fit, cautious.screens)
     return _with_lone_far_rows(efficient)

@@ -26,17 +26,17 @@ N_SUBSETS = 200
 SUBSET_SCORING_ROWS = 128
 
 
-def robust_start(found: Survey, floor: float, seed: int) -> Fit:
+def robust_start(survey: Survey, floor: float, seed: int) -> Fit:
     """The start, with its 50% breakdown scale, which is at least ``floor``."""
-    sample = replace(found.sample, weight=found.sample.capped_weight)
+    sample = replace(survey.sample, weight=survey.sample.capped_weight)
     rng = np.random.default_rng(seed)
-    bulk = found.bulk * bulk_weight(sample.y[None])
+    bulk = survey.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
     rows, weight = thin(sample.weight, size, rng)
     thinned = Sample(sample.design.take(rows, axis=1), sample.y[rows], weight)
     fits = _candidates(thinned, bulk[rows], floor, rng)
-    winner = elect(sample, fits, found.bulk)
-    return _refit_groups(found, sample, winner, floor) if found.grouping.any() else winner
+    winner = elect(sample, fits, survey.bulk)
+    return _refit_groups(survey, sample, winner, floor) if survey.grouping.any() else winner
 
 
 def _candidates(sample: Sample, bulk: Floats, floor: float, rng: np.random.Generator) -> list[Fit]:
@@ -85,15 +85,15 @@ def _concentrate(sample: Sample, coef: Floats, floor: float) -> Fit:
     """Move to the nearest fit that is tight on half of the rows, as an S-estimator does."""
     residuals, previous = sample.residuals(coef), np.inf
     for step in range(40):
-        scale = max(bisquare.median_scale(residuals, sample.weight, sample.free_share), floor)
+        scale = max(bisquare.median_scale(residuals, sample.weight, sample.df_share), floor)
         if step >= 3 and scale > 0.95 * previous:
             break
         pull = sample.weight * bisquare.weights(residuals / (bisquare.SCALE_CUTOFF * scale))
         coef = coef + regress(sample.design, residuals, pull)
         residuals, previous = sample.residuals(coef), scale
-    free_weight = sample.free_share * sample.weight.sum()
+    df_weight = sample.df_share * sample.weight.sum()
     for _ in range(2):
-        equation = bisquare.scale_equation(residuals, sample.weight, scale, free_weight)
+        equation = bisquare.scale_equation(residuals, sample.weight, scale, df_weight)
         scale = max(bisquare.improved_scale(scale, equation), floor)
     return Fit(coef, scale)
 
@@ -124,16 +124,16 @@ def _best_steps(sample: Sample, residuals: Floats, steps: Floats, among: Mask) -
     return steps[order[: 3 if len(residuals) < 20 * sample.rank else 1]]
 
 
-def _refit_groups(found: Survey, sample: Sample, fit: Fit, floor: float) -> Fit:
+def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit:
     """Give each category the level of most of its rows, which a search on halves may not.
 
     Dummies have no far values, so least absolute deviations on them alone is safe.
     """
     residuals = sample.residuals(fit.coef)
-    chosen = found.grouping.copy()
-    chosen[0] |= found.basis.standardizer.fit_intercept
-    groups = found.columns[chosen]
-    weight = sample.weight * found.bulk
+    chosen = survey.grouping.copy()
+    chosen[0] |= survey.basis.standardizer.fit_intercept
+    groups = survey.columns[chosen]
+    weight = sample.weight * survey.bulk
     shift = np.zeros(len(residuals))
     for _ in range(15):
         size = np.maximum(np.abs(residuals - shift), fit.scale / 2)

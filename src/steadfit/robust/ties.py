@@ -17,9 +17,9 @@ from steadfit.robust.bisquare import EFFICIENT_CUTOFF
 from steadfit.robust.sample import Sample, Survey
 
 
-def rounding_noise(found: Survey, coef: Floats | None = None) -> float:
+def rounding_noise(survey: Survey, coef: Floats | None = None) -> float:
     """The largest residual that arithmetic explains, for ``coef`` on the standardised columns."""
-    standardizer = found.basis.standardizer
+    standardizer = survey.basis.standardizer
     noise = 1e-11 + 1e-15 * abs(standardizer.y_center / standardizer.y_unit)
     if coef is None:
         return noise
@@ -32,75 +32,75 @@ def modal_share(sample: Sample) -> float:
     return float(np.bincount(level, sample.weight).max() / sample.weight.sum())
 
 
-def scale_floor(found: Survey, coef: Floats, exact: Mask | None) -> float:
+def scale_floor(survey: Survey, coef: Floats, exact: Mask | None) -> float:
     """The least scale that ties allow, given a tight start ``coef`` and its `exact_rows`."""
     if exact is None:
-        return grid_floor(found)
+        return grid_floor(survey)
     # Rounding can put each category on one value, but not a line through more values than that.
-    is_line = len(np.unique(found.sample.y[exact])) > found.sample.rank
-    return (0.0 if is_line else grid_floor(found)) or _tie_floor(found, coef, exact)
+    is_line = len(np.unique(survey.sample.y[exact])) > survey.sample.rank
+    return (0.0 if is_line else grid_floor(survey)) or _tie_floor(survey, coef, exact)
 
 
-def grid_floor(found: Survey) -> float:
+def grid_floor(survey: Survey) -> float:
     """Half the step between responses, if they fall on a grid that many rows share; else 0."""
-    sample = found.sample
+    sample = survey.sample
     values, level, n_rows = np.unique(sample.y, return_inverse=True, return_counts=True)
     mass = np.bincount(level, sample.weight).astype(np.float64)
     others = np.arange(len(values)) != mass.argmax()
     if 2 * mass[others & (n_rows > 1)].sum() <= mass[others].sum():
         return 0.0
-    if 2 * mass.max() > mass.sum() and not _follows_the_features(found):
+    if 2 * mass.max() > mass.sum() and not _follows_the_features(survey):
         return 0.0
     gaps = np.diff(values, prepend=-np.inf, append=np.inf)
     return quantile(np.minimum(gaps[:-1], gaps[1:]), mass) / 2
 
 
-def is_exact(found: Survey, coef: Floats, rows: Rows) -> Mask:
+def is_exact(survey: Survey, coef: Floats, rows: Rows) -> Mask:
     """Whether each row's residual is rounding error, which grows with the response."""
-    return np.abs(rows.residuals(coef)) / (1 + np.abs(rows.y)) <= rounding_noise(found, coef)
+    return np.abs(rows.residuals(coef)) / (1 + np.abs(rows.y)) <= rounding_noise(survey, coef)
 
 
-def exact_rows(found: Survey, coef: Floats) -> Mask | None:
+def exact_rows(survey: Survey, coef: Floats) -> Mask | None:
     """The rows that ``coef`` fits exactly, if they hold most of the weight that is not free."""
-    sample = found.sample
-    exact = is_exact(found, coef, found.rows)
-    free = 0.0 if exact.all() else sample.free_weight
+    sample = survey.sample
+    exact = is_exact(survey, coef, survey.rows)
+    free = 0.0 if exact.all() else sample.df_weight
     return exact if 2 * (sample.weight @ exact) > sample.weight.sum() + free * 0.999 else None
 
 
-def _tie_floor(found: Survey, coef: Floats, exact: Mask) -> float:
+def _tie_floor(survey: Survey, coef: Floats, exact: Mask) -> float:
     """0 if the ``exact`` rows are a true exact fit; otherwise a scale from the other rows."""
-    sample = found.sample
+    sample = survey.sample
     if exact.all():
         return 0.0
-    misfit, weight = _misfit(found, coef)[~exact], sample.weight[~exact]
+    misfit, weight = _misfit(survey, coef)[~exact], sample.weight[~exact]
     typical = quantile(misfit, weight)
-    if _leaves_the_rest_open(found, exact):
+    if _leaves_the_rest_open(survey, exact):
         return typical / NORMAL_MAD
     is_flat = np.ptp(sample.y[exact]) == 0
     # Outliers stand off from the plane. The positive part of a zero-inflated response reaches it.
     adjoins = quantile(misfit, weight, 0.1) < typical / 2
-    return typical if is_flat and adjoins and _follows_the_features(found) else 0.0
+    return typical if is_flat and adjoins and _follows_the_features(survey) else 0.0
 
 
-def leaves_no_noise(found: Survey, coef: Floats, scale: float) -> bool:
+def leaves_no_noise(survey: Survey, coef: Floats, scale: float) -> bool:
     """Whether most rows are fitted exactly and the others are out of the fit's reach."""
-    exact = exact_rows(found, coef)
+    exact = exact_rows(survey, coef)
     if exact is None:
         return False
-    return scale <= 2 * rounding_noise(found, coef) or bool(
-        (exact | (_misfit(found, coef) > EFFICIENT_CUTOFF * scale)).all()
+    return scale <= 2 * rounding_noise(survey, coef) or bool(
+        (exact | (_misfit(survey, coef) > EFFICIENT_CUTOFF * scale)).all()
     )
 
 
-def _misfit(found: Survey, coef: Floats) -> Floats:
-    return np.abs(found.rows.residuals(coef))
+def _misfit(survey: Survey, coef: Floats) -> Floats:
+    return np.abs(survey.rows.residuals(coef))
 
 
-def _follows_the_features(found: Survey) -> bool:
+def _follows_the_features(survey: Survey) -> bool:
     """A score test, at the 1% level, for a trend in the side of the median, among the bulk rows."""
-    sample = found.sample
-    weight = sample.weight * (found.bulk >= min(1, quantile(found.bulk, sample.weight)))
+    sample = survey.sample
+    weight = sample.weight * (survey.bulk >= min(1, quantile(survey.bulk, sample.weight)))
     transform, mean = whitening(sample.design, weight)
     y = np.sign(sample.y - quantile(sample.y, sample.weight))
     y = y - weight @ y / weight.sum()
@@ -108,13 +108,13 @@ def _follows_the_features(found: Survey) -> bool:
     return bool(len(trend) and trend @ trend > chdtri(len(trend), 0.01) * (weight @ (y * y)))
 
 
-def _leaves_the_rest_open(found: Survey, exact: Mask) -> bool:
+def _leaves_the_rest_open(survey: Survey, exact: Mask) -> bool:
     """Whether the ``exact`` rows fail to determine the fit at most of the other rows.
 
     That is so if they are one repeated row, or one category. A lone row that fixes a direction by
     itself has leverage 1 and does not count: it is on the plane because the plane was put there.
     """
-    sample = found.sample
+    sample = survey.sample
     design = unit_rows(sample.design.T).T
     copies = np.where(sample.weight > 1.5 * sample.weight.min(), 2.0, 1.0) * exact
     leverage = np.square(inverse_root(gram(design, copies)) @ design).sum(axis=0)

@@ -39,7 +39,7 @@ def _outvotes(sample: Sample, challenger: Fit, holder: Fit, bulk: Floats) -> boo
     if sample.weight @ votes < -sample.weight.sum() / 2:
         return False
     nearer = np.minimum(np.abs(held), np.abs(offered))
-    typical = quantile(nearer, sample.weight, 0.75 + sample.free_share / 4)
+    typical = quantile(nearer, sample.weight, 0.75 + sample.df_share / 4)
     sigma = 2 * min(typical, max(holder.scale, challenger.scale)) + TINY
     clarity = erf(np.minimum(np.abs(held - offered), 20 * sigma) / (np.sqrt(8) * sigma))
     # Next to where the fits cross, a vote is a coin toss and must not be magnified without end.

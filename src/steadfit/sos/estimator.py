@@ -154,7 +154,7 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
             data, Model(powers, fit_intercept, validation.precision(X, features)), request
         )
 
-        plane, standardizer = fit.plane, fit.plane.found.basis.standardizer
+        plane, standardizer = fit.plane, fit.plane.survey.basis.standardizer
         self._polynomial = plane.polynomial
         self.intercept_, self.coef_ = self._polynomial.in_raw_units()
         self.powers_ = powers

@@ -15,7 +15,7 @@ from steadfit.core.progress import Progress
 from steadfit.robust import ties
 from steadfit.robust.budget import removable_weight
 from steadfit.robust.fit import RobustFit, fit_robust, scale_at
-from steadfit.robust.sample import Model, Survey, survey
+from steadfit.robust.sample import Model, Survey, take_survey
 from steadfit.sos.hierarchy import Outcome, Settings, minimize
 from steadfit.sos.moments import Moments
 from steadfit.sos.size import Size
@@ -57,7 +57,7 @@ class SoSFit:
 
     @property
     def coef(self) -> Floats:
-        return self.plane.coef[self.plane.found.basis.kept]
+        return self.plane.coef[self.plane.survey.basis.kept]
 
     @property
     def gap(self) -> float:
@@ -65,17 +65,17 @@ class SoSFit:
 
     def in_raw_units(self, loss: float) -> float:
         with np.errstate(over="ignore"):
-            unit = np.float64(self.plane.found.basis.standardizer.y_unit)
+            unit = np.float64(self.plane.survey.basis.standardizer.y_unit)
             return float(loss * unit * unit ** (self.problem.power - 1))
 
     def raw_moments(self) -> Moments:
         """The map from standardised to raw coefficients is affine, so it carries points over."""
-        found, moments = self.plane.found, self.outcome.moments
+        survey, moments = self.plane.survey, self.outcome.moments
 
-        standardizer, rank = found.basis.standardizer, len(self.coef)
-        origin = standardizer.polynomial(_with_zeros(found, np.zeros(rank)))
+        standardizer, rank = survey.basis.standardizer, len(self.coef)
+        origin = standardizer.polynomial(_with_zeros(survey, np.zeros(rank)))
         linear = replace(standardizer, y_center=0.0)
-        steps = [linear.polynomial(_with_zeros(found, step)) for step in np.eye(rank)]
+        steps = [linear.polynomial(_with_zeros(survey, step)) for step in np.eye(rank)]
         axes = np.array([np.append(*one.in_raw_units()) for one in (origin, *steps)])
         points = np.column_stack([moments.points[:, 0], moments.points @ axes])
         return replace(moments, points=points)
@@ -89,21 +89,21 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
     if not request.size(0, most // 2, 2).fits(request.solver):
         request.size(0, most, top).check(request.solver)
     source = ArrayBlocks(data.X, data.y, data.weight, width=width, progress=Progress())
-    found = survey(source, model, seed=0)
-    rank = found.sample.rank
+    survey = take_survey(source, model, seed=0)
+    rank = survey.sample.rank
     request.size(0, rank, top).check(request.solver)
     if not request.size(len(data.y), rank, top).fits(request.solver):
         request.size(_count_distinct(data), rank, top).check(request.solver)
-    everything = found.basis.standardizer.rows(data)
-    problem, where = _trimmed_problem(found, everything, data.weight, request)
+    everything = survey.basis.standardizer.rows(data)
+    problem, where = _trimmed_problem(survey, everything, data.weight, request)
     request.size(len(problem.share), rank, top).check(request.solver)
 
     with request.progress.stage("Finding a pilot fit"):
         if request.pilot is None:
             pilot = fit_robust(source, model, contamination=None, seed=0, progress=Progress())
-            start = _projected(found, pilot.polynomial.evaluate)
+            start = _projected(survey, pilot.polynomial.evaluate)
         else:
-            start = _projected(found, request.pilot())
+            start = _projected(survey, request.pilot())
         if request.is_absolute and request.norm_bound is None and rank:
             problem = replace(problem, radius=_default_radius(problem, start, data.weight.sum()))
 
@@ -112,14 +112,14 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
         solver=lambda order: request.size(len(problem.share), rank, order).solver(request.solver),
         tol=request.tol,
         deadline=request.deadline,
-        is_exact=lambda coef: _is_exact(found, problem, coef),
+        is_exact=lambda coef: _is_exact(survey, problem, coef),
         progress=request.progress,
     )
     # The solvers share out small matrices among their own threads.
     with threadpool_limits(1, user_api="blas"):
         outcome = minimize(problem, start, settings)
-    coef = _with_zeros(found, problem.allowed(outcome.moments.mean))
-    plane = RobustFit(found, coef, scale_at(found, coef), "trimmed")
+    coef = _with_zeros(survey, problem.allowed(outcome.moments.mean))
+    plane = RobustFit(survey, coef, scale_at(survey, coef), "trimmed")
     # A row of weight 0 is not in the program, and is kept if a row that fits as badly is.
     misfit = np.abs(everything.residuals(coef))
     weights = np.where(data.weight > 0, outcome.kept[where], 0.0)
@@ -128,10 +128,10 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
 
 
 def _trimmed_problem(
-    found: Survey, rows: Rows, weight: Floats, request: Request
+    survey: Survey, rows: Rows, weight: Floats, request: Request
 ) -> tuple[TrimmedProblem, Indices]:
     """The problem on the distinct rows, in an order of their own, and where each row went."""
-    basis, counts = found.basis, weight > 0
+    basis, counts = survey.basis, weight > 0
     table = np.vstack([rows.columns[basis.kept], rows.y]).T[counts] + 0.0  # No negative zeros.
     distinct, inverse = np.unique(table, axis=0, return_inverse=True)
     where = np.zeros(len(weight), np.intp)
@@ -157,9 +157,9 @@ def _count_distinct(data: Block) -> int:
     return len(pd.unique(keys[data.weight > 0]))
 
 
-def _projected(found: Survey, predict: Predictor) -> Floats:
+def _projected(survey: Survey, predict: Predictor) -> Floats:
     """The standardised coefficients that come nearest to ``predict`` on the bulk of the rows."""
-    basis, rows = found.basis, found.drawn.rows
+    basis, rows = survey.basis, survey.drawn.rows
     columns = basis.standardizer.columns(rows.X)
     with np.errstate(over="ignore", invalid="ignore"):
         fitted = basis.standardizer.response(np.nan_to_num(np.ravel(predict(rows.X))))
@@ -181,15 +181,15 @@ def _default_radius(problem: TrimmedProblem, start: Floats, n_rows: float) -> fl
     return float(NORM_MARGIN * (norm + NORM_STANDARD_ERRORS * error)) or 1.0
 
 
-def _is_exact(found: Survey, problem: TrimmedProblem, coef: Floats) -> bool:
+def _is_exact(survey: Survey, problem: TrimmedProblem, coef: Floats) -> bool:
     """Whether every kept row's residual is rounding error."""
     misfit = np.abs(problem.rows.residuals(coef)) / (1 + np.abs(problem.rows.y))
-    noise = ties.rounding_noise(found, _with_zeros(found, coef))
+    noise = ties.rounding_noise(survey, _with_zeros(survey, coef))
     return bool((misfit[problem.kept(coef) > 0] <= noise).all())
 
 
-def _with_zeros(found: Survey, coef: Floats) -> Floats:
+def _with_zeros(survey: Survey, coef: Floats) -> Floats:
     """Coefficients for all columns, from those of the ones that are not redundant."""
-    full = np.zeros(len(found.basis.kept))
-    full[found.basis.kept] = coef
+    full = np.zeros(len(survey.basis.kept))
+    full[survey.basis.kept] = coef
     return full

@@ -12,7 +12,7 @@ from steadfit.core.basis import Basis
 from steadfit.core.polynomial import MAX_TERMS, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.estimator import RobustRegressor
-from steadfit.robust.sample import Model, survey
+from steadfit.robust.sample import Model, take_survey
 from steadfit.tables.design import Design
 from steadfit.tables.methods.outcome import Outcome, coefficient_names, row_blocks
 from steadfit.tables.predictor import Curve
@@ -37,14 +37,14 @@ class LeastSquares:
 def fit_least_squares(design: Design, outcome: Outcome, progress: Progress) -> LeastSquares | None:
     """None for counts and classes, and for a penalised fit with more terms than rows."""
     monomials, n_terms = outcome.curve.polynomial.monomials, len(outcome.curve.polynomial.coef)
-    source, found = row_blocks(design, n_terms, progress), outcome.found
-    if found is None:
+    source, survey = row_blocks(design, n_terms, progress), outcome.survey
+    if survey is None:
         if outcome.curve.link != "identity" or n_terms > min(MAX_TERMS, len(design.y) - 1):
             return None
         powers = monomial_powers(n_terms, 1) if monomials.is_linear else monomials.powers
-        found = survey(source, Model(powers, design.encoding.has_intercept, 1e-14), seed=0)
-    triangle = source.summarize("Least squares", *least_squares.triangle_pass(found.basis))
-    return LeastSquares.of(triangle, found.basis, design.totals.weight)
+        survey = take_survey(source, Model(powers, design.encoding.has_intercept, 1e-14), seed=0)
+    triangle = source.summarize("Least squares", *least_squares.triangle_pass(survey.basis))
+    return LeastSquares.of(triangle, survey.basis, design.totals.weight)
 
 
 def contamination_path(

@@ -94,14 +94,14 @@ def _coefficients(design: Design, outcome: Outcome, plain: LeastSquares | None) 
 
 
 def _wald_columns(estimate: Floats, inference: Inference) -> dict[str, Floats]:
-    std_error, freedom = inference.std_error, inference.freedom
+    std_error, df = inference.std_error, inference.df
     t = estimate / np.where(std_error > 0, std_error, np.nan)
-    half_width = stdtrit(freedom, (1 + LEVEL) / 2) * std_error
+    half_width = stdtrit(df, (1 + LEVEL) / 2) * std_error
     return {
         "std_error": std_error,
         "t": t,
-        "df": freedom,
-        "p_value": 2 * stdtr(freedom, -np.abs(t)),
+        "df": df,
+        "p_value": 2 * stdtr(df, -np.abs(t)),
         "lower": estimate - half_width,
         "upper": estimate + half_width,
     }
@@ -111,5 +111,5 @@ def _tests(design: Design, outcome: Outcome) -> pd.DataFrame:
     columns = ["df", "df_residual", "F", "p_value"]
     if outcome.inference is None:
         return pd.DataFrame(columns=columns, dtype=np.float64)
-    tests = [[one.rank, one.freedom, one.statistic, one.p_value] for one in outcome.inference.tests]
+    tests = [[one.rank, one.df, one.statistic, one.p_value] for one in outcome.inference.tests]
     return pd.DataFrame(tests, list(term_members(design, outcome.estimator.powers_)), columns)

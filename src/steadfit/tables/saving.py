@@ -114,11 +114,11 @@ def _curve(curve: Curve) -> dict[str, Any]:
         and {
             "covariance_root": uncertainty.root,
             "thin_root": uncertainty.thin_root,
-            "df": uncertainty.freedom,
+            "df": uncertainty.df,
             "noise_probabilities": uncertainty.noise.probabilities,
             "noise_quantiles": uncertainty.noise.quantiles,
             "noise_scale": uncertainty.noise.scale,
-            "noise_df": uncertainty.noise.freedom,
+            "noise_df": uncertainty.noise.df,
         },
     }
 

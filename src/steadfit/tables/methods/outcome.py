@@ -24,7 +24,7 @@ class Outcome:
 
     ``details`` are the method's own figures, as JSON values, and ``remarks`` say them in words.
     ``response`` is given only if it is not the design's, and ``std_residual`` if it is not the
-    residual over ``scale``. ``found`` is the estimator's survey of the rows, for least squares.
+    residual over ``scale``. ``survey`` is the estimator's look at the rows, for least squares.
     """
 
     estimator: Any
@@ -40,7 +40,7 @@ class Outcome:
     std_residual: Floats | None = None
     extra_columns: dict[str, Any] = field(default_factory=dict)
     inference: Inference | None = None
-    found: Survey | None = None
+    survey: Survey | None = None
 
 
 def checked_options(

@@ -62,5 +62,5 @@ def outcome_of(
         {"fit_kind": fitted.kind},
         remarks,
         inference=inference,
-        found=fitted.found,
+        survey=fitted.survey,
     )

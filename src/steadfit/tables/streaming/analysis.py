@@ -110,7 +110,7 @@ class StreamedDiagnosis(Diagnosis):
 
     @cached_property
     def _judge(self) -> _Judge:
-        light = replace(self.outcome, estimator=None, inference=None, found=None)
+        light = replace(self.outcome, estimator=None, inference=None, survey=None)
         example = _with_strings(self.frame.iloc[:0].set_axis(self.whole.encoder.empty.index))
         return _Judge(self.whole.encoder, self.fit.without_rows, light, self.inspector, example)
 
@@ -123,7 +123,7 @@ def diagnose(whole: StreamedDesign, options: Mapping[str, Any]) -> StreamedDiagn
     drawn, width = whole.drawn(sample_size(len(powers))), len(powers) + 1
     fit = model._fit_blocks(whole.blocks(width), powers, 1e-14, drawn)
 
-    basis = fit.found.basis
+    basis = fit.survey.basis
     flagged = Riding(
         whole.blocks(width, with_cells=True), partial(_flagged, fit.without_rows), _more_flagged
     )
@@ -164,7 +164,7 @@ def _with_strings(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _flagged(fit: RobustFit, block: Block) -> tuple[int, Leaders]:
     assert isinstance(block, CellBlock)
-    rows = fit.found.basis.standardizer.rows(block)
+    rows = fit.survey.basis.standardizer.rows(block)
     is_outlier = fit.is_outlier(rows)
     misfit = np.abs(rows.residuals(fit.coef)) * is_outlier
     return int(is_outlier.sum()), Leaders.among(block.cells, misfit, MOST_ROWS_SHOWN, block.start)
@@ -183,7 +183,7 @@ def _labels(
 ) -> tuple[pd.Index, pd.Index]:
     flagged = piece.labels[:0]
     for _, design in encoder.designs(piece, len(fit.coef)) if wanted[0] else ():
-        rows = fit.found.basis.standardizer.rows(Block(design.X, design.y, design.weight))
+        rows = fit.survey.basis.standardizer.rows(Block(design.X, design.y, design.weight))
         flagged = flagged.append(design.index[fit.is_outlier(rows)])
     return flagged, piece.labels[~piece.is_kept & wanted[1]]
 
