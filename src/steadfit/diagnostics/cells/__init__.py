@@ -1,0 +1,1 @@
+"""Single wrong cells among the features: codes for missing values, and slips."""

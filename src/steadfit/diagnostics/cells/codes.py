@@ -1,0 +1,89 @@
+"""Codes for missing values that have flattened a slope of a finished fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.blocks import Block
+from steadfit.core.linear_algebra import gram, inverse_root
+from steadfit.core.order_statistics import ascending, lower_quantiles
+from steadfit.diagnostics.cells.spikes import distinct_rows, stands_apart
+
+BISQUARE_CUTOFF = 4.685
+# A code has this share of its column's far rows, and its rows have this mean bisquare weight.
+LEAST_OF_FAR, LEAST_IN_FIT = 0.2, 0.1
+# The slope must lose this share of itself, and so many standard errors.
+LEAST_LOSS, LEAST_ERRORS = 0.3, 1.0
+
+
+@dataclass(frozen=True)
+class Code:
+    """A ``value`` in a ``column`` of X, and the ``share`` of the weight that has it."""
+
+    column: int
+    value: float
+    share: float
+
+
+def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
+    """Repeated values that stand apart from their columns and have flattened those slopes.
+
+    With the fit's bisquare weights held fixed, each slope is compared with the slope after the
+    suspects are given indicator columns of their own. The thresholds are our own.
+    """
+    if not scale > 0:
+        return []
+    if not (counted := sample.weight > 0).all():
+        sample, residuals = sample.take(counted), residuals[counted]
+    found = list(_far_cells(sample))
+    if not found:
+        return []
+    size = np.minimum(np.abs(residuals) / BISQUARE_CUTOFF, scale) / scale
+    weight = sample.weight * (1 - size**2) ** 2
+    codes, indicators, filled, stray = [], [], sample.X.copy(), np.zeros(len(weight), dtype=bool)
+    for column, median, far in found:
+        values, place = np.unique(sample.X[far, column], return_inverse=True)
+        mass = np.bincount(place, sample.weight[far])
+        for value in values[mass > LEAST_OF_FAR * mass.sum()]:
+            rows = sample.X[:, column] == value
+            total = sample.weight @ rows
+            if weight @ rows > LEAST_IN_FIT * total and len(distinct_rows(sample.take(rows)).y) > 1:
+                codes.append(Code(column, float(value), float(total / sample.weight.sum())))
+                indicators.append(rows)
+                filled[rows, column], far[rows] = median, False
+        stray |= far
+    # Other far cells would flatten both slopes alike, and hide the code.
+    weighed = (weight > 0) & ~stray
+    if not codes or not weighed.any():
+        return []
+    before, _ = _slopes(sample.X[weighed], sample.y[weighed], weight[weighed])
+    widened = np.column_stack([filled, *indicators])[weighed]
+    after, errors = _slopes(widened, sample.y[weighed], weight[weighed])
+    loss = ((after[: len(before)] - before) * np.sign(after[: len(before)])).tolist()
+    least = np.maximum(LEAST_LOSS * np.abs(after), LEAST_ERRORS * scale * errors)
+    return [code for code in codes if loss[code.column] > least[code.column]]
+
+
+def _far_cells(sample: Block) -> Iterator[tuple[int, float, Mask]]:
+    """Each column in which a value stands apart: its number, its median and those rows."""
+    for number, column in enumerate(sample.X.T):
+        ordered, weight = ascending(column, sample.weight)
+        median = float(lower_quantiles(ordered, weight.cumsum(), 0.5))
+        values = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
+        if (apart := stands_apart(values, median)).any():
+            near = values[~apart]
+            yield number, median, (column < near[0]) | (column > near[-1])
+
+
+def _slopes(X: Floats, y: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Weighted least squares with an intercept: slopes, and their errors if the noise is 1."""
+    share = weight / weight.sum()
+    unit = np.abs(X).max(axis=0) + TINY  # Squares of a code such as 1e300 would overflow.
+    design = (X / unit - share @ (X / unit)).T
+    length = np.sqrt(np.square(design) @ share) + 1e-12
+    design /= length[:, None]
+    root = inverse_root(gram(design, weight))
+    slopes = root.T @ (root @ (design @ (weight * (y - share @ y))))
+    return slopes / length / unit, np.linalg.norm(root, axis=0) / length / unit

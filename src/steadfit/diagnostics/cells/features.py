@@ -1,0 +1,65 @@
+"""What the features say of their own cells, before the response is asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.blocks import Block
+from steadfit.core.linear_algebra import gram
+from steadfit.diagnostics.cells.joint import Joint
+from steadfit.diagnostics.cells.margins import Margins
+from steadfit.diagnostics.cells.spikes import Spike, cells_of
+
+FEWEST_ROWS_PER_COLUMN = 3
+DERIVED_INFLATION = 50
+
+
+@dataclass(frozen=True)
+class FeatureModel:
+    """A cell in one of the ``codes`` is always a suspect, and one in an ``honest`` spike never.
+
+    The other columns all but determine a ``derived`` one, as in a spline basis. A normal model
+    does not describe such a relation, so those cells are suspects only outside their usual range.
+    """
+
+    margins: Margins
+    joint: Joint
+    derived: Mask
+    codes: Sequence[Spike]
+    honest: Sequence[Spike]
+
+    @classmethod
+    def learn(
+        cls, sample: Block, codes: Sequence[Spike], honest: Sequence[Spike]
+    ) -> "FeatureModel":
+        X = sample.X
+        coded, trusted = cells_of(codes, X), cells_of(honest, X)
+        margins = Margins.learn(sample, coded, trusted)
+        outside = margins.outside(X)
+        derived = _derived(margins, sample.take(np.count_nonzero(outside, axis=1) == 0))
+        trusted |= derived & ~outside
+        joint = Joint.learn(margins.scores(X), sample.weight, coded, trusted, margins.varied)
+        return cls(margins, joint, derived, codes, honest)
+
+    def suspects(self, X: Floats) -> tuple[Mask, Mask, Floats, Floats]:
+        """The coded cells, all suspects, the scores with those imputed, and each one's surprise."""
+        scores, coded = self.margins.scores(X), cells_of(self.codes, X)
+        trusted = cells_of(self.honest, X) | (self.derived & ~self.margins.outside(X))
+        missing, filled = self.joint.suspects(scores, coded, trusted)
+        return coded, missing, filled, self.joint.surprise(scores, filled)
+
+
+def _derived(margins: Margins, ordinary: Block) -> Mask:
+    """Columns with a large variance inflation factor, ``C_jj inv(C)_jj``.
+
+    It is not robust, on purpose: a slip in a source column keeps the relations among the columns
+    computed from it, while a slip in one of several correlated measurements breaks them.
+    """
+    if len(ordinary.y) < FEWEST_ROWS_PER_COLUMN * len(margins.unit):
+        return np.zeros(len(margins.unit), dtype=bool)
+    columns, share = margins.standardized(ordinary.X), ordinary.weight / ordinary.weight.sum()
+    covariance = gram((columns - share @ columns).T, share)
+    inverse = np.linalg.inv(covariance + np.diag(1e-9 * covariance.diagonal() + 1e-12))
+    return covariance.diagonal() * inverse.diagonal() > DERIVED_INFLATION

@@ -1,0 +1,82 @@
+"""Values that stand apart from their column, or that pile up in it. The rules are our own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.blocks import Block
+from steadfit.core.order_statistics import quantile
+
+# Keeps rounding error from deciding a tie, as between evenly spaced values.
+SLACK = 1 + 1e-6
+FEWEST_REPEATS = 3
+SPIKE_HEIGHT, SPIKE_NEIGHBOURS = 4, 5
+MOSTLY_ONE_VALUE = 0.45
+
+
+def distinct_rows(block: Block) -> Block:
+    """Equal rows merged, so that a count of rows does not depend on how repeats are written."""
+    block = block.take(block.weight > 0)
+    rows, place = np.unique(np.column_stack([block.X, block.y]), axis=0, return_inverse=True)
+    weight = np.bincount(place.ravel(), block.weight).astype(np.float64)
+    return Block(rows[:, :-1], rows[:, -1], weight)
+
+
+def stands_apart(values: Floats, median: float) -> Mask:
+    """Which of a column's distinct, ascending ``values`` lie beyond a wide gap.
+
+    A gap is wide if it exceeds its own distance from the median, and twice the distance within
+    which a quarter of the other values lie. In a dummy with a few codes, that is the step to 1.
+    """
+    middle = values.searchsorted(median)
+    distance = values / 4 - values[middle] / 4  # Shrunk, so that no difference overflows.
+    quarter = (len(values) + 2) // 4  # The middle value itself comes first.
+    floor = 2 * np.partition(np.abs(distance), quarter)[quarter]
+    inner = np.maximum(np.maximum(distance[:-1], -distance[1:]), floor)
+    wide = distance[1:] - distance[:-1] > SLACK * inner
+    if not wide.any():
+        return np.zeros(len(values), dtype=bool)
+    runs = np.concatenate([[0], wide.cumsum()])
+    return runs != runs[middle]
+
+
+@dataclass(frozen=True)
+class Spike:
+    """A value that several rows share, and that stands ``apart`` or towers over its neighbours."""
+
+    column: int
+    value: float
+    apart: bool
+
+
+def find_spikes(sample: Block) -> list[Spike]:
+    spikes = []
+    neighbours = np.arange(-SPIKE_NEIGHBOURS, SPIKE_NEIGHBOURS + 1) != 0
+    for number, column in enumerate(sample.X.T):
+        values, count = np.unique(column, return_counts=True)
+        apart = stands_apart(values, quantile(column, sample.weight))
+        around = maximum_filter(count, footprint=neighbours, mode="constant")
+        tall = (count > SPIKE_HEIGHT * around) & (count < MOSTLY_ONE_VALUE * len(column))
+        found = np.flatnonzero((count >= FEWEST_REPEATS) & (apart | tall))
+        spikes += [Spike(number, float(values[k]), bool(apart[k])) for k in found]
+    return spikes
+
+
+def companions(spike: Spike, X: Floats) -> Mask:
+    """Columns, dummies aside, that have one value in the spike's rows, and not by chance."""
+    group = X[X[:, spike.column] == spike.value]
+    found = (group == group[0]).all(axis=0)
+    for column in np.flatnonzero(found):
+        chance = np.mean(X[:, column] == group[0, column]) ** len(group)
+        found[column] = chance < 1e-6 and len(np.unique(X[:, column])) > 2
+    return found
+
+
+def cells_of(spikes: Sequence[Spike], X: Floats) -> Mask:
+    cells = np.zeros(X.shape, dtype=bool)
+    for spike in spikes:
+        cells[:, spike.column] |= X[:, spike.column] == spike.value
+    return cells
