@@ -111,11 +111,41 @@ def test_a_cell_that_is_wrong_only_given_its_row_is_singled_out():
     assert not wrong[:, 1:].any()
 
 
+def test_two_such_cells_in_one_row_are_both_found():
+    X, y, _ = table(correlation=0.9, width=8)
+    y += 0.3 * (X[:, 0] + X[:, 1])
+    rows = np.flatnonzero(np.abs(X.mean(axis=1) - 50) > 14)[:10]
+    X[rows, :2] = 100 - X[rows, :2]
+    assert inspect(X, y)[0][rows, :2].all(axis=1).sum() >= 8
+
+
+def test_one_typo_in_a_dummy_is_marked():
+    X, y, rng = table()
+    X = np.column_stack([X, rng.random(N) < 0.3])
+    y += X[:, -1]
+    X[0, -1] = 11
+    assert inspect(X, y)[0][0, -1]
+
+
+def test_many_codes_do_not_weaken_the_correlations_that_impute_them():
+    X, y, _ = table(correlation=0.9)
+    truth = X[:240, 0].copy()
+    X[:240, 0] = -999
+    assert np.polyfit(inspect(X, y)[1][:240, 0], truth, 1)[0] == pytest.approx(1, abs=0.1)
+
+
 def test_a_gross_cell_is_marked_even_if_its_column_has_no_effect():
     X, y, _ = table()
     y -= X[:, 0] / 10
     X[0, 0] = 5000
     assert inspect(X, y)[0][0].tolist() == [True, False, False, False]
+
+
+def test_a_code_far_out_needs_no_other_evidence():
+    X, y, _ = table(correlation=0)
+    y -= X[:, 0] / 10
+    X[BAD, 0] = -40
+    assert inspect(X, y)[0][BAD, 0].all()
 
 
 def test_a_code_inside_the_range_is_found_from_the_other_features():
@@ -165,9 +195,22 @@ def test_honest_columns_are_left_alone(kind):
     assert inspect(X, y)[0].sum() <= 1
 
 
-def test_zeros_whose_rows_are_unlike_the_rest_are_honest_even_off_the_plane():
+def test_columns_that_nearly_always_agree_may_differ_now_and_then():
     X, y, _ = table()
-    X[X[:, 1] < 40, 0] = 0
+    copy = X[:, 0] + 12 * (np.arange(N) < 20)
+    assert inspect(np.column_stack([X, copy]), y)[0].sum() <= 1
+
+
+def test_a_large_heap_that_is_a_little_off_the_plane_is_left_alone():
+    X, y, _ = table(correlation=0)
+    X[:200, 0] = 58
+    assert inspect(X, y)[0].sum() <= 1
+
+
+@pytest.mark.parametrize("level", [0, 30])
+def test_zeros_whose_rows_are_unlike_the_rest_are_honest_even_off_the_plane(level):
+    X, y, _ = table()
+    X[:, 0] = np.where(X[:, 1] < 40, 0, X[:, 0] + level)
     assert inspect(X, y)[0].sum() <= 1
 
 

@@ -12,8 +12,8 @@ from steadfit.core.order_statistics import ascending, lower_quantiles
 from steadfit.diagnostics.cells.spikes import distinct_rows, stands_apart
 
 BISQUARE_CUTOFF = 4.685
-# A code has this share of its column's far rows, and its rows have this mean bisquare weight.
-LEAST_OF_FAR, LEAST_IN_FIT = 0.2, 0.1
+# A code has this share of its column's far rows. A block in other units has many values.
+LEAST_OF_FAR = 0.2
 # The slope must lose this share of itself, and so many standard errors.
 LEAST_LOSS, LEAST_ERRORS = 0.3, 1.0
 
@@ -48,9 +48,9 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
         mass = np.bincount(place, sample.weight[far])
         for value in values[mass > LEAST_OF_FAR * mass.sum()]:
             rows = sample.X[:, column] == value
-            total = sample.weight @ rows
-            if weight @ rows > LEAST_IN_FIT * total and len(distinct_rows(sample.take(rows)).y) > 1:
-                codes.append(Code(column, float(value), float(total / sample.weight.sum())))
+            if weight @ rows > 0 and len(distinct_rows(sample.take(rows)).y) > 1:
+                share = float(sample.weight @ rows / sample.weight.sum())
+                codes.append(Code(column, float(value), share))
                 indicators.append(rows)
                 filled[rows, column], far[rows] = median, False
         stray |= far
@@ -58,11 +58,12 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
     weighed = (weight > 0) & ~stray
     if not codes or not weighed.any():
         return []
-    before, _ = _slopes(sample.X[weighed], sample.y[weighed], weight[weighed])
-    widened = np.column_stack([filled, *indicators])[weighed]
-    after, errors = _slopes(widened, sample.y[weighed], weight[weighed])
-    loss = ((after[: len(before)] - before) * np.sign(after[: len(before)])).tolist()
-    least = np.maximum(LEAST_LOSS * np.abs(after), LEAST_ERRORS * scale * errors)
+    y, weight = sample.y[weighed], weight[weighed]
+    with np.errstate(over="ignore", invalid="ignore"):  # A slope that overflows names no code.
+        before, _ = _slopes(sample.X[weighed], y, weight)
+        after, errors = _slopes(np.column_stack([filled, *indicators])[weighed], y, weight)
+        loss = (after[: len(before)] - before) * np.sign(after[: len(before)])
+        least = np.maximum(LEAST_LOSS * np.abs(after), LEAST_ERRORS * scale * errors)
     return [code for code in codes if loss[code.column] > least[code.column]]
 
 

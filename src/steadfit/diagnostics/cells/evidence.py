@@ -15,6 +15,7 @@ from steadfit.core.blocks import Block
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.diagnostics.cells.features import FeatureModel
 from steadfit.diagnostics.cells.joint import FAR_IN_ROW
+from steadfit.diagnostics.cells.margins import Margins
 from steadfit.diagnostics.cells.spikes import Spike, companions
 
 DEGREES_OF_FREEDOM = 4
@@ -49,12 +50,17 @@ def prior(surprise: Floats | float) -> Floats:
 
 @dataclass(frozen=True)
 class Witness:
-    """Models of the features and of the response, from ``n_rows`` rows. ``scale`` is positive."""
+    """Models of the features and of the response.
+
+    ``scale`` is positive, and in the standardised ``units`` the slopes have the covariance
+    ``scale ** 2`` times ``slope_covariance``.
+    """
 
     features: FeatureModel
     fitted: Fitted
     scale: float
-    n_rows: int
+    units: Margins
+    slope_covariance: Floats
 
     def residuals(self, X: Floats, y: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -69,16 +75,16 @@ class Witness:
             for axis in np.linalg.cholesky(np.linalg.inv(block)).transpose(2, 0, 1):
                 step = np.zeros_like(scores)
                 np.put_along_axis(step, columns, axis, axis=1)
-                upper = self.fitted.predict(values(scores + step))
+                with np.errstate(over="ignore", invalid="ignore"):
+                    upper = self.fitted.predict(values(scores + step))
                 change = self.residuals(values(scores - step), upper)
                 variance[rows[:, 0]] += np.square(change / 2)
         return variance
 
     def leverage(self, observed: Floats, mended: Floats) -> Floats:
         """The variance that the slopes' errors add, from the mended rows out to those observed."""
-        margins = self.features.margins
-        shift = margins.standardized(observed) - margins.standardized(mended)
-        return (shift @ self.features.joint.precision * shift).sum(axis=1) / self.n_rows
+        shift = self.units.standardized(observed) - self.units.standardized(mended)
+        return np.abs((shift @ self.slope_covariance * shift).sum(axis=1))
 
     def is_code(self, spike: Spike, sample: Block, missing: Mask, filled: Floats) -> bool:
         """Whether the rows of a spike, as a group, behave as if its value said nothing of them."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import Block
-from steadfit.core.linear_algebra import gram
 from steadfit.diagnostics.cells.joint import Joint
 from steadfit.diagnostics.cells.margins import Margins
 from steadfit.diagnostics.cells.spikes import Spike, cells_of
@@ -59,7 +58,5 @@ def _derived(margins: Margins, ordinary: Block) -> Mask:
     """
     if len(ordinary.y) < FEWEST_ROWS_PER_COLUMN * len(margins.unit):
         return np.zeros(len(margins.unit), dtype=bool)
-    columns, share = margins.standardized(ordinary.X), ordinary.weight / ordinary.weight.sum()
-    covariance = gram((columns - share @ columns).T, share)
-    inverse = np.linalg.inv(covariance + np.diag(1e-9 * covariance.diagonal() + 1e-12))
+    covariance, inverse = margins.scatter(ordinary)
     return covariance.diagonal() * inverse.diagonal() > DERIVED_INFLATION

@@ -17,9 +17,7 @@ __all__ = ["CellFilter", "Fitted"]
 FEWEST_ROWS = 20
 # The first fit keeps the suspects that are less surprising than this. If it left them all out, it
 # would side against honest far cells just because it had not seen them.
-PLAINLY_WRONG = 7.0
-# Until there are slopes, the noise that imputing adds is not known.
-FIRST_FACTOR = 0.3
+PLAINLY_WRONG = 10.0
 
 
 @dataclass(frozen=True)
@@ -43,16 +41,17 @@ class CellFilter:
         least_scale = 2e-6 * spread(y / 2 - quantile(y, weight) / 2, weight)
 
         def witness_of(features: FeatureModel, mended: Floats, factor: Floats) -> Witness:
-            fitted = fit(Block(mended, y, weight * factor))
-            return Witness(features, fitted, max(fitted.scale, least_scale), len(y))
+            rows = Block(mended, y, weight * factor)
+            fitted, (_, inverse) = fit(rows), features.margins.scatter(rows)
+            scale = max(fitted.scale, least_scale)
+            return Witness(features, fitted, scale, features.margins, inverse / factor.sum())
 
         spikes = find_spikes(sample)
         features = FeatureModel.learn(sample, codes=spikes, honest=[])
         coded, missing, filled, surprise = features.suspects(X)
         plain = coded | (surprise > PLAINLY_WRONG)
         plain &= ~features.derived | features.margins.outside(X)
-        factor = np.where(plain.any(axis=1), FIRST_FACTOR, 1)
-        factor[(plain & features.derived).any(axis=1)] = 0
+        factor = np.where((plain & features.derived).any(axis=1), 0.0, 1.0)
         first = witness_of(features, np.where(plain, features.margins.values(filled), X), factor)
 
         codes = [spike for spike in spikes if first.is_code(spike, sample, missing, filled)]

@@ -8,6 +8,7 @@ from scipy.special import exprel, ndtri
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.basis import LARGEST
 from steadfit.core.blocks import Block
+from steadfit.core.linear_algebra import gram
 from steadfit.core.order_statistics import quantile
 from steadfit.diagnostics.cells.spikes import MOSTLY_ONE_VALUE, SLACK, stands_apart
 
@@ -53,6 +54,15 @@ class Margins:
     def standardized(self, X: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return ((X - self.center) / self.unit).clip(-LARGEST, LARGEST)
+
+    def scatter(self, rows: Block) -> tuple[Floats, Floats]:
+        """The covariance of the standardised columns, and its inverse after a slight ridge."""
+        columns, share = self.standardized(rows.X), rows.weight / rows.weight.sum()
+        covariance = gram((columns - share @ columns).T, share)
+        length = np.sqrt(covariance.diagonal() + 1e-12)
+        lengths = np.outer(length, length)
+        inverse = np.linalg.inv(covariance / lengths + 1e-9 * np.eye(len(length)))
+        return covariance, inverse / lengths
 
     def scores(self, X: Floats) -> Floats:
         u = self.standardized(X)
