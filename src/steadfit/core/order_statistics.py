@@ -28,6 +28,13 @@ def quantiles(values: Floats, weight: Floats, share: float = 0.5) -> Floats:
     return lower / 2 + _reached(ordered, cumulative, share * (1 + _SLACK)) / 2
 
 
+def knots(values: Floats, weight: Floats, shares: Floats) -> Floats:
+    """The lowest of the ``values`` with each of the ``shares`` of the weight at or below it."""
+    order = values.argsort()
+    cumulative = weight[order].cumsum()
+    return values[order[cumulative.searchsorted(shares * (cumulative[-1] * (1 - _SLACK)))]]
+
+
 def ascending(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """Each line in order, and weights in proportion that broadcast against the result."""
     if weight.min() == weight.max():

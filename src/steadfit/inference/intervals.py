@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.robust.bisquare import EFFICIENT_CUTOFF
+from steadfit.core.bisquare import EFFICIENT_CUTOFF
+from steadfit.diagnostics.noise import NoiseShape
 
 RESIDUAL_BINS = 2048
 # Quantiles are kept at normal scores this far apart.
@@ -54,13 +55,15 @@ class Uncertainty:
     """``root'root`` is the covariance of a polynomial's intercept and coefficients.
 
     A fitted value has ``df`` degrees of freedom, or fewer if it rests on a few rows: at
-    ``u = [1, monomials]``, it has at most ``|root u|^2 / |thin_root u|^2``.
+    ``u = [1, monomials]``, it has at most ``|root u|^2 / |thin_root u|^2``. A row's noise is
+    ``noise`` times the factor that ``shape`` gives its monomials.
     """
 
     root: Floats
     thin_root: Floats
     df: float
     noise: NoiseLaw
+    shape: NoiseShape
 
     def confidence(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:
         """Offsets ``-+ t * std_error`` from the fit at ``monomials``, (n_terms, n_rows)."""
@@ -76,8 +79,11 @@ class Uncertainty:
 
     def prediction(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:
         """Each side's noise quantile and confidence offset, added in quadrature."""
-        low, high = (self.noise.quantile((1 + side * level) / 2) for side in (-1, 1))
-        middle, half_width = self.noise.quantile(0.5), self.confidence(monomials, level)[1]
+        factor = self.shape.factor(monomials)
+        low, middle, high = (
+            factor * self.noise.quantile((1 + side * level) / 2) for side in (-1, 0, 1)
+        )
+        half_width = self.confidence(monomials, level)[1]
         return (
             middle - np.hypot(middle - low, half_width),
             middle + np.hypot(high - middle, half_width),

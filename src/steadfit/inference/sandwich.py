@@ -16,6 +16,7 @@ from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.linear_algebra import block_triangle, gram, inverse_root, qr_triangle
+from steadfit.diagnostics.noise import NoiseShape, NoiseTerm
 from steadfit.inference.intervals import (
     NoiseLaw,
     Uncertainty,
@@ -29,7 +30,7 @@ from steadfit.robust.fit import RobustFit
 DIFFERENCE_STEP = 0.3
 # In a small group, psi' can sum to 0 by chance. No direction gets less than this share of psi / r.
 LEAST_SLOPE = 0.4
-# A direction that rests on fewer rows than this lowers the degrees of freedom of fitted values along it.
+# A direction that rests on fewer rows than this lowers the df of fitted values along it.
 FEW_ROWS = 10
 
 
@@ -59,32 +60,39 @@ class Inference:
 
 @dataclass(frozen=True)
 class _Weighed:
-    """A block's rows under the fit. Each stands for ``count`` observations of equal ``trust``."""
+    """A block's rows under the fit. Each stands for ``count`` observations.
+
+    Its weight is ``prior * taper``, and ``prior`` does not depend on its residual. Its noise is
+    ``noise`` times the fit's scale.
+    """
 
     rows: Rows
     residuals: Floats
     count: Floats
-    trust: Floats
+    prior: Floats
     taper: Floats
     slope: Floats
+    noise: Floats
 
     @classmethod
     def of(cls, block: Block, fit: RobustFit, are_counts: bool) -> "_Weighed":
         rows = fit.survey.basis.standardizer.rows(block)
         residuals = rows.residuals(fit.coef)
-        trust = fit.weigh(Rows(rows.columns, rows.y - residuals)) + TINY
+        prior = fit.weigh(Rows(rows.columns, rows.y - residuals)) + TINY
 
-        def taper(shift: float) -> Floats:
-            return np.minimum(fit.weigh(Rows(rows.columns, rows.y + shift)) / trust, 1)
+        def taper(shift: Floats | float) -> Floats:
+            return np.minimum(fit.weigh(Rows(rows.columns, rows.y + shift)) / prior, 1)
 
         slope = here = taper(0)
-        if step := DIFFERENCE_STEP * fit.scale:
+        noise = fit.noise.factor(rows.columns)
+        if fit.scale:
+            step = DIFFERENCE_STEP * fit.scale * np.maximum(noise, 1)
             above, below = taper(step), taper(-step)
             slope = (above + below) / 2 + residuals * (above - below) / (2 * step)
         if are_counts:
-            return cls(rows, residuals, block.weight, trust, here, slope)
+            return cls(rows, residuals, block.weight, prior, here, slope, noise)
         relative = block.weight * (fit.survey.drawn.n_rows / fit.survey.drawn.total_weight)
-        return cls(rows, residuals, np.sign(relative), trust * relative, here, slope)
+        return cls(rows, residuals, np.sign(relative), prior * relative, here, slope, noise)
 
 
 @dataclass(frozen=True)
@@ -127,7 +135,7 @@ def infer(
     Row weights are numbers of observations if ``are_counts``, and otherwise only relative.
     """
     basis, standardizer = fit.survey.basis, fit.survey.basis.standardizer
-    if not basis.kept.any():
+    if not basis.kept.any() or fit.survey.lacks_rows:
         return None
     design = source.summarize(
         "Standard errors, pass 1",
@@ -135,7 +143,7 @@ def infer(
         _Design.plus,
     )
     whitener = _whitener(design.triangle, basis.kept)
-    n_used, trust, psi_squared, slope = design.noise_moments
+    n_used, prior, psi_squared, slope = design.noise_moments
     spare = n_used - len(whitener)
     if spare < 1 or not len(whitener):
         return None
@@ -153,7 +161,7 @@ def infer(
         places.append(group[0] if len(group) == 1 else len(spans))
         if len(group) != 1:
             spans.append(_span(unit_contrasts[group]))
-    pooled = psi_squared / trust / max(slope / trust, LEAST_SLOPE) ** 2 * n_used / spare
+    pooled = psi_squared / prior / max(slope / prior, LEAST_SLOPE) ** 2 * n_used / spare
     frame = _Frame(
         whitener,
         np.vstack(spans),
@@ -190,19 +198,20 @@ def infer(
             _thin_root(root, thinness) @ whitener @ to_polynomial,
             float(np.nanmedian(own_df)),
             noise,
+            _on_monomials(fit),
         ),
     )
 
 
 def _block_design(block: Block, fit: RobustFit, are_counts: bool) -> _Design:
     weighed = _Weighed.of(block, fit, are_counts)
-    rows, count, trust = weighed.rows, weighed.count, weighed.trust
+    rows, count, prior = weighed.rows, weighed.count, weighed.prior
     columns = rows.columns[fit.survey.basis.kept]
-    columns *= np.sqrt(count * trust * weighed.taper)
+    columns *= np.sqrt(count * prior * weighed.taper)
     fitted, psi = rows.y - weighed.residuals, weighed.taper * weighed.residuals
-    # Distrust of a region of the features is no reason to leave its variation out of R^2.
+    # A low leverage weight is no reason to leave its variation out of R^2.
     weight, used = block.weight * weighed.taper, count * (weighed.taper > 0)
-    believed = used * trust
+    believed = used * prior
     return _Design(
         block_triangle(columns),
         np.array(
@@ -215,7 +224,12 @@ def _block_design(block: Block, fit: RobustFit, are_counts: bool) -> _Design:
             ]
         ),
         np.array(
-            [used.sum(), believed.sum() + TINY, (believed * psi) @ psi, believed @ weighed.slope]
+            [
+                used.sum(),
+                believed.sum() + TINY,
+                believed @ np.square(psi / weighed.noise),
+                believed @ weighed.slope,
+            ]
         ),
     )
 
@@ -225,31 +239,33 @@ def _block_sandwich(
 ) -> tuple[Floats, ...]:
     """A, B, how evenly rows share each direction's variance, M, and the residuals' histogram."""
     weighed = _Weighed.of(block, fit, are_counts)
-    count, trust, taper = weighed.count, weighed.trust, weighed.taper
+    count, prior, taper = weighed.count, weighed.prior, weighed.taper
     design = frame.whitener @ weighed.rows.columns
     # A rejected row's fourth power may overflow.
     design[:, (taper == 0) & (weighed.slope == 0)] = 0
-    leverage = np.minimum(trust * taper * np.einsum("ij,ij->j", design, design), 1)
+    leverage = np.minimum(prior * taper * np.einsum("ij,ij->j", design, design), 1)
     # A residual shows only 1 - h of its row's variance. Where h is large, the others stand in.
     own = np.square(taper * weighed.residuals) * (1 + leverage)
-    variance = trust**2 * (own + np.square(leverage * taper) * frame.pooled_variance)
+    variance = prior**2 * (
+        own + np.square(leverage * taper * weighed.noise) * frame.pooled_variance
+    )
     share = frame.directions @ design
     np.square(share, out=share)
     if len(frame.starts) < len(share):
         share = np.add.reduceat(share, frame.starts)
-    pull = trust**2 * taper
-    shares = share @ (count * pull)
+    weight = prior**2 * taper
+    shares = share @ (count * weight)
     np.square(share, out=share)
-    squares = share @ (count * np.square(pull * (1 - leverage**2)))
-    studentized = weighed.residuals / np.sqrt(1 - np.minimum(leverage, 0.99))
+    squares = share @ (count * np.square(weight * (1 - leverage**2)))
+    studentized = weighed.residuals / (weighed.noise * np.sqrt(1 - np.minimum(leverage, 0.99)))
     is_telling, is_high = leverage < 0.99, leverage > 2 * frame.mean_leverage
-    thinness = count * trust * taper * leverage * np.square(1 - leverage**2)
+    thinness = count * prior * taper * leverage * np.square(1 - leverage**2)
     return (
-        (design * (count * trust * weighed.slope)) @ design.T,
+        (design * (count * prior * weighed.slope)) @ design.T,
         gram(design, count * variance),
         np.array([shares, squares]),
         (design[:, is_high] * thinness[is_high]) @ design[:, is_high].T,
-        residual_histogram(studentized, count * np.minimum(trust, 1) * is_telling, frame.reach),
+        residual_histogram(studentized, count * np.minimum(prior, 1) * is_telling, frame.reach),
     )
 
 
@@ -268,6 +284,15 @@ def _to_polynomial(fit: RobustFit) -> Floats:
     standardizer = replace(fit.survey.basis.standardizer, y_center=0.0)
     parts = map(standardizer.polynomial, np.eye(len(fit.coef)))
     return np.array([[part.intercept, *part.coef] for part in parts])
+
+
+def _on_monomials(fit: RobustFit) -> NoiseShape:
+    """The noise's shape as a function of the monomials of ``fit.polynomial``."""
+    standardizer, terms = replace(fit.survey.basis.standardizer, y_center=0.0, y_unit=1.0), []
+    for term in fit.noise.terms:
+        index = standardizer.polynomial(term.direction)
+        terms.append(NoiseTerm(index.coef, term.knots - index.intercept, term.logs))
+    return replace(fit.noise, terms=tuple(terms))
 
 
 def _span(vectors: Floats) -> Floats:

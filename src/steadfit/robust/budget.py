@@ -13,15 +13,12 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.basis import Rows
+from steadfit.core.bisquare import EFFICIENT_CUTOFF, OUTLIER_CUTOFF
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.least_squares import least_squares
 from steadfit.core.order_statistics import tail_histogram, tail_threshold
-from steadfit.robust.bisquare import EFFICIENT_CUTOFF
-from steadfit.robust.passes import Solution
+from steadfit.robust.equations import Solution
 from steadfit.robust.sample import Survey
-
-OUTLIER_CUTOFF = 2.5
-"""A residual beyond this many scales marks an outlier."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +52,15 @@ def trim_to_budget(
 
 def _suspicion(rows: Rows, robust: Solution) -> Floats:
     """The residual in units of the outlier cutoff, times the leverage that the screens found."""
-    misfit = np.abs(rows.residuals(robust.coef)) / (OUTLIER_CUTOFF * robust.scale)
-    return misfit / np.maximum(robust.trust(rows), 1e-8) ** 0.25
+    equations = robust.equations
+    cutoff = OUTLIER_CUTOFF * robust.scale * equations.stretch(rows.columns)
+    misfit = np.abs(rows.residuals(robust.coef)) / cutoff
+    return misfit / np.maximum(equations.leverage_weight(rows.columns), 1e-8) ** 0.25
 
 
 def _histogram(block: Block, robust: Solution) -> Floats:
-    return tail_histogram(_suspicion(robust.basis.standardizer.rows(block), robust), block.weight)
+    rows = robust.equations.basis.standardizer.rows(block)
+    return tail_histogram(_suspicion(rows, robust), block.weight)
 
 
 def _is_reachable(survey: Survey, robust: Solution, trimmed: Floats, share: float) -> bool:

@@ -1,8 +1,14 @@
-"""Choosing between the efficient fit and the cautious one.
+"""How far to move from the efficient fit towards a cautious one. The whole rule is our own.
 
-Real data is seldom quite linear, and then the cautious fit is a poor summary: it follows the middle
-and extrapolates. So the efficient fit stands unless the two differ, the difference has no innocent
-explanation, and a minority of the rows accounts for it.
+A real model is always a little wrong, and then a cautious fit follows the middle and extrapolates.
+Bad rows are the better account only if three things hold:
+
+1. the fits differ by more than chance, scaled up by the lack of fit of the rows that are kept;
+2. there is a second population of rows, and not a smooth bend;
+3. the cautious fit misses only a minority of the rows.
+
+Each is graded from 0 to 1, and the grades are multiplied. None is a step, so one row cannot turn
+one fit into the other.
 """
 
 from dataclasses import dataclass
@@ -11,157 +17,117 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, inverse_root, regress
-from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
-from steadfit.robust import bisquare
-from steadfit.robust.bisquare import EFFICIENT_CUTOFF, Fit, Regression
-from steadfit.robust.cautious import CautiousFit, centrality
-from steadfit.robust.dependence import Bands, SlabTable, Suspect
-from steadfit.robust.hausman import slopes_differ
-from steadfit.robust.sample import Sample
+from steadfit.diagnostics.roughness import discrete_columns, robust_z, roughness, shoulder
+from steadfit.diagnostics.slabs import Bands, SlabTable
+from steadfit.robust.cautious import CautiousFit
+from steadfit.robust.hausman import slope_difference
+from steadfit.robust.lack_of_fit import score_test
+from steadfit.robust.regression import Fit, Regression
+from steadfit.robust.sample import Survey
 
-# A score test's threshold, in standard errors. It is high because the direction was searched for.
-MIDDLE_ROWS_THRESHOLD = 4.0
-# The cautious fit is harmless if its mean absolute residual is at most this times the other's.
-HARMLESS_COST = 1.12
-# Otherwise it may miss this share of the rows, where a miss is more than so many noise scales.
-LARGEST_MINORITY, LARGEST_MISS = 1 / 3, 0.2
+# The values at which each grade is 0, and 1. The first three are in standard errors.
+DIFFERENCE = 3.5, 5.5
+ROUGHNESS = 2.8, 4.4
+SHOULDER = 2.4, 3.6
+MISSED_SHARE = 0.4, 0.25
+# In a long real table every test is significant, so evidence is scaled down to this many rows.
+MOST_ROWS = 2000
+# A cautious fit that would move the fitted values by fewer scales than this is not worth a warning.
+LEAST_MOVE = 0.05
+# One that would move them by more than this needs more evidence of a second population.
+USUAL_MOVE = 0.75
 
 
 @dataclass(frozen=True)
-class _Disagreement:
-    """Both fits' residuals, in units of the efficient fit's scale."""
+class Comparison:
+    """A ``cautious`` fit beside the ``efficient`` solution of ``regression``."""
 
-    sample: Sample
-    efficient: Floats
-    cautious: Floats
+    survey: Survey
+    regression: Regression
+    efficient: Fit
+    cautious: CautiousFit
 
     @cached_property
-    def pull(self) -> Floats:
-        """Each row's weight in the efficient fit."""
-        return self.sample.weight * bisquare.weights(self.efficient / EFFICIENT_CUTOFF)
+    def caution(self) -> float:
+        """From 0 for the efficient fit to 1 for the cautious one."""
+        if self.distance < LEAST_MOVE:
+            return 0.0
+        worth = np.sqrt(min(MOST_ROWS / self.seen.sum(), 1))
+        difference = worth * self._difference()
+        worth *= min(USUAL_MOVE / self.distance, 1)
+        hump = worth * self._shoulder()
+        if difference < DIFFERENCE[0] and hump < SHOULDER[0]:  # The rest is costly.
+            return 0.0
+        dispersion = self._overdispersion()
+        tilted = grade(difference / dispersion, DIFFERENCE)
+        tilted = tilted and tilted * grade(worth * self._roughness(), ROUGHNESS)
+        # A second hump is a second population too, and may move the intercept alone.
+        caution = max(tilted, grade(hump / dispersion, SHOULDER))
+        caution = caution and caution * grade(self._missed_share(), MISSED_SHARE)
+        return caution if caution * self.distance >= LEAST_MOVE else 0.0
+
+    @cached_property
+    def distance(self) -> float:
+        """The root mean square gap between the fits, in scales."""
+        return float(np.sqrt(self.seen @ np.square(self.gap) / (self.seen.sum() + TINY)))
+
+    @cached_property
+    def position(self) -> Floats:
+        """Where each row lies along the direction in which the fits part."""
+        difference = self.cautious.fit.coef - self.efficient.coef
+        return difference @ self.survey.sample.design / self.efficient.scale
+
+    @cached_property
+    def gap(self) -> Floats:
+        return self.position / self.regression.stretch
 
     @cached_property
     def seen(self) -> Floats:
         """The weight of the rows that the efficient fit does not reject outright."""
-        return self.sample.weight * (self.pull > 0)
+        is_seen = np.abs(self.regression.standardized(self.efficient)) < self.regression.cutoff
+        return self.survey.sample.weight * is_seen
 
     @cached_property
-    def position(self) -> Floats:
-        """Where each row lies along the direction in which the fits part, in robust deviations."""
-        gap = self.efficient - self.cautious
-        gap = gap - quantile(gap, self.pull)
-        return gap * NORMAL_MAD / spread(gap.round(9), self.pull + TINY)
+    def residuals(self) -> Floats:
+        """Those of the cautious fit, in its own scale."""
+        return self.cautious.regression.standardized(self.cautious.fit)
 
-
-def is_pulled(
-    regression: Regression, efficient: Fit, cautious: CautiousFit, *, fit_intercept: bool
-) -> bool:
-    """Whether bad rows have moved the ``efficient`` solution of ``regression``."""
-    sample, suspect = regression.sample, cautious.suspect
-    both = _Disagreement(
-        sample,
-        sample.residuals(efficient.coef) / efficient.scale,
-        sample.residuals(cautious.fit.coef) / efficient.scale,
-    )
-    scale_ratio = cautious.fit.scale / efficient.scale
-    if not both.pull.any():
-        return False
-    if not slopes_differ(regression, efficient, cautious, fit_intercept=fit_intercept):
-        alarm = _leans_to_a_second_mode(both, scale_ratio)
-    elif suspect is not None and _is_curvature(cautious, suspect):
-        alarm = False
-    else:
-        alarm = (
-            _middle_rows_object(both)
-            or _has_lumps(both, both.position)
-            or (suspect is not None and _has_lumps(both, suspect.table.projection))
+    def _difference(self) -> float:
+        return slope_difference(
+            (self.regression, self.efficient),
+            (self.cautious.regression, self.cautious.fit),
+            fit_intercept=self.survey.basis.standardizer.fit_intercept,
         )
-    return alarm and _blames_a_minority(both, scale_ratio)
+
+    def _shoulder(self) -> float:
+        """On the side that the efficient fit leans to. Screens are no answer to a shoulder."""
+        if self.cautious.screens is not None:
+            return 0.0
+        return shoulder(-np.sign(self.seen @ self.gap) * self.residuals, self.survey.sample.weight)
+
+    def _overdispersion(self) -> float:
+        statistic, df = score_test(self.survey, self.cautious.regression, self.cautious.fit)
+        return max(statistic / df, 1.0)
+
+    def _missed_share(self) -> float:
+        """The share of the rows in slabs whose middle it clearly misses, by over 0.2 scales."""
+        residuals = self.residuals.clip(-1.5, 1.5)
+        table = SlabTable(robust_z(self.position, self.seen), Bands.of(residuals, self.seen))
+        sizes = table.sizes[:, 0]
+        offsets = np.abs(np.bincount(table.slab, self.seen * residuals, len(sizes)))
+        missed = ((offsets - 0.2 * sizes) / np.sqrt(sizes) - 1.5).clip(0, 1)
+        return float(sizes @ missed / sizes.sum())
+
+    def _roughness(self) -> float:
+        """Along the direction in which the fits part, or the one that the search suspected."""
+        suspect, survey = self.cautious.suspect, self.survey
+        positions = [self.position] + ([suspect.table.projection] if suspect else [])
+        discrete = discrete_columns(survey.columns, survey.grouping)
+        return max(
+            roughness(survey.sample.design, one, self.residuals, self.seen, discrete)
+            for one in (robust_z(position, self.seen) for position in positions)
+        )
 
 
-def _middle_rows_object(both: _Disagreement) -> bool:
-    """Whether the rows in the middle lean away from the efficient fit, towards the cautious one.
-
-    Screens that were chosen by residuals can confirm a chance tilt. This score test weighs rows by
-    their position alone.
-    """
-    design = both.sample.design
-    instrument = both.position * centrality(both.position, 1.0)
-    instrument -= regress(design, instrument, both.pull) @ design
-    terms = both.pull * both.efficient * instrument
-    return terms.sum() > MIDDLE_ROWS_THRESHOLD * np.sqrt(terms @ (terms / both.sample.weight))
-
-
-def _has_lumps(both: _Disagreement, position: Floats) -> bool:
-    """Whether residuals vary with ``position`` by more than a smooth change of mean and spread."""
-    position, residuals = position.clip(-4, 4), both.efficient.clip(-10, 10)
-    parabola = np.array([np.ones(len(position)), position, position**2])
-    for _ in range(2):
-        pull = both.seen * bisquare.weights(residuals / EFFICIENT_CUTOFF)
-        residuals = residuals - regress(parabola, residuals, pull) @ parabola
-    width = regress(parabola, np.abs(residuals), both.seen) @ parabola
-    table = SlabTable(position, Bands.of(residuals / np.maximum(width, 0.2), both.seen))
-    return table.evidence(both.sample.rank) > 1
-
-
-def _is_curvature(cautious: CautiousFit, suspect: Suspect) -> bool:
-    """Whether a parabola that the trusted rows show by themselves explains the others too.
-
-    Then the far rows are not corrupt. The truth is curved, and all rows should shape the line.
-    """
-    regression, fit, table = cautious.regression, cautious.fit, suspect.table
-    sample = regression.sample
-    design = np.vstack([sample.design, np.square(table.projection)])
-    straight = sample.residuals(fit.coef) / fit.scale
-    trusted = sample.weight * regression.trust * (np.abs(straight) < regression.cutoff)
-    pull = trusted * bisquare.weights(straight / regression.cutoff)
-    root = inverse_root(gram(design, pull))
-    terms = (root[:, -1] @ root @ design) * pull * straight
-    if terms.sum() ** 2 <= 9 * (terms @ (terms / sample.weight)):
-        return False
-    curved = straight
-    for _ in range(3):
-        pull = trusted * bisquare.weights(curved / regression.cutoff)
-        curved = curved - regress(design, curved, pull) @ design
-    seen = np.minimum(np.abs(straight), np.abs(curved)) < bisquare.EFFICIENT_CUTOFF
-    remaining = SlabTable(table.projection, Bands.of(curved.clip(-10, 10), sample.weight * seen))
-    return remaining.dependence - remaining.df < 0.4 * (table.dependence - table.df)
-
-
-def _leans_to_a_second_mode(both: _Disagreement, scale_ratio: float) -> bool:
-    """Whether the residuals have a second hump, and the efficient fit has moved towards it.
-
-    A skewed law falls steadily from its mode. Shifted rows make the histogram rise again.
-    """
-    weight, total = both.sample.weight, both.sample.weight.sum()
-    lean = both.pull @ (both.cautious - both.efficient) / both.pull.sum()
-    if abs(lean) < 2 / np.sqrt(total):
-        return False
-    # Keep the efficient slopes: an error in the cautious ones could itself set a group apart.
-    residuals = np.sign(lean) * (both.efficient + lean) / scale_ratio
-    counts = np.histogram(residuals, 16, (-2, 6), weights=weight)[0]
-    counts = counts[1:] + counts[:-1]  # Windows one scale wide.
-    counts = counts[counts[:6].argmax() :]
-    valley = np.minimum.accumulate(counts)
-    return (counts - valley - 3 * np.sqrt(counts + valley + 1)).max() > 0.003 * total
-
-
-def _blames_a_minority(both: _Disagreement, scale_ratio: float) -> bool:
-    """Whether the cautious fit costs little, or runs through the middle of most slabs.
-
-    If a minority is corrupt, the true fit is right everywhere else. If the truth is not linear,
-    the cautious fit is right only where it was made.
-    """
-    seen = both.seen
-    if seen @ np.abs(both.cautious) < HARMLESS_COST * (seen @ np.abs(both.efficient)):
-        return True
-    # A fit this far from the other has lost part of the design, such as one of two set-points.
-    if seen @ np.square(both.cautious - both.efficient) > 3**2 * seen.sum():
-        return False
-    residuals = (both.cautious / scale_ratio).clip(-1.5, 1.5)
-    table = SlabTable(both.position, Bands.of(residuals, seen))
-    sizes = table.sizes[:, 0]
-    offsets = np.bincount(table.slab, seen * residuals, len(sizes))
-    missed = np.abs(offsets) > LARGEST_MISS * sizes + 2 * np.sqrt(sizes)
-    return sizes[missed].sum() <= LARGEST_MINORITY * sizes.sum()
+def grade(value: float, ends: tuple[float, float]) -> float:
+    return float(np.clip((value - ends[0]) / (ends[1] - ends[0]), 0, 1))

@@ -1,7 +1,7 @@
 """The scikit-learn shell of the default estimator."""
 
 import warnings
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from steadfit.core.sampling import Draw
 from steadfit.robust.caveats import caveats
 from steadfit.robust.fit import RobustFit, fit_robust
 from steadfit.robust.sample import Model
+from steadfit.robust.search import Caution
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):
@@ -83,6 +84,8 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         self,
         contamination: float | Literal["auto"] = "auto",
         *,
+        caution: Caution = "auto",
+        cells: bool = False,
         degree: int = 1,
         clip: float | tuple[float, float] | None = None,
         fit_intercept: bool = True,
@@ -90,6 +93,8 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         verbose: bool = False,
     ) -> None:
         self.contamination = contamination
+        self.caution = caution
+        self.cells = cells
         self.degree = degree
         self.clip = clip
         self.fit_intercept = fit_intercept
@@ -141,6 +146,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             source,
             Model(powers, validation.check_flag("fit_intercept", self.fit_intercept), precision),
             contamination=validation.check_contamination(self.contamination),
+            caution=validation.check_choice("caution", self.caution, get_args(Caution)),
             seed=validation.check_seed(self.random_state),
             progress=Progress(validation.check_verbose(self.verbose)),
             drawn=drawn,

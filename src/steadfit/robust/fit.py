@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
@@ -14,16 +15,19 @@ from steadfit.core.order_statistics import quantile
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
-from steadfit.robust import bisquare, ties
-from steadfit.robust.budget import OUTLIER_CUTOFF, removable_weight, trim_to_budget
+from steadfit.diagnostics.noise import NoiseShape
+from steadfit.robust import ties
+from steadfit.robust.budget import removable_weight, trim_to_budget
 from steadfit.robust.coarse import exact_within_budget
+from steadfit.robust.equations import Equations, Solution
 from steadfit.robust.long_tails import search_in_both_units
-from steadfit.robust.passes import Solution, solve_on_all_rows
+from steadfit.robust.passes import solve_on_all_rows
 from steadfit.robust.sample import Model, Survey, take_survey
+from steadfit.robust.search import Caution
+from steadfit.robust.unequal_noise import learn_noise
 
-# Rows are sampled by their cells only in a table this many times as long as the sample. In a
-# shorter one, a second search would double the cost, and exact invariance to units matters more.
-LONG_TABLE = 20
+# A row is judged by no less than this share of the scale, however quiet its neighbours are.
+QUIETEST = 1 / 3
 
 
 def _all_ones(rows: Rows) -> Floats:
@@ -36,7 +40,8 @@ class RobustFit:
 
     ``kind`` is "efficient", "cautious", "trimmed" or "least squares". ``weigh`` gives the weight
     that a block's rows had in it. ``overrun`` is how many scales a stated contamination held the
-    fit away from the one that assumes no budget.
+    fit away from the one that assumes no budget. A cautious fit went the share ``caution`` of the
+    way from the ``efficient`` one.
     """
 
     survey: Survey
@@ -46,6 +51,9 @@ class RobustFit:
     weigh: Callable[[Rows], Floats] = field(default=_all_ones, repr=False)
     converged: bool = True
     overrun: float = 0.0
+    noise: NoiseShape = field(default_factory=NoiseShape)
+    caution: float = 0.0
+    efficient: Solution | None = None
 
     @property
     def polynomial(self) -> Polynomial:
@@ -55,9 +63,14 @@ class RobustFit:
     def without_rows(self) -> "RobustFit":
         return replace(self, survey=self.survey.without_rows)
 
+    def noise_scale(self, rows: Rows) -> Floats:
+        return self.scale * np.maximum(self.noise.factor(rows.columns), QUIETEST)
+
     def is_outlier(self, rows: Rows) -> Mask:
         """Whether the rows lie beyond the cutoff, and beyond what rounding explains."""
-        is_far = np.abs(rows.residuals(self.coef)) > OUTLIER_CUTOFF * self.scale
+        is_far = np.abs(rows.residuals(self.coef)) > bisquare.OUTLIER_CUTOFF * self.noise_scale(
+            rows
+        )
         return is_far & ~ties.is_exact(self.survey, self.coef, rows)
 
     def judge(self, block: Block) -> Floats:
@@ -71,6 +84,7 @@ def fit_robust(
     model: Model,
     *,
     contamination: float | None,
+    caution: Caution = "auto",
     seed: int,
     progress: Progress,
     drawn: Draw | None = None,
@@ -82,41 +96,51 @@ def fit_robust(
         removable = removable_weight(contamination, survey.drawn.total_weight, survey.drawn.n_rows)
     if removable == 0 or not 0 < survey.sample.rank < len(survey.sample.y):
         coef = least_squares(source, survey.basis)
-        return RobustFit(survey, coef, scale_at(survey, coef), "least squares")
+        fit = RobustFit(survey, coef, scale_at(survey, coef), "least squares")
+        return _with_own_noise(fit)
 
-    survey, choice = search_in_both_units(survey, model, seed, progress)
-    if choice.screens is not None and _can_draw_by_content(survey.drawn):
-        # A cautious fit takes its weights from the sample, which should not depend on the layout.
+    survey, choice = search_in_both_units(survey, model, caution, seed, progress)
+    if choice.caution and _can_draw_by_content(survey.drawn):
+        # A cautious fit takes its weights from the sample, which should not depend on the order.
         again = take_survey(source, model, seed, by_content=True)
         if _can_draw_by_content(again.drawn):
-            survey, choice = search_in_both_units(again, model, seed, progress)
+            survey, choice = search_in_both_units(again, model, caution, seed, progress)
     if contamination is not None:
-        exact = exact_within_budget(source, survey, choice.fit.scale, removable)
+        exact = exact_within_budget(source, survey, choice.solutions[0].scale, removable)
         if exact is not None:
             weigh = partial(_ones_if_exact, survey.without_rows, exact)
             return RobustFit(survey, exact, 0.0, "trimmed", weigh)
-    regression, coef = choice.regression, choice.fit.coef @ survey.basis.whitener
-    # A pass cannot tell copies of a row from others, so with a pile the sample's scale stands.
-    keeps_scale = survey.drawn.is_complete or survey.sample.duplicate_share > 0.01
-    solution, converged = solve_on_all_rows(
-        source,
-        Solution(survey.basis, coef, choice.fit.scale, regression.cutoff, choice.screens),
-        scale_range=(choice.fit.scale,) * 2 if keeps_scale else (regression.floor, np.inf),
-        df_share=regression.df_share,
-        row_weight=survey.drawn.total_weight / survey.drawn.n_rows,
-    )
+    (solution, *others), converged = solve_on_all_rows(source, survey, choice)
     if contamination is not None and (held := trim_to_budget(source, survey, solution, removable)):
         coef, trimming = held
         moved = quantile(np.abs((coef - solution.coef) @ survey.columns), survey.sample.weight)
         scale, overrun = scale_at(survey, coef), moved / solution.scale
-        return RobustFit(survey, coef, scale, "trimmed", trimming.keeps, converged, overrun)
-    scale = 0.0 if ties.leaves_no_noise(survey, solution.coef, solution.scale) else solution.scale
-    kind = "efficient" if solution.screens is None else "cautious"
-    return RobustFit(survey, solution.coef, scale, kind, solution.weigh, converged)
+        fit = RobustFit(survey, coef, scale, "trimmed", trimming.keeps, converged, overrun)
+        return _with_own_noise(fit)
+    return RobustFit(
+        survey,
+        solution.coef,
+        0.0 if ties.leaves_no_noise(survey, solution.coef, solution.scale) else solution.scale,
+        "cautious" if others else "efficient",
+        solution.weigh,
+        converged,
+        noise=solution.equations.noise,
+        caution=choice.caution,
+        efficient=others[0] if others else None,
+    )
 
 
 def _can_draw_by_content(drawn: Draw) -> bool:
-    return drawn.n_rows > LONG_TABLE * len(drawn.rows.y) and not drawn.has_copies
+    return not drawn.is_complete and not drawn.has_copies
+
+
+def _with_own_noise(fit: RobustFit) -> RobustFit:
+    """For a least-squares fit, whose equations have no use for the noise's shape."""
+    survey, floor = fit.survey, ties.grid_floor(fit.survey)
+    if fit.scale <= floor:
+        return fit
+    solution = Solution(Equations(survey.basis), fit.coef, fit.scale)
+    return replace(fit, noise=learn_noise(survey, solution, floor))
 
 
 def _ones_if_exact(survey: Survey, coef: Floats, rows: Rows) -> Floats:

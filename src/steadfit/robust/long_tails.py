@@ -6,23 +6,24 @@ ordinary column look the same, and only the response can tell which rows hold th
 
 import numpy as np
 
+from steadfit.core import bisquare
 from steadfit.core.arrays import Floats
 from steadfit.core.basis import FAR_RADIUS, long_tail
+from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.progress import Progress
-from steadfit.robust import bisquare
-from steadfit.robust.bisquare import EFFICIENT_CUTOFF
+from steadfit.robust.regression import is_significant
 from steadfit.robust.sample import Model, Survey, describe
-from steadfit.robust.search import Choice, search
+from steadfit.robust.search import Caution, Choice, search
 
 
 def search_in_both_units(
-    survey: Survey, model: Model, seed: int, progress: Progress
+    survey: Survey, model: Model, caution: Caution, seed: int, progress: Progress
 ) -> tuple[Survey, Choice]:
     """Search in robust units and, if some column has a long tail, in the tail's own units.
 
     The second fit is kept if it fits the far rows better, and the others about as well.
     """
-    narrow = survey, search(survey, seed, progress)
+    narrow = survey, search(survey, caution, seed, progress)
     if survey.bulk.min() > 0.01 or not any(long_tail(row) for row in np.abs(survey.columns)):
         return narrow
     rows = survey.drawn.rows
@@ -30,16 +31,16 @@ def search_in_both_units(
     described = describe(survey.drawn, model, wide=True)
     if not 0 < described.sample.rank < len(described.sample.y):
         return narrow
-    wide = described, search(described, seed, progress)
+    wide = described, search(described, caution, seed, progress)
 
-    scale = min(narrow[1].fit.scale, wide[1].fit.scale)
+    scale = min(narrow[1].solutions[0].scale, wide[1].solutions[0].scale)
     gain = _losses(*narrow, scale) - _losses(*wide, scale)
     weight = rows.weight * (survey.sample.weight.sum() / rows.weight.sum())
-    near_rows_object = bisquare.is_significant(-(weight * ~is_far) @ gain, survey.sample.rank)
+    near_rows_object = is_significant(-(weight * ~is_far) @ gain, survey.sample.rank)
     return wide if weight @ gain > 0.5 and not near_rows_object else narrow
 
 
 def _losses(survey: Survey, choice: Choice, scale: float) -> Floats:
     rows = survey.basis.standardizer.rows(survey.drawn.rows)
-    residuals = rows.residuals(choice.fit.coef @ survey.basis.whitener)
+    residuals = rows.residuals(choice.solutions[0].coef)
     return bisquare.losses(residuals / (EFFICIENT_CUTOFF * scale))

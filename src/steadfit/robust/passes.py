@@ -5,12 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Basis, Rows
+from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.linear_algebra import inverse_root
-from steadfit.robust import bisquare
-from steadfit.robust.cautious import Screen, trust
+from steadfit.robust.equations import Solution
+from steadfit.robust.sample import Survey
+from steadfit.robust.search import Choice
 
 MAX_PASSES = 25
 # Passes stop after a step of less than this many standard errors for the typical coefficient.
@@ -27,30 +29,6 @@ LEAST_SLOPE = 0.1
 
 
 @dataclass(frozen=True)
-class Solution:
-    """A fit, with all that is needed to weigh any row under it.
-
-    ``coef`` applies to the standardised columns. ``screens`` is None for the efficient fit, which
-    trusts all features alike.
-    """
-
-    basis: Basis
-    coef: Floats
-    scale: float
-    cutoff: float
-    screens: tuple[Screen, ...] | None
-
-    def trust(self, rows: Rows) -> Floats:
-        if self.screens is None:
-            return np.ones(len(rows.y))
-        return trust(self.basis.whitener @ rows.columns, self.screens)
-
-    def weigh(self, rows: Rows) -> Floats:
-        t = rows.residuals(self.coef) / (self.cutoff * self.scale)
-        return self.trust(rows) * bisquare.weights(t)
-
-
-@dataclass(frozen=True)
 class _Sums:
     """``gradient_by_scale`` is the gradient's slope in log s, which matters under skewed noise."""
 
@@ -59,46 +37,66 @@ class _Sums:
     gradient: Floats
     gradient_by_scale: Floats
     slope_ratio: Floats
-    scale_equation: Floats
+    noise: Floats
 
     def plus(self, other: "_Sums") -> "_Sums":
         return _Sums(*map(np.add, vars(self).values(), vars(other).values()))
 
 
-def solve_on_all_rows(
-    source: RowBlocks,
-    solution: Solution,
-    *,
-    scale_range: tuple[float, float],
-    df_share: float,
-    row_weight: float,
-) -> tuple[Solution, bool]:
-    """Newton's method on the equations of `bisquare.Regression`; and whether it converged.
+@dataclass(frozen=True)
+class _Newton:
+    """Newton's method on one solution's equations. ``size`` is that of the last gradient."""
 
-    ``row_weight`` is the mean weight of a row.
-    """
-    least_slope, last_size = LEAST_SLOPE, np.inf
-    for count in range(1, MAX_PASSES + 1):
-        is_exact = count >= FIRST_EXACT_PASS
-        sums = source.summarize(
-            f"All rows, pass {count}",
-            partial(_block_sums, solution=solution, df_share=df_share, is_exact=is_exact),
-            _Sums.plus,
-        )
-        scale = bisquare.improved_scale(solution.scale, sums.scale_equation)
-        scale = float(np.clip(scale, *scale_range))
+    solution: Solution
+    df_share: float
+    scale_range: tuple[float, float]
+    least_slope: float = LEAST_SLOPE
+    size: float = np.inf
+    converged: bool = False
+
+    def stepped(self, sums: _Sums, row_weight: float) -> "_Newton":
+        """``row_weight`` is the mean weight of a row."""
+        old, least_slope = self.solution, self.least_slope
+        scale = bisquare.improved_noise_scale(old.scale, sums.noise)
+        scale = float(np.clip(scale, *self.scale_range))
         root = inverse_root(sums.gram)
-        gradient = root @ (sums.gradient + np.log(scale / solution.scale) * sums.gradient_by_scale)
-        if is_exact and gradient @ gradient > last_size:
+        gradient = root @ (sums.gradient + np.log(scale / old.scale) * sums.gradient_by_scale)
+        if sums.hessian.size and gradient @ gradient > self.size:
             least_slope = min(2 * least_slope, SAFE_SLOPE)
         step = _newton_step(sums, root, gradient, least_slope)
-        last_size = gradient @ gradient
-        size = np.square(step / solution.scale).sum() / row_weight
-        coef = solution.coef + step @ root @ solution.basis.whitener
-        solution = replace(solution, coef=coef, scale=scale)
-        if size <= LAST_STEP**2 * len(root):
-            return solution, True
-    return solution, False
+        coef = old.coef + step @ root @ old.equations.basis.whitener
+        return replace(
+            self,
+            solution=Solution(old.equations, coef, scale),
+            least_slope=least_slope,
+            size=gradient @ gradient,
+            converged=np.square(step / old.scale).sum() / row_weight <= LAST_STEP**2 * len(root),
+        )
+
+
+def solve_on_all_rows(
+    source: RowBlocks, survey: Survey, choice: Choice
+) -> tuple[list[Solution], bool]:
+    """Each of the sample's solutions, in the same passes; and whether the first converged."""
+    drawn = survey.drawn
+    # A pass cannot tell copies of a row from others, so with many the sample's scale stands.
+    keeps_scale = drawn.is_complete or survey.sample.duplicate_share > 0.01
+    states = [
+        _Newton(
+            one,
+            one.equations.on_sample(survey, choice.floor).df_share,
+            (one.scale, one.scale) if keeps_scale else (choice.floor, np.inf),
+        )
+        for one in choice.solutions
+    ]
+    for count in range(1, MAX_PASSES + 1):
+        if not (moving := [place for place, one in enumerate(states) if not one.converged]):
+            break
+        summary = partial(_all_sums, [states[place] for place in moving], count >= FIRST_EXACT_PASS)
+        sums = source.summarize(f"All rows, pass {count}", summary, _added)
+        for place, own in zip(moving, sums, strict=True):
+            states[place] = states[place].stepped(own, drawn.total_weight / drawn.n_rows)
+    return [one.solution for one in states], states[0].converged
 
 
 def _newton_step(sums: _Sums, root: Floats, gradient: Floats, least_slope: float) -> Floats:
@@ -110,23 +108,31 @@ def _newton_step(sums: _Sums, root: Floats, gradient: Floats, least_slope: float
     return axes @ (gradient @ axes / np.maximum(slopes, least_slope))
 
 
-def _block_sums(block: Block, solution: Solution, df_share: float, is_exact: bool) -> _Sums:
-    rows, scale = solution.basis.standardizer.rows(block), solution.scale
-    residuals = rows.residuals(solution.coef)
-    design = solution.basis.whitener @ rows.columns
-    weight = block.weight
-    if solution.screens is not None:
-        weight = weight * trust(design, solution.screens)
-    root_weight, taper = np.sqrt(weight), bisquare.taper(residuals / (solution.cutoff * scale))
-    hessian = (design * (weight * bisquare.slopes(taper))) @ design.T if is_exact else np.empty(0)
-    design *= root_weight * taper
-    pull = root_weight * residuals
-    counted = weight * bisquare.within_reach(residuals, scale)
+def _all_sums(states: list[_Newton], is_exact: bool, block: Block) -> list[_Sums]:
+    rows = states[0].solution.equations.basis.standardizer.rows(block)
+    return [_sums(rows, block.weight, state, is_exact) for state in states]
+
+
+def _added(first: list[_Sums], second: list[_Sums]) -> list[_Sums]:
+    return list(map(_Sums.plus, first, second))
+
+
+def _sums(rows: Rows, weight: Floats, state: _Newton, is_exact: bool) -> _Sums:
+    equations, scale = state.solution.equations, state.solution.scale
+    stretch = equations.stretch(rows.columns)
+    residuals = rows.residuals(state.solution.coef) / stretch
+    weight = weight * equations.leverage_weight(rows.columns)
+    root_weight, taper = np.sqrt(weight), bisquare.taper(residuals / (equations.cutoff * scale))
+    design, hessian = equations.basis.whitener @ rows.columns, np.empty(0)
+    if is_exact:
+        hessian = (design * (weight * bisquare.slopes(taper) / stretch**2)) @ design.T
+    design *= root_weight * taper / stretch
+    weighted = root_weight * residuals
     return _Sums(
         design @ design.T,
         hessian,
-        design @ (pull * taper),
-        design @ (pull * (4 - 4 * taper)),
+        design @ (weighted * taper),
+        design @ (weighted * (4 - 4 * taper)),
         bisquare.slope_ratio(taper, weight),
-        bisquare.scale_equation(residuals, counted, scale, df_share * weight.sum()),
+        bisquare.noise_sums(residuals, weight, scale, state.df_share),
     )

@@ -63,7 +63,8 @@ class Survey:
     """What one look at the data found.
 
     ``columns`` are the sample's standardised columns. ``grouping`` marks those that pick out a
-    group of rows: dummies and mostly-zero columns.
+    group of rows: dummies and mostly-zero columns. It ``lacks_rows`` if there are no more of them
+    than coefficients, so that a fit can make every residual 0.
     """
 
     drawn: Draw
@@ -71,6 +72,7 @@ class Survey:
     sample: Sample
     columns: Floats
     grouping: Mask
+    lacks_rows: bool
 
     @cached_property
     def bulk(self) -> Floats:
@@ -162,7 +164,8 @@ def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
     grouping = (is_low | is_high).all(axis=1) | ((columns == 0) @ weight >= weight.sum() / 2)
     grouping &= basis.kept & ~is_low.all(axis=1)
     sample = Sample(basis.whitener @ columns, y, weight)
-    return Survey(drawn, basis, sample, columns, grouping)
+    lacks_rows = len(columns) >= drawn.n_rows or sample.rank >= len(y)
+    return Survey(drawn, basis, sample, columns, grouping, lacks_rows)
 
 
 def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import bulk_weight
+from steadfit.core.basis import BULK_RADIUS, bulk_weight
 from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
 from steadfit.core.sampling import thin
-from steadfit.robust import bisquare
-from steadfit.robust.bisquare import Fit
 from steadfit.robust.projections import LEFT_OUT, central_rows
+from steadfit.robust.regression import Fit
 from steadfit.robust.sample import Sample, Survey
 from steadfit.robust.vote import elect, is_alike
 
@@ -28,7 +28,7 @@ SUBSET_SCORING_ROWS = 128
 
 def robust_start(survey: Survey, floor: float, seed: int) -> Fit:
     """The start, with its 50% breakdown scale, which is at least ``floor``."""
-    sample = replace(survey.sample, weight=survey.sample.capped_weight)
+    sample = replace(survey.sample, weight=survey.sample.capped_weight * _without_far_tails(survey))
     rng = np.random.default_rng(seed)
     bulk = survey.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
@@ -46,21 +46,19 @@ def _candidates(sample: Sample, bulk: Floats, floor: float, rng: np.random.Gener
         if not any(is_alike(sample, coef, fit) for fit in fits):
             fits.append(_concentrate(sample, coef, floor))
 
-    def propose_from(chosen: Mask | bool, trust: Floats = bulk) -> None:
-        propose(_least_absolute(sample, sample.weight * trust * np.where(chosen, 1, LEFT_OUT)))
+    def propose_from(chosen: Mask | bool) -> None:
+        propose(least_absolute(sample, sample.weight * bulk * np.where(chosen, 1, LEFT_OUT)))
 
     propose_from(True)
     first, residuals = fits[0].coef, sample.residuals(fits[0].coef)
     for chosen in central_rows(sample, bulk, residuals):
         propose_from(chosen)
-    if bulk.min() < 0.01:  # Far rows may be honest, and then they are the most telling.
-        propose_from(True, np.maximum(bulk, 1e-12) ** 0.1)
     steps = _subset_steps(sample, residuals, rng)
     everyone = np.ones(len(bulk), dtype=bool)
     for step in _best_steps(sample, residuals, steps, everyone):
         propose(first + step)
 
-    # A pile of bad rows offers the tightest fit of all. The rows that it fits worst are then clean.
+    # A tight cluster of bad rows offers the tightest fit of all, and fits the clean rows worst.
     misfit = np.abs(sample.residuals(min(fits, key=lambda fit: fit.scale).coef))
     worse_half = misfit >= quantile(misfit, sample.weight)
     propose_from(worse_half)
@@ -69,15 +67,15 @@ def _candidates(sample: Sample, bulk: Floats, floor: float, rng: np.random.Gener
     return fits
 
 
-def _least_absolute(sample: Sample, weight: Floats) -> Floats:
+def least_absolute(sample: Sample, weight: Floats) -> Floats:
     """Approach the least absolute deviations fit by a few reweightings."""
-    coef, pull = regress(sample.design, sample.y, weight), weight
+    coef, robustness = regress(sample.design, sample.y, weight), weight
     for _ in range(5):
         residuals = sample.residuals(coef)
         size = np.abs(residuals)
-        smoothing = 0.2 * (pull @ size) / pull.sum() + 1e-15
-        pull = weight * smoothing / np.maximum(size, smoothing)
-        coef = coef + regress(sample.design, residuals, pull)
+        smoothing = 0.2 * (robustness @ size) / robustness.sum() + 1e-15
+        robustness = weight * smoothing / np.maximum(size, smoothing)
+        coef = coef + regress(sample.design, residuals, robustness)
     return coef
 
 
@@ -88,8 +86,8 @@ def _concentrate(sample: Sample, coef: Floats, floor: float) -> Fit:
         scale = max(bisquare.median_scale(residuals, sample.weight, sample.df_share), floor)
         if step >= 3 and scale > 0.95 * previous:
             break
-        pull = sample.weight * bisquare.weights(residuals / (bisquare.SCALE_CUTOFF * scale))
-        coef = coef + regress(sample.design, residuals, pull)
+        robustness = sample.weight * bisquare.weights(residuals / (bisquare.SCALE_CUTOFF * scale))
+        coef = coef + regress(sample.design, residuals, robustness)
         residuals, previous = sample.residuals(coef), scale
     df_weight = sample.df_share * sample.weight.sum()
     for _ in range(2):
@@ -149,3 +147,16 @@ def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit
     before = concerned @ bisquare.losses(residuals / (3 * fit.scale))
     after = concerned @ bisquare.losses(sample.residuals(moved.coef) / (3 * fit.scale))
     return moved if after < before else fit
+
+
+def _without_far_tails(survey: Survey) -> Floats:
+    """`bulk_weight`, in units by which a quarter of a column's nonzero cells cannot be far.
+
+    Far rows would otherwise win the vote for any fit that is flat along their column. A larger
+    group, such as a category or a second set-point, may be all that shows the column's slope.
+    """
+    size, weight = np.abs(survey.columns[survey.basis.kept]), survey.sample.weight
+    for column in size:
+        if column.max() > BULK_RADIUS:
+            column /= max(quantile(column[column > 0], weight[column > 0], 0.75), 1)
+    return bulk_weight(size)

@@ -11,9 +11,9 @@ from scipy.special import chdtri
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import Rows
+from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.linear_algebra import gram, inverse_root, unit_rows, whitening
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
-from steadfit.robust.bisquare import EFFICIENT_CUTOFF
 from steadfit.robust.sample import Sample, Survey
 
 
@@ -32,13 +32,18 @@ def modal_share(sample: Sample) -> float:
     return float(np.bincount(level, sample.weight).max() / sample.weight.sum())
 
 
-def scale_floor(survey: Survey, coef: Floats, exact: Mask | None) -> float:
-    """The least scale that ties allow, given a tight start ``coef`` and its `exact_rows`."""
+def scale_floor(survey: Survey, coef: Floats) -> tuple[float, Mask | None]:
+    """The least scale that ties and rounding allow, given a tight start ``coef``.
+
+    If that start is a true exact fit, its rows come second.
+    """
+    noise, exact = rounding_noise(survey, coef), exact_rows(survey, coef)
     if exact is None:
-        return grid_floor(survey)
+        return max(noise, grid_floor(survey)), None
     # Rounding can put each category on one value, but not a line through more values than that.
     is_line = len(np.unique(survey.sample.y[exact])) > survey.sample.rank
-    return (0.0 if is_line else grid_floor(survey)) or _tie_floor(survey, coef, exact)
+    floor = (0.0 if is_line else grid_floor(survey)) or _tie_floor(survey, coef, exact)
+    return (floor, None) if floor > noise else (noise, exact)
 
 
 def grid_floor(survey: Survey) -> float:

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.special import erf
 
 from steadfit.core.arrays import TINY, Floats
+from steadfit.core.bisquare import EFFICIENT_CUTOFF, losses
 from steadfit.core.order_statistics import equal_weight_bins, quantile, shortest_half
-from steadfit.robust.bisquare import EFFICIENT_CUTOFF, Fit, is_significant, losses
+from steadfit.robust.regression import Fit, is_significant
 from steadfit.robust.sample import Sample
 
 # Standard errors by which a candidate must outvote one with a smaller scale.

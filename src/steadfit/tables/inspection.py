@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.bisquare import OUTLIER_CUTOFF
 from steadfit.core.blocks import Block
 from steadfit.diagnostics.leverage import Scatter
-from steadfit.robust.budget import OUTLIER_CUTOFF
 from steadfit.tables.encoding import Encoding
 from steadfit.tables.expressions import (
     Call,

@@ -14,6 +14,7 @@ import pandas as pd
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.core.polynomial import MAX_TERMS, Monomials, Polynomial, monomial_powers
+from steadfit.diagnostics.noise import NoiseShape, NoiseTerm
 from steadfit.inference.intervals import NoiseLaw, Uncertainty
 from steadfit.tables import expressions, formula_size
 from steadfit.tables.encoding import Crossing, Encoding, Feature
@@ -28,6 +29,10 @@ MOST_BYTES = 500_000_000
 # center and scale can each put two calls in the place of one.
 MOST_DEPTH = 2 * formula_size.MOST_DEPTH
 MOST_KNOTS = 4 * MAX_TERMS
+MOST_NOISE_TERMS = 7
+
+# What version 1 assumes, and version 2 states.
+EQUAL_NOISE = {"noise_terms": [], "noise_least_factor": 0}
 
 _WORD_COLUMNS = ("label", "kind", "suspect")
 
@@ -37,6 +42,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Predictor, Findings]:
     with _checking(path, "encoding"):
         encoding = _encoding(document["encoding"])
     with _checking(path, "curve"):
+        if document["format_version"] == 1 and document["curve"]["uncertainty"] is not None:
+            document["curve"]["uncertainty"] |= EQUAL_NOISE
         curve = _curve(document["curve"], len(encoding.features))
     with _checking(path, "findings"):
         findings = _findings(document["findings"])
@@ -227,7 +234,18 @@ def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:
     root = _array(saved["covariance_root"], len(saved["covariance_root"]), n_terms + 1)
     thin = [_array(row, n_terms + 1) for row in saved.get("thin_root", [])]
     thin_root = np.reshape(thin, (-1, n_terms + 1))
-    return Uncertainty(root, thin_root, float(_array(saved["df"], positive=True)), noise)
+    _require(len(saved["noise_terms"]) <= MOST_NOISE_TERMS, "the noise's shape")
+    terms = tuple(_noise_term(term, n_terms) for term in saved["noise_terms"])
+    shape = NoiseShape(terms, float(_array(saved["noise_least_factor"])))
+    return Uncertainty(root, thin_root, float(_array(saved["df"], positive=True)), noise, shape)
+
+
+def _noise_term(saved: Any, n_terms: int) -> NoiseTerm:
+    knots = _array(saved["knots"], max(len(saved["knots"]), 1))
+    _require((np.diff(knots) >= 0).all(), "the noise's knots")
+    logs = _array(saved["logs"], len(knots))
+    _require((np.abs(logs) < 100).all(), "the noise's shape")
+    return NoiseTerm(_array(saved["direction"], n_terms), knots, logs)
 
 
 def _findings(saved: Any) -> Findings:

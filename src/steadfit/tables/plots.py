@@ -15,9 +15,9 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
 from steadfit.core.arrays import Floats
+from steadfit.core.bisquare import OUTLIER_CUTOFF
 from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import NORMAL_MAD, spread
-from steadfit.robust.budget import OUTLIER_CUTOFF
 from steadfit.tables.axes import STYLES, Points, finish, legend, plain, stretch
 from steadfit.tables.columns import is_categorical
 from steadfit.tables.comparison import contamination_path

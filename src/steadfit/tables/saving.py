@@ -27,7 +27,7 @@ from steadfit.tables.predictor import Curve, Predictor
 from steadfit.tables.writing import replacing
 
 FORMAT = "steadfit model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(predictor: Predictor, findings: Findings, path: str | os.PathLike[str]) -> None:
@@ -119,6 +119,11 @@ def _curve(curve: Curve) -> dict[str, Any]:
             "noise_quantiles": uncertainty.noise.quantiles,
             "noise_scale": uncertainty.noise.scale,
             "noise_df": uncertainty.noise.df,
+            "noise_terms": [
+                {"direction": term.direction, "knots": term.knots, "logs": term.logs}
+                for term in uncertainty.shape.terms
+            ],
+            "noise_least_factor": uncertainty.shape.least,
         },
     }
 

@@ -9,11 +9,10 @@ import numpy as np
 from scipy.special import log_expit, xlogy
 
 from steadfit.core.arrays import Floats
+from steadfit.core.bisquare import OUTLIER_CUTOFF, median_scale
 from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.core.polynomial import Monomials, Polynomial
-from steadfit.robust.bisquare import median_scale
-from steadfit.robust.budget import OUTLIER_CUTOFF
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
 from steadfit.tables.columns import level_name

@@ -1,0 +1,105 @@
+"""Tukey's bisquare: its weights, its loss, and the M-estimate of scale that is built on it.
+
+With t = r / (c * scale), the loss is rho(t) = 1 - (1 - t^2)^3 for |t| < 1, and 1 beyond. The
+constants are those of an MM-estimator with a breakdown point of 1/2 and 95% efficiency.
+"""
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats
+from steadfit.core.linear_algebra import regress
+from steadfit.core.order_statistics import NORMAL_MAD, quantile
+
+EFFICIENT_CUTOFF = 4.685
+"""The c that gives 95% of least squares' efficiency under normal noise."""
+
+SCALE_CUTOFF = 1.547645
+"""The c at which rho has mean 1/2 under normal noise."""
+
+OUTLIER_CUTOFF = 2.5
+"""A residual beyond this many scales marks an outlier."""
+
+CHI_SQUARED_PER_LOSS = 9.0
+"""Under normal noise, this times a fall in the efficient cutoff's summed loss is chi-squared."""
+
+# Far rows pass for the noise's own tail up to this many times the weight of the rows at its edge.
+TAIL_RATIO = 4.0
+
+
+def taper(t: Floats) -> Floats:
+    """``max(1 - t^2, 0)``. Its square is a row's weight, and 1 minus its cube is the row's loss."""
+    return np.maximum(1 - t * t, 0)
+
+
+def weights(t: Floats) -> Floats:
+    """The robustness weight psi(t) / t."""
+    return np.square(taper(t))
+
+
+def slopes(inside: Floats) -> Floats:
+    """psi'(t) from ``inside = taper(t)``."""
+    return inside * (5 * inside - 4)
+
+
+def losses(t: Floats) -> Floats:
+    inside = taper(t)
+    return 1 - inside * inside * inside
+
+
+def slope_ratio(inside: Floats, weight: Floats) -> Floats:
+    """Sums of the `slopes` and of psi(t) / t. Their ratio turns a reweighted step into Newton's."""
+    return np.array([weight @ slopes(inside), weight @ (inside * inside)])
+
+
+def refitted(design: Floats, residuals: Floats, weight: Floats, steps: int = 3) -> Floats:
+    """What is left of ``residuals``, in scales, after some reweighted steps on ``design``."""
+    for _ in range(steps):
+        robustness = weight * weights(residuals / EFFICIENT_CUTOFF)
+        residuals = residuals - regress(design, residuals, robustness) @ design
+    return residuals
+
+
+def within_reach(residuals: Floats, scale: Floats | float = 1.0) -> Floats:
+    """1 for rows that the efficient fit can see, fading to 0 for those well beyond its cutoff."""
+    return (3 - np.abs(residuals) * (2 / (EFFICIENT_CUTOFF * scale))).clip(0, 1)
+
+
+def median_scale(residuals: Floats, weight: Floats, df_share: float) -> float:
+    """The normalised median of ``|residuals|``, not counting the rows that any fit can match."""
+    return quantile(np.abs(residuals), weight, (1 + df_share) / 2) / NORMAL_MAD
+
+
+def scale_equation(residuals: Floats, weight: Floats, scale: float, df_weight: float) -> Floats:
+    """Both sides of ``sum rho(r / (1.548 s)) = (n - p) / 2``, and the left's slope in -log s."""
+    inside = taper(residuals / (SCALE_CUTOFF * scale))
+    squared = weight * inside * inside
+    total, cubed = weight.sum(), squared @ inside
+    return np.array([total - cubed, (total - df_weight) / 2, 6 * (squared.sum() - cubed)])
+
+
+def improved_scale(scale: float, equation: Floats) -> float:
+    """One Newton step in log s on the `scale_equation`, held within a factor of 2."""
+    loss, target, slope = equation
+    if target <= 0:
+        return scale
+    # Bound the divisor, not the quotient: in an exact fit the slope is 0, or rounding error.
+    return scale * np.exp((loss - target) / max(slope, abs(loss - target) / np.log(2), TINY))
+
+
+def noise_sums(residuals: Floats, weight: Floats, scale: float, df_share: float) -> Floats:
+    """The `scale_equation` on rows `within_reach`, and the weight beyond them and at their edge."""
+    reach = within_reach(residuals, scale)
+    equation = scale_equation(residuals, weight * reach, scale, df_share * weight.sum())
+    at_edge = np.maximum(1 - np.abs(np.abs(residuals) / (3 * scale) - 2), 0)
+    return np.append(equation, [weight @ (1 - reach), weight @ at_edge])
+
+
+def improved_noise_scale(scale: float, sums: Floats) -> float:
+    """A step towards a scale that far outliers do not inflate, from the `noise_sums`.
+
+    This is our own. Outliers stand apart from the noise, with few rows 3 to 9 scales out. A heavy
+    tail runs through that edge, and then its far rows count, as in any M-estimate of scale.
+    """
+    far, at_edge = sums[3:]
+    tail = min(far, TAIL_RATIO * at_edge)
+    return improved_scale(scale, sums[:3] + np.array([tail, tail / 2, 0]))

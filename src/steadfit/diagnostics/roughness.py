@@ -1,0 +1,88 @@
+"""Signs of a second population of rows, which no smooth change of mean or spread can give.
+
+These statistics are our own. Each is in standard errors, and is under 3 or so for one population.
+"""
+
+import numpy as np
+
+from steadfit.core import bisquare
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
+from steadfit.core.linear_algebra import regress
+from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
+from steadfit.diagnostics.slabs import Bands, SlabTable, snapped
+from steadfit.diagnostics.splines import with_spline
+
+N_KNOTS = 11
+FEW_VALUES = 25
+
+
+def robust_z(values: Floats, weight: Floats) -> Floats:
+    """Distances from the median, in normalised median deviations."""
+    centered = (values - quantile(values, weight + TINY)).round(9)
+    return centered * (NORMAL_MAD / spread(centered, weight + TINY))
+
+
+def discrete_columns(columns: Floats, grouping: Mask) -> Floats:
+    """A constant, the ``grouping`` columns, and any others that have few values."""
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(columns)), axis=1)
+    return np.vstack([np.ones(columns.shape[1]), columns[grouping | (n_values <= FEW_VALUES)]])
+
+
+def roughness(
+    design: Floats, position: Floats, residuals: Floats, weight: Floats, discrete: Floats
+) -> float:
+    """Whether rows along ``position`` fall into lumps, or residuals do about a smooth curve.
+
+    A bend takes all the rows of a region with it. Foreign rows either lie apart from the others,
+    or lie among them with residuals of their own. Lumps that come from the `discrete_columns`
+    do not count. ``position`` is a `robust_z`.
+    """
+    within = position - regress(discrete, position, weight) @ discrete
+    is_spread = weight @ np.square(within) > 0.25 * (weight @ np.square(position))
+    gap = _gap(robust_z(within, weight), weight) if is_spread else 0.0
+    return float(np.hypot(gap, _lumps(design, position, residuals, weight)))
+
+
+def _lumps(design: Floats, position: Floats, residuals: Floats, weight: Floats) -> float:
+    """Dependence on ``position`` beyond a spline in the mean and a parabola in the spread."""
+    curved = with_spline(design, position, weight, N_KNOTS)
+    residuals = residuals.clip(-20, 20)
+    left = residuals - regress(curved, residuals, weight) @ curved
+    left = bisquare.refitted(curved, left, weight, steps=1)
+    parabola = position.clip(-3, 3) ** np.arange(3)[:, None]
+    width = regress(parabola, np.minimum(np.abs(left), 3), weight) @ parabola
+    table = SlabTable(position, Bands.of(left / np.maximum(width, 0.2), weight))
+    return max(table.dependence - table.df, 0) / np.sqrt(2 * table.df)
+
+
+def _gap(position: Floats, weight: Floats) -> float:
+    """How clearly the rows thin out and then, farther from the middle, gather by half again."""
+    largest = 0.0
+    for side in (position, -position):
+        # Bins are 0.2 wide in the middle, and widen in the tails.
+        bins = np.histogram(np.arcsinh(snapped(side) / 2), 48, (0, 4.5), weights=weight)[0]
+        for width in (2, 4):
+            counts = np.convolve(bins, np.ones(width), "valid")
+            valley = 1.5 * np.minimum.accumulate(counts)
+            largest = max(largest, ((counts - valley) / np.sqrt(counts + 1.5 * valley + 1)).max())
+    return largest
+
+
+def shoulder(residuals: Floats, weight: Floats) -> float:
+    """How clearly the residuals, in scales, have a second hump above the first.
+
+    Past its mode, the log density of skewed or heavy-tailed noise is concave, and then perhaps
+    convex. Shifted rows make it concave again, even where they leave no valley.
+    """
+    counts = np.histogram(snapped(residuals), 44, (-2, 9), weights=weight)[0]
+    counts = np.convolve(counts, np.ones(4), "valid") + 1  # One scale wide, a quarter apart.
+    counts = counts[counts[:12].round(6).argmax() + 2 :]
+    logs = np.log(counts)
+
+    def bulge(left: Indices, middle: Indices, right: Indices) -> Floats:
+        t = (middle - left) / (right - left)
+        variance = 1 / counts[middle] + (1 - t) ** 2 / counts[left] + t**2 / counts[right]
+        return (logs[middle] - (1 - t) * logs[left] - t * logs[right]) / np.sqrt(variance)
+
+    dip, hump = np.add(np.triu_indices(len(counts) - 10, 4), 4)
+    return float(np.minimum(-bulge(0 * dip, dip, hump), bulge(dip, hump, hump + 6)).max())

@@ -1,0 +1,84 @@
+"""The bisquare's estimating equations on the sample, solved by reweighted least squares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtri
+
+from steadfit.core import bisquare
+from steadfit.core.arrays import TINY, Floats
+from steadfit.core.linear_algebra import regress
+from steadfit.robust.sample import Sample
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Coefficients on the whitened design, and the noise scale in standardised units."""
+
+    coef: Floats
+    scale: float
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The equations ``sum_i w_i v_i psi(r_i / (cutoff * s * k_i)) z_i / k_i = 0``.
+
+    v is the ``leverage_weight``, as in Mallows' estimator, and k the ``stretch`` of a noisy row's
+    scale. Both depend on the row's features alone. The scale s follows
+    `bisquare.improved_noise_scale`, and is never below ``floor``.
+    """
+
+    sample: Sample
+    floor: float
+    cutoff: float = bisquare.EFFICIENT_CUTOFF
+    leverage_weight: Floats | float = 1.0
+    stretch: Floats | float = 1.0
+
+    def standardized(self, fit: Fit) -> Floats:
+        """Each residual over its row's scale."""
+        return self.sample.residuals(fit.coef) / (fit.scale * self.stretch)
+
+    def rescaled(self, fit: Fit) -> Fit:
+        """``fit`` with its scale solved from below, to leave out as many far rows as it can."""
+        residuals, scale = self.sample.residuals(fit.coef), max(fit.scale / 3, self.floor)
+        for _ in range(6):
+            scale = self._improved_scale(residuals, scale)
+        return Fit(fit.coef, scale)
+
+    def solve(self, fit: Fit, tolerance: float = 1e-3, max_steps: int = 100) -> Fit:
+        """Reweight from ``fit`` until a step moves it by less than ``tolerance`` scales."""
+        sample, coef, scale = self.sample, fit.coef, fit.scale
+        residuals, precision = sample.residuals(coef), self.weight / self.stretch**2
+        for _ in range(max_steps):
+            previous, scale = scale, self._improved_scale(residuals, scale)
+            weight = precision * bisquare.weights(residuals / (self.cutoff * scale * self.stretch))
+            step = regress(sample.design, residuals, weight)
+            coef = coef + step
+            residuals = sample.residuals(coef)
+            if np.sqrt(step @ step) + abs(scale - previous) < tolerance * scale:
+                break
+        return Fit(coef, scale)
+
+    @cached_property
+    def weight(self) -> Floats:
+        return self.sample.weight * self.leverage_weight
+
+    @cached_property
+    def df_share(self) -> float:
+        return min(self.sample.df_weight / (self._capped_weight.sum() + TINY), 0.95)
+
+    @cached_property
+    def _capped_weight(self) -> Floats:
+        return self.sample.capped_weight * self.leverage_weight
+
+    def _improved_scale(self, residuals: Floats, scale: float) -> float:
+        sums = bisquare.noise_sums(
+            residuals / self.stretch, self._capped_weight, scale, self.df_share
+        )
+        return max(bisquare.improved_noise_scale(scale, sums), self.floor)
+
+
+def is_significant(loss: float, df: int) -> bool:
+    """A likelihood-ratio test, at 0.1%, of a rise in the summed loss at the efficient cutoff."""
+    return bool(bisquare.CHI_SQUARED_PER_LOSS * loss > chdtri(df, 0.001))
