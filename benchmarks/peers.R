@@ -1,9 +1,10 @@
-# Fit every problem in a folder with one of robustbase's estimators, at its defaults.
+# Fit every problem in a folder with one of robustbase's estimators, at its defaults or a preset.
 # Usage: Rscript peers.R TOOL FOLDER. Each file holds a row count, then y, then X by columns.
 suppressPackageStartupMessages(library(robustbase))
 arguments <- commandArgs(trailingOnly = TRUE)
 estimate <- switch(arguments[1],
   lmrob = function(X, y) lmrob(y ~ X),
+  "lmrob, KS2014" = function(X, y) lmrob(y ~ X, setting = "KS2014"),
   # The robust distances that ltsReg computes by default are not part of the fit.
   ltsReg = function(X, y) ltsReg(X, y, mcd = FALSE)
 )

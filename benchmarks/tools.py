@@ -11,14 +11,29 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import HuberRegressor, LinearRegression
+from sklearn.preprocessing import StandardScaler
 
 from steadfit import RobustRegressor
+
+
+class ScaledHuber:
+    """`HuberRegressor` on standardised data: in a real table's units it may not converge."""
+
+    def fit(self, X, y):
+        scaler = StandardScaler().fit(X)
+        model = HuberRegressor(max_iter=1000).fit(scaler.transform(X), (y - y.mean()) / y.std())
+        self.coef_ = y.std() * model.coef_ / scaler.scale_
+        self.intercept_ = y.mean() + y.std() * model.intercept_ - scaler.mean_ @ self.coef_
+        return self
+
 
 PYTHON_TOOLS = {
     "steadfit": RobustRegressor,
     "steadfit, 1%": lambda: RobustRegressor(0.01),
+    "steadfit, cells": lambda: RobustRegressor(cells=True),
     "least squares": LinearRegression,
     "Huber": HuberRegressor,
+    "Huber, scaled": ScaledHuber,
 }
 R_TOOLS = ["lmrob", "ltsReg"]
 
@@ -50,19 +65,29 @@ def available_tools():
 
 def run(tool, problems):
     """Arrays of the error and of the seconds that ``tool`` takes on each problem."""
-    if tool in R_TOOLS:
-        fits = run_r("peers.R", problems, tool)
-    else:
-        fits = [_fit(tool, one) for one in problems]
+    fits = fit_all(tool, problems)
     errors = [problem.error(fit[1:]) for problem, fit in zip(problems, fits, strict=True)]
     return np.array(errors), np.array([fit[0] for fit in fits])
 
 
+def fit_all(tool, problems):
+    """For each problem, the seconds, the intercept and the slopes. A refused fit's are NaN."""
+    if tool in PYTHON_TOOLS:
+        return [_fit(tool, one) for one in problems]
+    return run_r("peers.R", problems, tool)
+
+
+def fit_quietly(model, X, y):
+    with warnings.catch_warnings(action="ignore"):
+        return model.fit(X, y)
+
+
 def _fit(tool, problem):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        began = time.perf_counter()
-        model = PYTHON_TOOLS[tool]().fit(problem.X, problem.y)
+    began = time.perf_counter()
+    try:
+        model = fit_quietly(PYTHON_TOOLS[tool](), problem.X, problem.y)
+    except ValueError:
+        return np.full(2 + problem.X.shape[1], np.nan)
     return np.array([time.perf_counter() - began, model.intercept_, *model.coef_])
 
 
