@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_attack_example_shows_a_clear_win(capsys):
-    runpy.run_path(str(ROOT / "examples" / "under_attack.py"))
+    with pytest.warns(steadfit.SteadfitWarning, match="this is a cautious one"):
+        runpy.run_path(str(ROOT / "examples" / "under_attack.py"))
     ours, *others = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
     assert ours < min(others) / 4
 

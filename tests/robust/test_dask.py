@@ -79,6 +79,7 @@ def test_the_order_of_the_rows_does_not_matter(key):
     assert_allclose(coefficients(ours), coefficients(fit(table)), atol=0.25 / np.sqrt(len(table)))
 
 
+@pytest.mark.filterwarnings("ignore::steadfit.core.errors.CautionWarning")
 def test_a_cautious_fit_of_a_long_table_does_not_depend_on_the_order():
     X, y, _ = simulate.leverage_cluster(*plane(210_000)[:2], leverage=3, shift=3)
     table = pd.DataFrame(X, columns=FEATURES).assign(y=y)

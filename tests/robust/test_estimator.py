@@ -50,6 +50,7 @@ def test_outliers_are_the_residuals_beyond_the_cutoff():
 
 
 @pytest.mark.parametrize(("n", "shift"), [(2000, 50), (2000, 3), (40_000, 50), (40_000, 3)])
+@pytest.mark.filterwarnings("ignore::steadfit.core.errors.CautionWarning")
 def test_least_squares_with_the_weights_gives_the_fit(n, shift):
     X, y, _ = simulate.leverage_cluster(*plane(n)[:2], leverage=3, shift=shift)
     model = RobustRegressor().fit(X, y)

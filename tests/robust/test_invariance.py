@@ -53,6 +53,7 @@ def test_the_size_of_the_blocks_does_not_matter(attacked, monkeypatch):
     assert_allclose(fit_quietly(*attacked).coef_, whole.coef_)
 
 
+@pytest.mark.filterwarnings("ignore::steadfit.core.errors.CautionWarning")
 def test_redundant_columns_are_named_and_change_nothing(attacked):
     X, y = attacked
     table = pd.DataFrame(X, columns=list("abcd"))

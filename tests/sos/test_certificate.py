@@ -20,6 +20,7 @@ def kurtosis(residuals):
     [RobustRegressor(), LinearRegression(), HuberRegressor(), DecisionTreeRegressor(max_depth=3)],
 )
 @pytest.mark.parametrize("attack", [simulate.leverage_cluster, simulate.adaptive_adversary])
+@pytest.mark.filterwarnings("ignore::steadfit.core.errors.CautionWarning")
 def test_the_bound_holds_for_any_regressor(model, attack, loss, power):
     X, y, _ = plane(400)
     bad_X, bad_y, _ = attack(X, y, 0.05)

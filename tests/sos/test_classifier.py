@@ -62,6 +62,7 @@ def test_sum_of_squares_on_a_few_bits():
 
 
 @pytest.mark.parametrize("far", [5, 30, 1e300])
+@pytest.mark.filterwarnings("ignore:.*looks like a code")
 def test_a_cluster_of_wrong_labels_among_continuous_features(far):
     X = np.random.default_rng(0).normal(size=(1000, 2))
     labels = np.square(X).sum(axis=1) > 1.4

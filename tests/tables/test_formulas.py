@@ -87,9 +87,10 @@ def test_dropped_rows_are_counted_and_labels_stay(table):
     table.loc["h20", "rooms"] = np.nan  # The formula does not use it.
     with pytest.warns(SteadfitWarning) as caught:
         result = steadfit.fit("price ~ area + log(age) + district", table)
-    missing, undefined = (str(warning.message) for warning in caught)
+    missing, undefined, bend = (str(warning.message) for warning in caught)
     assert missing.endswith("in 'area', 'district': rows 'h3', 'h7'.")
     assert undefined.endswith("no finite value of log(age): row 'h9'.")
+    assert "bend along 'age'" in bend
     assert (result.n_rows, list(result.dropped)) == (117, ["h3", "h7", "h9"])
     assert result.rows.index.equals(table.index.drop(result.dropped))
     with pytest.warns(SteadfitWarning, match="No prediction for rows 'h3', 'h7', 'h9'"):

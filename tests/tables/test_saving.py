@@ -1,11 +1,13 @@
 import json
 import os
+import pickle
 from pathlib import Path
 
 import houses
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import steadfit
 
@@ -61,6 +63,18 @@ def test_files_of_earlier_releases_still_open(file):
     assert findings["worst"]["index"][0] in str(model.summary())
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_estimators_pickled_by_the_first_release_still_work():
+    """Never rewrite this file either."""
+    X, y, pairs = pickle.loads((SAVED / "v1-estimators.pickle").read_bytes())
+    for model, expected in pairs:
+        np.testing.assert_allclose(model.predict(X), expected, rtol=1e-9)
+        assert repr(clone(model)) == repr(model)
+    robust = pairs[0][0]
+    assert (robust.get_params()["caution"], robust.get_params()["cells"]) == ("auto", False)
+    np.testing.assert_allclose(robust.fit(X, y).predict(X), pairs[0][1], atol=0.1)
+
+
 def test_a_mark_for_a_missing_value_holds_for_new_rows_too(path):
     steadfit.fit("price ~ age", houses.clean(), missing=[-999]).save(path)
     with pytest.warns(steadfit.SteadfitWarning, match="No prediction for row 1"):
@@ -102,7 +116,7 @@ def test_the_formula_in_a_file_is_only_shown(path):
         (lambda text: "", "truncated"),
         (lambda text: houses.clean().to_csv(), "not a steadfit model"),
         (lambda text: '{"coefficients": [1, 2]}', "not a steadfit model"),
-        (lambda text: text.replace('_version": 1', '_version": 2'), "newer steadfit"),
+        (lambda text: text.replace('_version": 2', '_version": 3'), "newer steadfit"),
         (lambda text: text.replace('"log"', '"eval"'), "a saved formula may not call 'eval'"),
         (lambda text: text.replace('"parts": [', '"parts": [1,'), "in 'encoding': a value has"),
         (lambda text: text.replace('"unit": [', '"unit": [1,'), "damaged"),

@@ -99,6 +99,17 @@ model_options = _group(
         help="An upper bound on the share of bad rows; 0 is least squares.  "
         "[default: auto, or 0.1 for sos]",
     ),
+    click.option(
+        "--caution",
+        type=choice("auto", "never", "always"),
+        help="robust: when to discount regions in which bad rows could hide.  [default: auto]",
+    ),
+    click.option(
+        "--cells",
+        is_flag=True,
+        default=None,
+        help="robust: also find single wrong cells, such as -999, and keep the rest of the row.",
+    ),
     click.option("--degree", type=int, metavar="T", help="Fit a polynomial of this degree."),
     click.option("--order", type=int, metavar="K", help="sos: 2, 4 or 6.  [default: 4]"),
     click.option(

@@ -15,7 +15,7 @@ from steadfit.tables.summary import Summary, moved_names, printable
 DETAILS = (
     *("fit_kind", "objective", "lower_bound", "gap", "norm_bound", "certificate", "family"),
     *("support", "alpha", "norm", "feature_threshold", "response_threshold", "classes"),
-    "flip_probability",
+    *("flip_probability", "term_to_try", "is_skewed", "wrong_cells"),
 )
 
 
@@ -58,6 +58,7 @@ def as_json(analysis: Analysis) -> str:
         "outlier_rows": None if flagged is None else np.asarray(flagged),
         "dropped_rows": None if dropped is None else np.asarray(dropped),
         "least_squares": plain if "least_squares" in table else None,
+        "efficient": column("efficient"),
         "moved": moved_names(findings) if has_errors else None,
         **dict.fromkeys(DETAILS),
         **findings.details,

@@ -11,7 +11,7 @@ from steadfit.tables.formula import Formula, from_columns, parse
 from steadfit.tables.source import Source
 
 METHOD_OPTIONS = {
-    "robust": ("contamination", "degree"),
+    "robust": ("contamination", "caution", "cells", "degree"),
     "sos": ("contamination", "degree", "order", "loss", "norm_bound", "time_limit", "kurtosis"),
     "shrinkage": ("family", "loss", "alpha", "l1_ratio", "flip_probability", "likelihood"),
 }

@@ -15,6 +15,18 @@ class TiesWarning(SteadfitWarning):
     """The fit is exact, or most responses are one value."""
 
 
+class CautionWarning(SteadfitWarning):
+    """The fit gave little weight to some rows that are not plainly outliers."""
+
+
+class MisfitWarning(SteadfitWarning):
+    """The model does not suit the data: it bends, or the response is skewed."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def listed(items: Sequence[object], most: int = 8) -> str:
     """Join the first few ``items`` for a message, and count the rest."""
     shown = ", ".join(map(str, items[:most]))

@@ -76,7 +76,7 @@ class _Weighed:
 
     @classmethod
     def of(cls, block: Block, fit: RobustFit, are_counts: bool) -> "_Weighed":
-        rows = fit.survey.basis.standardizer.rows(block)
+        rows, precision = fit.rows(block)
         residuals = rows.residuals(fit.coef)
         prior = fit.weigh(Rows(rows.columns, rows.y - residuals)) + TINY
 
@@ -89,6 +89,11 @@ class _Weighed:
             step = DIFFERENCE_STEP * fit.scale * np.maximum(noise, 1)
             above, below = taper(step), taper(-step)
             slope = (above + below) / 2 + residuals * (above - below) / (2 * step)
+        prior, here, slope = (
+            prior * precision + TINY,
+            here * (precision > 0),
+            slope * (precision > 0),
+        )
         if are_counts:
             return cls(rows, residuals, block.weight, prior, here, slope, noise)
         relative = block.weight * (fit.survey.drawn.n_rows / fit.survey.drawn.total_weight)

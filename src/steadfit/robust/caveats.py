@@ -1,20 +1,26 @@
 """What the user should be told about a fit."""
 
+import operator
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from steadfit.core.arrays import Mask
-from steadfit.core.errors import SteadfitWarning, TiesWarning, listed
+from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.errors import SteadfitWarning, TiesWarning, counted, listed
 from steadfit.robust import passes, ties
 from steadfit.robust.fit import RobustFit
+from steadfit.robust.sample import Survey
 
 ROWS_PER_COEFFICIENT = 3
 
 
-def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
-    """Warnings for ``fit``, whose monomials have the names ``terms``."""
+def caveats(fit: RobustFit, terms: Sequence[str], source: RowBlocks) -> Iterator[Warning]:
+    """Warnings for ``fit``, whose monomials have the names ``terms``, on the ``source``."""
     survey = fit.survey
     fit_intercept = survey.basis.standardizer.fit_intercept
     names = np.array(["Intercept"] * fit_intercept + [repr(term) for term in terms])
@@ -24,8 +30,8 @@ def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
     )
     if survey.drawn.n_rows < ROWS_PER_COEFFICIENT * n_coefficients:
         yield SteadfitWarning(
-            f"With only {_counted(survey.drawn.n_rows, 'row')} for "
-            f"{_counted(len(terms), 'feature')}, little robustness is possible: "
+            f"With only {counted(survey.drawn.n_rows, 'row')} for "
+            f"{counted(len(terms), 'feature')}, little robustness is possible: "
             "a fit can pass through bad rows as easily as good ones."
         )
     if not survey.basis.kept.all():
@@ -33,13 +39,8 @@ def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
             f"Redundant columns: {listed(names[~survey.basis.kept].tolist(), most=20)}. Each is "
             "constant or a linear combination of earlier columns, and has the coefficient 0."
         )
-    outlier = fit.is_outlier(survey.rows)
-    yield from _ties(fit, outlier)
-    if groups := _rejected_groups(fit, outlier, names.tolist()):
-        yield SteadfitWarning(
-            f"Half or more of the rows were rejected as outliers in: {listed(groups)}. "
-            "The coefficient of such a category rests on few rows, and may be wrong."
-        )
+    yield from _ties(fit, fit.is_outlier(survey.rows))
+    yield from _rejected_groups(fit, source, names.tolist())
     if fit.overrun > 1:
         yield SteadfitWarning(
             "More rows look corrupt than contamination allows, and those left in have moved the "
@@ -52,42 +53,77 @@ def caveats(fit: RobustFit, terms: Sequence[str]) -> Iterator[Warning]:
         )
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _ties(fit: RobustFit, outlier: Mask) -> Iterator[Warning]:
     sample = fit.survey.sample
     share = ties.modal_share(sample)
     tied = f"Over half of y ({share:.0%} of the rows) is one value. " if share > 0.5 else ""
+    advice = (
+        " If that value is real, as zeros often are, fit a two-part model: whether y has it, and "
+        "the other rows separately. For the mean, use contamination=0."
+    ) * (bool(tied) and share < 1 and fit.kind != "least squares")
     if fit.scale == 0:
         percent = int(100 * (sample.weight @ ~outlier) / sample.weight.sum() + 1e-9)
         yield TiesWarning(
             f"{tied}Exact fit: {percent}% of the rows lie exactly on the fitted function, "
-            "so the scale is 0 and any other row is marked as an outlier."
+            f"so the scale is 0 and any other row is marked as an outlier.{advice}"
         )
     elif tied:
         yield TiesWarning(
             f"{tied}The ties were not taken for an exact fit: the fit uses the other rows too, and "
-            "the scale reflects how far they lie."
+            f"the scale reflects how far they lie.{advice}"
         )
 
 
-def _rejected_groups(fit: RobustFit, outlier: Mask, names: Sequence[str]) -> list[str]:
-    survey, weight = fit.survey, fit.survey.sample.weight
-    groups, dummies = {}, []
-    for index in np.flatnonzero(survey.grouping).tolist():
-        column = survey.columns[index]
-        is_high = column == column.max()
-        if (is_high | (column == column.min())).all():
-            groups[names[index]], groups[f"not {names[index]}"] = is_high, ~is_high
-            dummies.append(is_high)
-        else:
-            groups[names[index]] = column != 0
-    if len(dummies) > 1:
-        groups["the baseline category"] = ~np.any(dummies, axis=0)
-    return [
-        name
-        for name, rows in groups.items()
-        if rows.any() and 2 * (weight @ (rows & outlier)) >= weight @ rows
-    ]
+def _rejected_groups(fit: RobustFit, source: RowBlocks, names: Sequence[str]) -> Iterator[Warning]:
+    survey = fit.survey
+    if not survey.grouping.any():
+        return
+    groups = _Groups.of(survey)
+    tally = partial(groups.tally, fit.without_rows)
+    total, rejected = tally(survey.drawn.rows)
+    # A sample has too few of a small group's rows to say more than that it may be so.
+    if not survey.drawn.is_complete and (4 * rejected > total).any():
+        total, rejected = source.summarize("Counting outliers by group", tally, operator.add)
+    is_rejected = (total > 0) & (2 * rejected >= total * (1 - 1e-9))
+    dummies, sparse = ([names[place] for place in one] for one in (groups.dummies, groups.sparse))
+    categories = [*dummies, *(f"not {name}" for name in dummies), "the baseline category"]
+    is_rejected[len(categories) - 1] &= len(dummies) > 1
+    if found := list(compress(categories, is_rejected)):
+        yield SteadfitWarning(
+            f"Half or more of the rows were rejected as outliers in: {listed(found)}. "
+            "The coefficient of such a category rests on few rows, and may be wrong."
+        )
+    if found := list(compress(sparse, is_rejected[len(categories) :])):
+        yield SteadfitWarning(
+            f"Most rows share one value of: {listed(found)}. Half or more of the others were "
+            "rejected as outliers, so such a column's slope rests on few rows, and may be wrong."
+        )
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """The places of the standardised columns that pick out rows, and each dummy's ``high`` value.
+
+    A ``sparse`` column is numeric, and 0 in most rows.
+    """
+
+    dummies: Indices
+    high: Floats
+    sparse: Indices
+
+    @classmethod
+    def of(cls, survey: Survey) -> "_Groups":
+        places = np.flatnonzero(survey.grouping)
+        columns = survey.columns[places]
+        low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
+        is_dummy = ((columns == low) | (columns == high)).all(axis=1)
+        return cls(places[is_dummy], high[is_dummy], places[~is_dummy])
+
+    def tally(self, fit: RobustFit, block: Block) -> Floats:
+        """Shape (2, n_groups): the weight of each group, and that of its outliers."""
+        rows, precision = fit.rows(block)
+        is_high = rows.columns[self.dummies] == self.high
+        members = np.vstack(
+            [is_high, ~is_high, ~is_high.any(axis=0), rows.columns[self.sparse] != 0]
+        )
+        return np.array([block.weight, block.weight * fit.is_outlier(rows, precision)]) @ members.T

@@ -15,6 +15,7 @@ from steadfit.robust.sample import Survey
 from steadfit.robust.start import least_absolute
 
 MAX_CHALLENGES = 4
+N_KNOTS = 5
 # A cell this many times as far out as any in the fitted rows is more likely a code or another unit.
 DETACHED = 30.0
 # The fitted rows may lose this many times what a spline would gain them, along the same direction.
@@ -79,7 +80,12 @@ def _wins(regression: Regression, challenger: Fit, holder: Fit, allowance: float
         return False
     is_fitted = np.abs(held) < regression.cutoff
     weight = sample.weight * is_fitted
-    bent = bisquare.refitted(with_spline(sample.design, held - offered, weight, 5), held, weight)
+    bent = bisquare.refitted(
+        with_spline(sample.design, held - offered, weight, N_KNOTS), held, weight
+    )
     losses = bisquare.losses(np.array([held, bent]) / regression.cutoff) @ weight
-    allowed = max(allowance * (losses[0] - losses[1]), CHANCE_ALLOWANCE)
+    bend = (
+        losses[0] - losses[1] - N_KNOTS / bisquare.CHI_SQUARED_PER_LOSS
+    )  # Less what chance gains.
+    allowed = max(allowance * bend, CHANCE_ALLOWANCE)
     return bool(rise(regression.cutoff) @ is_fitted < allowed)

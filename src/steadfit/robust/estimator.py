@@ -1,6 +1,7 @@
 """The scikit-learn shell of the default estimator."""
 
 import warnings
+from functools import partial
 from typing import Any, Literal, Self, get_args
 
 import pandas as pd
@@ -18,7 +19,9 @@ from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
 from steadfit.robust.caveats import caveats
+from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit, fit_robust
+from steadfit.robust.mending import fit_mended, wrong_cells
 from steadfit.robust.sample import Model
 from steadfit.robust.search import Caution
 
@@ -27,14 +30,20 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     """Linear or polynomial regression that resists corrupted rows, in ``X`` and ``y`` alike.
 
     It finds the bulk of the rows, and fits them twice: efficiently, with Tukey's bisquare, and
-    cautiously, distrusting the regions of ``X`` in which the residuals look different. It keeps
-    the efficient fit unless the two disagree. Its accuracy is measured, not proved.
+    cautiously, discounting the regions of ``X`` in which the residuals look different. It moves
+    towards the cautious fit only as far as the data shows a second population of rows, and then it
+    warns. Its accuracy is measured, not proved.
 
     Parameters
     ----------
     contamination : "auto" or float in [0, 0.5), default="auto"
         An upper bound on the share of corrupted rows. 0 is least squares, and a small share stays
         near it even if the noise is skewed. "auto" assumes no bound.
+    caution : {"auto", "never", "always"}, default="auto"
+        "never" gives the efficient fit, and "always" the cautious one, whatever the evidence.
+    cells : bool, default=False
+        Also look for single wrong cells in ``X``, such as -999 or a slipped decimal. Each is
+        replaced by a value that the rest of its row suggests, and the row is kept.
     degree : int, default=1
         Fit all monomials up to this degree. docs/limits.md gives the most that there may be.
     clip : float or (low, high), optional
@@ -59,7 +68,10 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     weights_ : ndarray of shape (n_samples,)
         Each row's weight in the final fit, from 0 to 1, before ``sample_weight``.
     outlier_mask_ : ndarray of shape (n_samples,)
-        True where the residual exceeds ``2.5 * scale_``.
+        True where the residual exceeds ``2.5 * scale_`` or, if the noise is unequal, 2.5 times the
+        row's own scale.
+    cell_mask_ : ndarray of shape (n_samples, n_features)
+        Only with ``cells``. True where a cell was replaced.
     fit_kind_ : {"efficient", "cautious", "trimmed", "least squares"}
         Which fit was returned. "cautious" means that rows close to the bulk were pulling the
         efficient one, and "trimmed" that ``contamination`` limited how many could be removed.
@@ -79,6 +91,10 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     >>> model.coef_.round(1), np.flatnonzero(model.outlier_mask_)
     (array([2.]), array([0, 1, 2]))
     """
+
+    # For a pickle from a release that lacks these arguments.
+    caution: Caution = "auto"
+    cells: bool = False
 
     def __init__(
         self,
@@ -106,7 +122,12 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
 
         ``X`` may be a Dask array or data frame. The results for each row are then Dask arrays.
         """
-        self._fit(X, y, sample_weight)
+        fit, names = self._fit(X, y, sample_weight), validation.feature_names(self)
+        sample = fit.survey.drawn.rows
+        n_terms = dict.fromkeys(names, int(self.powers_.max()))
+        words = Vocabulary(dict(zip(names, sample.X.T, strict=True)), names, n_terms=n_terms)
+        for finding in Explanation(fit, sample, words).warnings():
+            warnings.warn(finding, stacklevel=2)
         return self
 
     def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> RobustFit:
@@ -142,7 +163,8 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         drawn: Draw | None = None,
     ) -> RobustFit:
         validation.check_clip(self.clip)
-        fit = fit_robust(
+        has_cells = validation.check_flag("cells", self.cells)
+        fit = (fit_mended if has_cells else fit_robust)(
             source,
             Model(powers, validation.check_flag("fit_intercept", self.fit_intercept), precision),
             contamination=validation.check_contamination(self.contamination),
@@ -159,7 +181,11 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         self.scale_ = float(fit.scale * fit.survey.basis.standardizer.y_unit)
         self.weights_, self.outlier_mask_ = verdicts[0].copy(), verdicts[1] > 0
         self.fit_kind_ = fit.kind
-        for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self))):
+        self.__dict__.pop("cell_mask_", None)
+        if fit.cells is not None:
+            wrong = partial(wrong_cells, fit.cells)
+            self.cell_mask_ = source.per_row("Marking cells", wrong, self.n_features_in_).T > 0
+        for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self)), source):
             warnings.warn(caveat, stacklevel=4)
         return fit
 

@@ -15,6 +15,7 @@ from steadfit.core.order_statistics import quantile
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
+from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.diagnostics.noise import NoiseShape
 from steadfit.robust import ties
 from steadfit.robust.budget import removable_weight, trim_to_budget
@@ -41,7 +42,7 @@ class RobustFit:
     ``kind`` is "efficient", "cautious", "trimmed" or "least squares". ``weigh`` gives the weight
     that a block's rows had in it. ``overrun`` is how many scales a stated contamination held the
     fit away from the one that assumes no budget. A cautious fit went the share ``caution`` of the
-    way from the ``efficient`` one.
+    way from the ``efficient`` one. With ``cells``, rows are mended before they are judged.
     """
 
     survey: Survey
@@ -54,6 +55,7 @@ class RobustFit:
     noise: NoiseShape = field(default_factory=NoiseShape)
     caution: float = 0.0
     efficient: Solution | None = None
+    cells: CellFilter | None = None
 
     @property
     def polynomial(self) -> Polynomial:
@@ -63,20 +65,39 @@ class RobustFit:
     def without_rows(self) -> "RobustFit":
         return replace(self, survey=self.survey.without_rows)
 
-    def noise_scale(self, rows: Rows) -> Floats:
-        return self.scale * np.maximum(self.noise.factor(rows.columns), QUIETEST)
+    def mended(self, block: Block) -> tuple[Block, Floats | float]:
+        """The rows as they were fitted, and the precision that mending left them.
 
-    def is_outlier(self, rows: Rows) -> Mask:
+        A row that could not be mended stays as it is, and has none.
+        """
+        if self.cells is None:
+            return block, 1.0
+        _, X, precision = self.cells.inspect(block.X, block.y)
+        return replace(block, X=np.where(precision[:, None] > 0, X, block.X)), precision
+
+    def rows(self, block: Block) -> tuple[Rows, Floats | float]:
+        """The same, standardised."""
+        block, precision = self.mended(block)
+        return self.survey.basis.standardizer.rows(block), precision
+
+    def noise_factor(self, rows: Rows, precision: Floats | float = 1.0) -> Floats:
+        """Each row's noise over the ``scale``. A suggested value adds its own error."""
+        factor = np.maximum(self.noise.factor(rows.columns), QUIETEST)
+        return factor / np.sqrt(np.where(precision, precision, 1))
+
+    def misfit(self, rows: Rows, precision: Floats | float = 1.0) -> Floats:
+        """The residuals, as they would be if every row's noise were the ``scale``."""
+        return rows.residuals(self.coef) / self.noise_factor(rows, precision)
+
+    def is_outlier(self, rows: Rows, precision: Floats | float = 1.0) -> Mask:
         """Whether the rows lie beyond the cutoff, and beyond what rounding explains."""
-        is_far = np.abs(rows.residuals(self.coef)) > bisquare.OUTLIER_CUTOFF * self.noise_scale(
-            rows
-        )
+        is_far = np.abs(self.misfit(rows, precision)) > bisquare.OUTLIER_CUTOFF * self.scale
         return is_far & ~ties.is_exact(self.survey, self.coef, rows)
 
     def judge(self, block: Block) -> Floats:
         """Shape (2, n_rows): each row's weight, and 1 if it is an outlier."""
-        rows = self.survey.basis.standardizer.rows(block)
-        return np.array([self.weigh(rows), self.is_outlier(rows)])
+        rows, precision = self.rows(block)
+        return np.array([self.weigh(rows) * precision, self.is_outlier(rows, precision)])
 
 
 def fit_robust(

@@ -39,10 +39,10 @@ def scale_floor(survey: Survey, coef: Floats) -> tuple[float, Mask | None]:
     """
     noise, exact = rounding_noise(survey, coef), exact_rows(survey, coef)
     if exact is None:
-        return max(noise, grid_floor(survey)), None
+        return max(noise, grid_floor(survey), _atom_floor(survey, coef)), None
     # Rounding can put each category on one value, but not a line through more values than that.
     is_line = len(np.unique(survey.sample.y[exact])) > survey.sample.rank
-    floor = (0.0 if is_line else grid_floor(survey)) or _tie_floor(survey, coef, exact)
+    floor = max(0.0 if is_line else grid_floor(survey), _tie_floor(survey, coef, exact))
     return (floor, None) if floor > noise else (noise, exact)
 
 
@@ -71,6 +71,20 @@ def exact_rows(survey: Survey, coef: Floats) -> Mask | None:
     exact = is_exact(survey, coef, survey.rows)
     free = 0.0 if exact.all() else sample.df_weight
     return exact if 2 * (sample.weight @ exact) > sample.weight.sum() + free * 0.999 else None
+
+
+def _atom_floor(survey: Survey, coef: Floats) -> float:
+    """For a value that a quarter to a half of the responses share, such as a ceiling of 100%.
+
+    A flat fit through it needs only a few more rows to look tight. So the floor is a quantile of
+    the other rows' misfit, which grows with the share to the median that `_tie_floor` takes.
+    """
+    weight, level = survey.sample.capped_weight, np.unique(survey.sample.y, return_inverse=True)[1]
+    others = level != np.bincount(level, weight).argmax()
+    share = 1 - weight @ others / weight.sum()
+    if share <= 0.25 or np.count_nonzero(~others) <= 2 * survey.sample.rank or not others.any():
+        return 0.0
+    return quantile(_misfit(survey, coef)[others], weight[others], min(2 * share - 0.5, 0.5))
 
 
 def _tie_floor(survey: Survey, coef: Floats, exact: Mask) -> float:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from steadfit.core import validation
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import LARGEST
-from steadfit.core.errors import InputError, TiesWarning
+from steadfit.core.errors import InputError, MisfitWarning, TiesWarning
 from steadfit.core.linear_algebra import whitening
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import (
@@ -114,6 +114,7 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         def attempt(**weights: Floats) -> tuple[float, float, Any]:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", TiesWarning)  # Labels always tie.
+                warnings.simplefilter("ignore", MisfitWarning)  # And they are a step, not a line.
                 fitted = clone(regressor).fit(terms, labels, **weights)
             scores = fitted.predict(terms)
             return *_best_threshold(scores[weight > 0], (labels * weight)[weight > 0]), fitted

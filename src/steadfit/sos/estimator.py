@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
-from steadfit.core.blocks import Block
+from steadfit.core.blocks import ArrayBlocks, Block
 from steadfit.core.errors import InputError
 from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
@@ -165,7 +165,8 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
         self.norm_bound_, self.coef_norm_ = fit.problem.radius, float(np.linalg.norm(fit.coef))
         self.moments_ = fit.raw_moments()
         terms = monomial_names(powers, validation.feature_names(self))
-        for caveat in (*caveats(plane, terms), *proof_caveats(fit, request)):
+        rows = ArrayBlocks(data.X, data.y, data.weight, width=len(terms) + 1, progress=Progress())
+        for caveat in (*caveats(plane, terms, rows), *proof_caveats(fit, request)):
             warnings.warn(caveat, stacklevel=2)
         return self
 

@@ -24,6 +24,7 @@ from steadfit.tables.design import Design, build_design
 from steadfit.tables.findings import Findings, gather
 from steadfit.tables.formula import Formula, parse
 from steadfit.tables.methods import METHODS
+from steadfit.tables.methods.robust import explained
 from steadfit.tables.predictor import Predictor
 from steadfit.tables.rows import Diagnosis
 from steadfit.tables.source import FrameSource, Source
@@ -66,7 +67,8 @@ class Analysis:
     @property
     def coefficients(self) -> pd.DataFrame:
         """``estimate`` and ``least_squares``; for the default method also ``std_error``, ``t``,
-        ``df``, ``p_value``, the 95% interval's ``lower`` and ``upper``, and ``moved``."""
+        ``df``, ``p_value``, the 95% interval's ``lower`` and ``upper``, and ``moved``. Beside a
+        cautious fit stands the ``efficient`` one."""
         return self._findings.coefficients.copy()
 
     @property
@@ -103,7 +105,8 @@ class Analysis:
     def rows(self) -> pd.DataFrame:
         """For each fitted row, under its own label: ``observed``, ``fitted``, ``residual``,
         ``std_residual``, ``weight``, ``leverage``, ``kind``, ``outlier``, and for an outlier the
-        ``suspect`` column. It is a Dask data frame if the table was."""
+        ``suspect`` column. With ``cells=True``, each numeric column x adds ``suggested_x``, which
+        has a value where its cell is wrong. It is a Dask data frame if the table was."""
         return self._data("rows").all_rows
 
     @property
@@ -218,7 +221,8 @@ def fit(
     missing : list of str
         More marks for a missing value, such as "?" or "-999".
     **options
-        For the method's estimator, such as ``contamination``, ``degree`` or ``family``.
+        For the method's estimator, such as ``contamination``, ``caution``, ``cells``, ``degree``
+        or ``family``.
 
     Returns
     -------
@@ -294,6 +298,9 @@ def analyze(
             outcome = METHODS[method](design, options)
         progress = Progress(bool(options.get("verbose")))
         diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
+    if diagnosis.outcome.fit is not None:
+        outcome, found = explained(diagnosis.outcome, diagnosis.design, *diagnosis.sample)
+        diagnosis, notes = replace(diagnosis, outcome=outcome), notes + found
     if assumed is not None:
         certified = with_certificate(diagnosis.outcome, diagnosis.certificate(**assumed))
         diagnosis = replace(diagnosis, outcome=certified)

@@ -37,8 +37,10 @@ class LeastSquares:
 def fit_least_squares(design: Design, outcome: Outcome, progress: Progress) -> LeastSquares | None:
     """None for counts and classes, and for a penalised fit with more terms than rows."""
     monomials, n_terms = outcome.curve.polynomial.monomials, len(outcome.curve.polynomial.coef)
-    source, survey = row_blocks(design, n_terms, progress), outcome.survey
-    if survey is None:
+    source = row_blocks(design, n_terms, progress)
+    if outcome.fit is not None:
+        survey = outcome.fit.survey
+    else:
         if outcome.curve.link != "identity" or n_terms > min(MAX_TERMS, len(design.y) - 1):
             return None
         powers = monomial_powers(n_terms, 1) if monomials.is_linear else monomials.powers

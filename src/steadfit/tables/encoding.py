@@ -65,6 +65,22 @@ class Encoding:
         return [feature.name for feature in self.features]
 
     @property
+    def numeric_inputs(self) -> list[str]:
+        """The columns that some factor uses as numbers."""
+        numeric = (one for one in self.factors if not isinstance(one, Categories))
+        names = dict.fromkeys(name for factor in numeric for name in columns_in(factor))
+        return [name for name in names if self.inputs[name] == "number"]
+
+    @property
+    def sources(self) -> list[list[str]]:
+        """The columns that each feature is computed from."""
+        names = [columns_in(factor) for factor in self.factors]
+        return [
+            list(dict.fromkeys(name for factor, _ in feature.parts for name in names[factor]))
+            for feature in self.features
+        ]
+
+    @property
     def not_rowwise(self) -> list[str]:
         """The expressions that give another value when a row is evaluated among other rows."""
         parts = (part for factor in self.factors for part in walk(factor))

@@ -81,6 +81,9 @@ def _coefficients(design: Design, outcome: Outcome, plain: LeastSquares | None) 
     table = pd.DataFrame({"estimate": estimate}, ["Intercept", *coefficient_names(design, outcome)])
     if outcome.inference is not None:
         table = table.assign(**_wald_columns(estimate, outcome.inference))
+    if outcome.fit is not None and (efficient := outcome.fit.efficient) is not None:
+        polynomial = outcome.fit.survey.basis.standardizer.polynomial(efficient.coef)
+        table["efficient"] = np.append(*polynomial.in_raw_units())
     if plain is not None:
         table["least_squares"] = np.append(*plain.curve.polynomial.in_raw_units())
     if plain is not None and outcome.inference is not None:

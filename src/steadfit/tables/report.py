@@ -13,7 +13,7 @@ from steadfit.core.errors import listed
 from steadfit.tables.findings import Findings
 from steadfit.tables.plots import PANEL_INCHES, Panel, panels
 from steadfit.tables.rows import KINDS, Diagnosis
-from steadfit.tables.summary import Grid, Summary, as_html, as_inline, moved_names
+from steadfit.tables.summary import Grid, Summary, as_html, as_inline, is_misfit, moved_names
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 64rem;
@@ -110,7 +110,8 @@ def _brief(findings: Findings) -> Iterator[str]:
     else:
         yield "All rows follow the fit."
     if moved := moved_names(findings):
-        yield f"The outliers matter: least squares gives a different answer for {listed(moved)}."
+        lead = "Least" if is_misfit(findings) else "The outliers matter: least"
+        yield f"{lead} squares gives a different answer for {listed(moved)}."
     elif "moved" in findings.coefficients:
         yield "Least squares gives much the same coefficients."
     if findings.r_squared is not None:

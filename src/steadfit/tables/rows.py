@@ -19,6 +19,7 @@ from steadfit.tables.design import Design
 from steadfit.tables.inspection import Inspector
 from steadfit.tables.methods.outcome import Outcome
 from steadfit.tables.predictor import Predictor
+from steadfit.tables.suggestions import Suggester, wrong_columns
 
 KINDS = ("regular", "response outlier", "good leverage", "bad leverage")
 
@@ -56,9 +57,7 @@ class Diagnosis:
         def block_leaders(block: Block) -> Floats:
             rows = block.y.astype(np.intp)
             rows = rows[self.outcome.is_outlier[rows]]
-            if (own := self.outcome.std_residual) is not None:
-                return leaders(np.array([rows, -np.abs(own[rows])]))
-            misfit = np.subtract(*_observed_and_fitted(self.design, self.outcome, rows))
+            misfit = _compared(self.design, self.outcome, rows)[2]
             return leaders(np.array([rows, -np.abs(misfit)]))
 
         ranked = self._positions().summarize(
@@ -113,13 +112,13 @@ def verdicts(
     design: Design, outcome: Outcome, inspector: Inspector, rows: Indices | slice
 ) -> pd.DataFrame:
     table, is_outlier = design.table.iloc[rows], outcome.is_outlier[rows]
-    observed, fitted = _observed_and_fitted(design, outcome, rows)
+    observed, fitted, misfit = _compared(design, outcome, rows)
     residual = observed - fitted
     if outcome.std_residual is not None:
-        std_residual = outcome.std_residual[rows]
+        std_residual = misfit
     elif outcome.scale:
         with np.errstate(over="ignore"):
-            std_residual = residual / outcome.scale
+            std_residual = misfit / outcome.scale
     else:
         std_residual = np.where(is_outlier, np.copysign(np.inf, residual), 0)
     leverage = inspector.leverage(table)
@@ -128,6 +127,13 @@ def verdicts(
     suspect[is_outlier] = inspector.suspects(
         table[is_outlier], observed[is_outlier], design.target_column
     )
+    suggested = {}
+    if outcome.fit is not None and outcome.fit.cells is not None:
+        wrong, mended, _ = outcome.fit.cells.inspect(design.X[rows], observed)
+        suggested = Suggester(design.encoding, inspector.sample).suggestions(wrong, mended)
+        marks = pd.DataFrame(wrong_columns(design.encoding, wrong), range(len(table)), dtype=bool)
+        for row in np.flatnonzero(marks.any(axis=1)):
+            suspect[row] = ", ".join(marks.columns[marks.to_numpy()[row]])
     index = design.index[rows]
     columns: dict[str, Any] = {
         "observed": observed,
@@ -140,17 +146,26 @@ def verdicts(
         "outlier": is_outlier,
         "suspect": pd.Series(suspect, index, dtype=object),
     } | {name: values[rows] for name, values in outcome.extra_columns.items()}
+    columns |= {f"suggested_{name}": values for name, values in suggested.items()}
     if design.names is not None:
         names = design.names.iloc[rows].astype(object).map(_tidy_label, na_action="ignore")
         columns = {"label": pd.Series(names.to_numpy(), index, dtype=object)} | columns
     return pd.DataFrame(columns, index)
 
 
-def _observed_and_fitted(
+def _compared(
     design: Design, outcome: Outcome, rows: Indices | slice
-) -> tuple[Floats, Floats]:
-    observed = design.y if outcome.response is None else outcome.response
-    return observed[rows], outcome.curve.evaluate(design.X[rows])[0]
+) -> tuple[Floats, Floats, Floats]:
+    """The observed and fitted values, and a residual that is comparable from row to row."""
+    observed = (design.y if outcome.response is None else outcome.response)[rows]
+    if (fit := outcome.fit) is None:
+        fitted, own = outcome.curve.evaluate(design.X[rows])[0], outcome.std_residual
+        return observed, fitted, observed - fitted if own is None else own[rows]
+    block, precision = fit.mended(Block(design.X[rows], observed, design.weight[rows]))
+    fitted = outcome.curve.evaluate(block.X)[0]
+    factor = fit.noise_factor(fit.survey.basis.standardizer.rows(block), precision)
+    with np.errstate(over="ignore"):
+        return observed, fitted, (observed - fitted) / factor
 
 
 def _tidy_label(cell: object) -> str:

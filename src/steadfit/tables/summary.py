@@ -129,6 +129,11 @@ def moved_names(findings: Findings) -> list[str]:
     return table.index[table["moved"]].tolist() if "moved" in table else []
 
 
+def is_misfit(findings: Findings) -> bool:
+    """Whether a bend or a skewed response could part two fits, with no row wrong."""
+    return bool(findings.details.get("term_to_try") or findings.details.get("is_skewed"))
+
+
 def _coefficients(findings: Findings) -> Iterator[Part]:
     table, hidden = findings.coefficients, 0
     if "std_error" not in table and len(table) > MOST_ZEROS_SHOWN:
@@ -141,18 +146,19 @@ def _coefficients(findings: Findings) -> Iterator[Part]:
             ("95% from", _bounds(table["lower"], table)),
             ("to", _bounds(table["upper"], table)),
         ]
-    if "least_squares" in table:
-        columns.append(("least squares", _numbers(table["least_squares"], ".6g")))
+    for name in ("efficient", "least_squares"):
+        if name in table:
+            columns.append((name.replace("_", " "), _numbers(table[name], ".6g")))
     if moved := moved_names(findings):
         columns.append(("", ["moved" * (name in moved) for name in table.index]))
     yield Grid(columns, frozenset({0, len(columns) - 1} if moved else {0}))
     if hidden:
         yield f"The other {hidden:,} coefficients are 0."
     if moved:
-        yield (
-            f"Outliers moved least squares by more than {MOVED:g} standard errors in: "
-            f"{listed(moved)}."
-        )
+        cause = "Least squares differs" if is_misfit(findings) else "Outliers moved least squares"
+        yield f"{cause} by more than {MOVED:g} standard errors in: {listed(moved)}."
+    if "efficient" in table:
+        yield "The estimate is the cautious fit, and efficient is the one with caution='never'."
 
 
 def _quality(findings: Findings) -> Iterator[Part]:

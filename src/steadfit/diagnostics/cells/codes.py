@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import ascending, lower_quantiles
 from steadfit.diagnostics.cells.spikes import distinct_rows, stands_apart
 
-BISQUARE_CUTOFF = 4.685
 # A code has this share of its column's far rows. A block in other units has many values.
 LEAST_OF_FAR = 0.2
 # The slope must lose this share of itself, and so many standard errors.
@@ -40,7 +40,7 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
     found = list(_far_cells(sample))
     if not found:
         return []
-    size = np.minimum(np.abs(residuals) / BISQUARE_CUTOFF, scale) / scale
+    size = np.minimum(np.abs(residuals) / EFFICIENT_CUTOFF, scale) / scale
     weight = sample.weight * (1 - size**2) ** 2
     codes, indicators, filled, stray = [], [], sample.X.copy(), np.zeros(len(weight), dtype=bool)
     for column, median, far in found:
@@ -73,7 +73,8 @@ def _far_cells(sample: Block) -> Iterator[tuple[int, float, Mask]]:
         ordered, weight = ascending(column, sample.weight)
         median = float(lower_quantiles(ordered, weight.cumsum(), 0.5))
         values = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
-        if (apart := stands_apart(values, median)).any():
+        is_share = values[0] == 0 and values[-1] == 1  # Such as a dummy with some cells imputed.
+        if not is_share and (apart := stands_apart(values, median)).any():
             near = values[~apart]
             yield number, median, (column < near[0]) | (column > near[-1])
 

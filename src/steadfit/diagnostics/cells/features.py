@@ -7,7 +7,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import Block
-from steadfit.diagnostics.cells.joint import Joint
+from steadfit.diagnostics.cells.joint import FAR_IN_COLUMN, Joint
 from steadfit.diagnostics.cells.margins import Margins
 from steadfit.diagnostics.cells.spikes import Spike, cells_of
 
@@ -45,8 +45,13 @@ class FeatureModel:
     def suspects(self, X: Floats) -> tuple[Mask, Mask, Floats, Floats]:
         """The coded cells, all suspects, the scores with those imputed, and each one's surprise."""
         scores, coded = self.margins.scores(X), cells_of(self.codes, X)
-        trusted = cells_of(self.honest, X) | (self.derived & ~self.margins.outside(X))
-        missing, filled = self.joint.suspects(scores, coded, trusted)
+        outside = self.margins.outside(X)
+        trusted = cells_of(self.honest, X) | (self.derived & ~outside)
+        # Beside a wrong derived cell the others may look ordinary, but they are no evidence.
+        is_far = self.derived & outside & (np.abs(scores) > FAR_IN_COLUMN) & ~trusted
+        unusable = self.derived & is_far.any(axis=1, keepdims=True)
+        missing, filled = self.joint.suspects(scores, coded | unusable, trusted)
+        missing &= coded | ~trusted
         return coded, missing, filled, self.joint.surprise(scores, filled)
 
 

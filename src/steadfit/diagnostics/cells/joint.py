@@ -90,8 +90,8 @@ class Joint:
     def _impute(self, scores: Floats, missing: Mask) -> Floats:
         centered, filled = np.where(missing, 0, scores - self.mean), scores.copy()
         for rows, columns, block in self.patterns(missing):
-            pull = np.take_along_axis(centered[rows[:, 0]] @ self.precision, columns, axis=1)
-            shift = np.linalg.solve(block, pull[..., None])[..., 0]
+            score = np.take_along_axis(centered[rows[:, 0]] @ self.precision, columns, axis=1)
+            shift = np.linalg.solve(block, score[..., None])[..., 0]
             filled[rows, columns] = self.mean[columns] - shift
         return filled
 

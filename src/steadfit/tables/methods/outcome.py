@@ -13,7 +13,7 @@ from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import monomial_names
 from steadfit.core.progress import Progress
 from steadfit.inference.sandwich import Inference
-from steadfit.robust.sample import Survey
+from steadfit.robust.fit import RobustFit
 from steadfit.tables.design import Design
 from steadfit.tables.predictor import Curve
 
@@ -24,7 +24,7 @@ class Outcome:
 
     ``details`` are the method's own figures, as JSON values, and ``remarks`` say them in words.
     ``response`` is given only if it is not the design's, and ``std_residual`` if it is not the
-    residual over ``scale``. ``survey`` is the estimator's look at the rows, for least squares.
+    residual over ``scale``. ``fit`` is the default estimator's, which can judge any row.
     """
 
     estimator: Any
@@ -40,7 +40,7 @@ class Outcome:
     std_residual: Floats | None = None
     extra_columns: dict[str, Any] = field(default_factory=dict)
     inference: Inference | None = None
-    survey: Survey | None = None
+    fit: RobustFit | None = None
 
 
 def checked_options(

@@ -1,20 +1,31 @@
 """The default estimator, with standard errors."""
 
+import operator
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from steadfit.core.blocks import RowBlocks
+import numpy as np
+
+from steadfit.core.arrays import Floats, Indices
+from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.errors import listed
 from steadfit.core.progress import Progress
 from steadfit.core.validation import check_clip
+from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.inference.sandwich import infer
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit
 from steadfit.tables.design import Design
+from steadfit.tables.encoding import Encoding
 from steadfit.tables.methods import outcome
 from steadfit.tables.predictor import Curve
+from steadfit.tables.suggestions import wrong_columns
 
 _KIND_REMARKS = {
-    "cautious": "Rows close to the bulk were pulling the fit, so their region got little weight.",
     "trimmed": "This is least squares without the worst rows that contamination lets it drop.",
     "least squares": "This is least squares: no row could be set aside.",
 }
@@ -50,6 +61,14 @@ def outcome_of(
             else f"The weights in {design.weights_column!r} are not all whole numbers, so standard "
             "errors take them as relative: each row is one observation."
         )
+    details: dict[str, Any] = {"fit_kind": fitted.kind}
+    if fitted.cells is not None:
+        tally = partial(_wrong_cells, design.encoding, fitted.cells)
+        counts = source.summarize("Counting wrong cells", tally, operator.add)
+        details["wrong_cells"] = dict(
+            zip(design.encoding.numeric_inputs, counts.tolist(), strict=True)
+        )
+        remarks.append(_cells_remark(details["wrong_cells"]))
     uncertainty = None if inference is None else inference.uncertainty
     return outcome.Outcome(
         model,
@@ -58,9 +77,45 @@ def outcome_of(
         model.scale_,
         model.weights_,
         model.outlier_mask_,
-        outcome.residual_rule(model.scale_),
-        {"fit_kind": fitted.kind},
+        "more than 2.5 of their own scales from the fit"
+        if fitted.noise.terms and fitted.scale
+        else outcome.residual_rule(model.scale_),
+        details,
         remarks,
         inference=inference,
-        survey=fitted.survey,
+        fit=fitted,
+    )
+
+
+def explained(
+    result: outcome.Outcome, design: Design, rows: Indices, weight: Floats
+) -> tuple[outcome.Outcome, list[str]]:
+    """With remarks in the table's own columns, and its warnings, from a sample of the ``rows``."""
+    assert result.fit is not None
+    encoding, table = design.encoding, design.table.iloc[rows]
+    columns = {name: table[name].to_numpy(np.float64) for name in encoding.numeric_inputs}
+    for name, kind in encoding.inputs.items():
+        if kind == "category":
+            columns[name] = table[name].to_numpy(object)
+    uses = Counter(names[0] for names in encoding.sources if len(names) == 1)
+    n_terms = {name: count * result.estimator.degree for name, count in uses.items()}
+    words = Vocabulary(columns, encoding.names, design.target, n_terms)
+    explanation = Explanation(result.fit, Block(design.X[rows], design.y[rows], weight), words)
+    details = {"term_to_try": explanation.term_to_try, "is_skewed": explanation.skew is not None}
+    remarks = [*result.remarks, *explanation.remarks()]
+    result = replace(result, remarks=remarks, details=result.details | details)
+    return result, list(map(str, explanation.warnings()))
+
+
+def _wrong_cells(encoding: Encoding, cells: CellFilter, block: Block) -> Indices:
+    columns = wrong_columns(encoding, cells.inspect(block.X, block.y)[0])
+    return np.array([rows.sum() for rows in columns.values()], dtype=np.intp)
+
+
+def _cells_remark(counts: Mapping[str, int]) -> str:
+    if not (found := [f"{count:,} in {name!r}" for name, count in counts.items() if count]):
+        return "No single cell looks wrong."
+    return (
+        f"Cells that look wrong were replaced: {listed(found)}. The table of rows (--rows) has "
+        "the suggested values."
     )

@@ -110,7 +110,7 @@ class StreamedDiagnosis(Diagnosis):
 
     @cached_property
     def _judge(self) -> _Judge:
-        light = replace(self.outcome, estimator=None, inference=None, survey=None)
+        light = replace(self.outcome, estimator=None, inference=None, fit=self.fit.without_rows)
         example = _with_strings(self.frame.iloc[:0].set_axis(self.whole.encoder.empty.index))
         return _Judge(self.whole.encoder, self.fit.without_rows, light, self.inspector, example)
 
@@ -164,9 +164,9 @@ def _with_strings(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _flagged(fit: RobustFit, block: Block) -> tuple[int, Leaders]:
     assert isinstance(block, CellBlock)
-    rows = fit.survey.basis.standardizer.rows(block)
-    is_outlier = fit.is_outlier(rows)
-    misfit = np.abs(rows.residuals(fit.coef)) * is_outlier
+    rows, precision = fit.rows(block)
+    is_outlier = fit.is_outlier(rows, precision)
+    misfit = np.abs(fit.misfit(rows, precision)) * is_outlier
     return int(is_outlier.sum()), Leaders.among(block.cells, misfit, MOST_ROWS_SHOWN, block.start)
 
 
@@ -183,8 +183,8 @@ def _labels(
 ) -> tuple[pd.Index, pd.Index]:
     flagged = piece.labels[:0]
     for _, design in encoder.designs(piece, len(fit.coef)) if wanted[0] else ():
-        rows = fit.survey.basis.standardizer.rows(Block(design.X, design.y, design.weight))
-        flagged = flagged.append(design.index[fit.is_outlier(rows)])
+        is_outlier = fit.is_outlier(*fit.rows(Block(design.X, design.y, design.weight)))
+        flagged = flagged.append(design.index[is_outlier])
     return flagged, piece.labels[~piece.is_kept & wanted[1]]
 
 

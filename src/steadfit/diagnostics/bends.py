@@ -1,0 +1,130 @@
+"""Whether the residuals follow a smooth curve along a column, and which term would mend that.
+
+A spline in the column is added to the model and fitted with the bisquare. The tests that tell a
+bend from a cluster of bad rows, which a spline can also reach, are our own.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import chdtrc
+
+from steadfit.core import bisquare
+from steadfit.core.arrays import TINY, Floats
+from steadfit.core.basis import bulk_weight
+from steadfit.core.linear_algebra import regress
+from steadfit.core.order_statistics import equal_weight_bins, quantile
+from steadfit.diagnostics.cells.spikes import stands_apart
+from steadfit.diagnostics.roughness import robust_z
+from steadfit.diagnostics.splines import with_spline
+
+FALSE_ALARM_RATE = 0.001
+# A smaller bend than this many noise scales is in every real table.
+LEAST_SIZE = 0.2
+# A single term is proposed in place of a spline if it gains this share of what the spline does.
+ENOUGH_GAIN = 0.75
+# Honest noise seldom puts a row this many scales from the fit.
+FAR = 3.5
+
+
+@dataclass(frozen=True)
+class Bend:
+    """The curve lies ``size`` noise scales from the fit, as a root mean square.
+
+    ``explained`` is the share of the flagged weight that lies on it.
+    """
+
+    size: float
+    term: Literal["log", "square", "spline"]
+    is_convex: bool
+    explained: float
+
+
+def screening_p_value(x: Floats, residuals: Floats, weight: Floats, n_knots: int) -> float:
+    """A quick analysis of variance of the clipped residuals, in bins of ``x``."""
+    values = residuals.clip(-3, 3)
+    values -= weight @ values / weight.sum()
+    bins = equal_weight_bins(x, weight, 2 * n_knots)[1]
+    sums, squares = np.bincount(bins, weight * values), np.bincount(bins, weight * weight)
+    variance = weight @ np.square(values) / weight.sum()
+    statistic = (np.square(sums) / (squares * variance + TINY)).sum()
+    return float(chdtrc(max(np.count_nonzero(squares) - 1, 1), statistic))
+
+
+def bend_along(
+    x: Floats, design: Floats, residuals: Floats, weight: Floats, n_knots: int
+) -> Bend | None:
+    """``residuals`` are in scales, ``design`` is whitened, and ``weight`` counts observations."""
+    values = np.unique(x)
+    near = values[~stands_apart(values, quantile(x, weight))]
+    rows = (near[0] <= x) & (x <= near[-1])
+    x, design, residuals, weight = x[rows], design[:, rows], residuals[rows], weight[rows]
+    if len(near) < 3 or len(x) < 3 * (len(design) + n_knots):
+        return None
+    z = robust_z(x, weight).clip(-1e6, 1e6)
+    curved = with_spline(np.vstack([design, z]), z, weight, n_knots)
+
+    # This start reaches a stretch of the curve that the fit has given up.
+    start = _least_absolute(curved, residuals, weight * bulk_weight(design))
+    left = bisquare.refitted(curved, start, weight)
+    flagged = weight * (np.abs(residuals) > bisquare.OUTLIER_CUTOFF)
+    if not _is_continued(residuals, left, weight):
+        weight = weight * (np.abs(residuals) < FAR)
+        left = bisquare.refitted(curved, residuals, weight)
+
+    def gain(left: Floats) -> float:
+        return _loss(residuals, weight) - _loss(left, weight)
+
+    df, counted = len(curved) - len(design), weight * bisquare.within_reach(left)
+    noise = min(bisquare.median_scale(left, counted + TINY, len(curved) / len(x)) + 1e-3, 1)
+    curve = (residuals - left).clip(-5, 5)
+    size = np.sqrt(max(counted @ np.square(curve) - df, 0) / (counted.sum() + TINY)) / noise
+    if (
+        size < LEAST_SIZE
+        or chdtrc(df, bisquare.CHI_SQUARED_PER_LOSS * gain(left)) > FALSE_ALARM_RATE
+    ):
+        return None
+
+    terms: dict[Literal["log", "square"], Floats] = {"square": z * z}
+    if near[0] > 0 and near[-1] > 3 * near[0]:  # Over a narrow range, a log is all but straight.
+        terms["log"] = robust_z(np.log(x), weight)
+    gains = {}
+    for name, term in terms.items():
+        extended = np.vstack([design, term])
+        start = residuals - regress(extended, residuals - left, counted) @ extended
+        gains[name] = gain(bisquare.refitted(extended, start, weight, steps=2))
+    best = max(gains, key=gains.__getitem__)
+    return Bend(
+        float(size),
+        best if gains[best] > ENOUGH_GAIN * gain(left) else "spline",
+        bool((counted * curve) @ np.square(z.clip(-3, 3)) > 0),
+        float(flagged @ (np.abs(left) < bisquare.OUTLIER_CUTOFF) / (flagged.sum() + TINY)),
+    )
+
+
+def _loss(residuals: Floats, weight: Floats) -> float:
+    return float(weight @ bisquare.losses(residuals / bisquare.EFFICIENT_CUTOFF))
+
+
+def _least_absolute(design: Floats, residuals: Floats, weight: Floats) -> Floats:
+    """What is left of the ``residuals`` after some steps towards least absolute deviations."""
+    for smoothing in (30, 10, 3, 1, 1):
+        robustness = weight * smoothing / np.maximum(np.abs(residuals), smoothing)
+        residuals = residuals - regress(design, residuals, robustness) @ design
+    return residuals
+
+
+def _is_continued(before: Floats, after: Floats, weight: Floats) -> bool:
+    """Whether the far rows that a curve wins continue the near ones.
+
+    A bend has rows all the way out, and costs the near rows little. A cluster lies at one
+    distance, and a curve that is drawn to it suits the near rows less.
+    """
+    is_near = np.abs(before) < FAR
+    won = ~is_near & (np.abs(after) < bisquare.OUTLIER_CUTOFF)
+    if not weight @ won:
+        return False
+    low, high = (quantile(np.abs(before[won]), weight[won], share) for share in (0.1, 0.9))
+    cost = _loss(after, weight * is_near) - _loss(before, weight * is_near)
+    return bool(high > 3 * low and cost < 0.1 * (weight @ won))

@@ -1,0 +1,259 @@
+"""What a fit did with the data, and how the model fails to suit it, in the user's own columns."""
+
+import keyword
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.basis import Rows
+from steadfit.core.blocks import Block
+from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning, counted
+from steadfit.core.order_statistics import quantile
+from steadfit.core.sampling import thin
+from steadfit.diagnostics.bends import Bend, bend_along, screening_p_value
+from steadfit.diagnostics.cells.codes import missing_codes
+from steadfit.diagnostics.regions import region_of
+from steadfit.robust.fit import RobustFit
+from steadfit.robust.ties import modal_share
+
+# Rows are said to be discounted below the first weight or, if hardly any are, the second.
+DISCOUNTED = 0.1, 0.5
+# A fit that keeps less than this share of the weight draws a warning.
+SLIVER = 1 / 3
+# A bend or a gap between the mean and the fit draws a warning from this many noise scales.
+LARGE_MISFIT = 0.5
+BEND_ROWS, MOST_BENDS = 2000, 3
+FITTED_VALUE = "the fitted value"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The user's names for a sample of rows.
+
+    ``columns`` are the user's own, with categories as objects. ``n_terms`` counts the coefficients
+    that a numeric one has already, if more than 1. ``features`` names the columns of X.
+    """
+
+    columns: Mapping[str, NDArray[Any]]
+    features: Sequence[str]
+    response: str = "y"
+    n_terms: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Of a ``fit``, from a ``sample`` of its rows whose weights stand for all of them."""
+
+    fit: RobustFit
+    sample: Block
+    words: Vocabulary
+
+    def warnings(self) -> Iterator[Warning]:
+        yield from self._discounting()
+        yield from self._codes()
+        if self.bend and self.bend[1].size >= LARGE_MISFIT:
+            yield MisfitWarning(self._describe(*self.bend))
+        if self.skew:
+            yield MisfitWarning(self.skew)
+
+    def remarks(self) -> Iterator[str]:
+        """What is worth saying in a summary, and too common for a warning."""
+        if self.bend and self.bend[1].size < LARGE_MISFIT:
+            yield self._describe(*self.bend)
+        if self.fit.noise.terms and self.fit.scale:
+            noise, weight = self.fit.scale * self.fit.noise_factor(self._rows), self.sample.weight
+            low, high = (self._y_unit * quantile(noise, weight, share) for share in (0.025, 0.975))
+            yield (
+                f"The noise is unequal: its scale runs from {low:.3g} to {high:.3g} in 95% of the "
+                "rows. Flags and prediction intervals follow it."
+            )
+
+    @cached_property
+    def bend(self) -> tuple[str, Bend] | None:
+        """The largest, and its column. Correlated columns would all show the same one."""
+        fit = self.fit
+        if not self._has_noise or fit.kind == "least squares":
+            return None
+        noise, weight = fit.noise_factor(self._rows), self.sample.weight * self._precision
+        if (
+            fit.caution
+        ):  # It has blamed bad rows for what it discounts, though perhaps only in part.
+            weight = weight * fit.weigh(self._rows) ** 2
+        size = max(BEND_ROWS, 10 * fit.survey.sample.rank)
+        rows, weight = thin(weight, size, np.random.default_rng(0))
+        if not len(rows):
+            return None
+        weight = weight / weight.max()
+        weight *= weight.sum() / (weight @ weight)
+        design = fit.survey.basis.whitener @ self._rows.columns[:, rows] / noise[rows]
+        residuals = (self._residuals / (fit.scale * noise))[rows]
+        numeric = {name: x[rows] for name, x in self.words.columns.items() if x.dtype != object}
+        if len(self.words.columns) > 1:
+            numeric[FITTED_VALUE] = (self._rows.y - self._residuals)[rows]
+        p_values = {
+            name: screening_p_value(x, residuals, weight, self._n_knots(name))
+            for name, x in numeric.items()
+        }
+        bends = [
+            (name, bend)
+            for name in sorted(numeric, key=p_values.__getitem__)[:MOST_BENDS]
+            if p_values[name] < 0.05 / len(numeric)
+            and (bend := bend_along(numeric[name], design, residuals, weight, self._n_knots(name)))
+        ]
+        # The fitted value shares the bend of any column that it follows.
+        return max(
+            bends, key=lambda one: one[1].size / (1 + (one[0] == FITTED_VALUE) / 4), default=None
+        )
+
+    @property
+    def term_to_try(self) -> str | None:
+        if self.bend is None:
+            return None
+        name, bend = self.bend
+        if name == FITTED_VALUE:
+            is_plain = self.words.response.isidentifier() and bend.is_convex
+            if is_plain and self.sample.y.min() > 0:
+                return f"log({self.words.response}) as the response"
+            return "interactions, or a transform of the response"
+        quoted = name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+        return {
+            "log": f"log({quoted})",
+            "square": f"I({quoted}**2)",
+            "spline": f"bs({quoted}, df={self._n_knots(name)})",
+        }[bend.term]
+
+    @cached_property
+    def skew(self) -> str | None:
+        """A long tail on one side, which unlike a group of outliers has rows all the way out."""
+        fit, y, weight = self.fit, self.sample.y, self.sample.weight
+        if not self._has_noise or fit.kind not in ("efficient", "cautious"):
+            return None
+        if self.bend and self.bend[1].explained > 0.5:  # Then the tail is the bend's.
+            return None
+        fitted = self._rows.y - self._residuals
+        # A junk feature can give any fitted value.
+        weight = weight * (np.abs(fitted) <= np.abs(self._rows.y).max())
+        share = weight / (weight.sum() + TINY)
+        residuals = fit.misfit(self._rows) / fit.scale
+        side = np.sign(share @ residuals.clip(-16, 16))
+        other, _, *tail = np.histogram(side * residuals, [-np.inf, -2, 2, 4, 8, 16], weights=share)[
+            0
+        ]
+        is_tail = tail[0] > 2 * other and tail[0] >= tail[2] and tail[1] > max(0.02, tail[2] / 2)
+        gap = side * (share @ self._residuals.clip(-32 * fit.scale, 32 * fit.scale)) / fit.scale
+        leans = side * (share @ self._rows.y - quantile(self._rows.y, self.sample.weight)) > 0
+        if not (is_tail and tail[2] and gap > LARGE_MISFIT and leans):
+            return None
+        mean, name = share @ y, self.words.response
+        advice = f", or model log({name})" * bool(side > 0 and y.min() > 0 and name.isidentifier())
+        return (
+            "The response is strongly skewed, so the fit follows the typical row and not the mean: "
+            f"{name!r} averages {mean:.4g}, and its fitted values "
+            f"{mean - self._y_unit * (share @ self._residuals):.4g}. The flagged rows may be its "
+            f"honest tail. For the mean, state a small contamination, such as 0.001{advice}."
+        )
+
+    def _describe(self, name: str, bend: Bend) -> str:
+        along = name if name == FITTED_VALUE else repr(name)
+        flagged = (
+            f" Of the flagged rows, {bend.explained:.0%} lie on that curve and may be right."
+        ) * (bend.explained > 0.5 and bend.size >= LARGE_MISFIT)
+        return (
+            f"The model misses a bend along {along}, of {bend.size:.2g} noise scales. "
+            f"Try {self.term_to_try}.{flagged}"
+        )
+
+    def _discounting(self) -> Iterator[Warning]:
+        fit, weight = self.fit, self.sample.weight
+        own = fit.weigh(self._rows) * self._precision
+        kept = weight @ own / weight.sum()
+        if fit.efficient is None and kept >= SLIVER:
+            return
+        limit = DISCOUNTED[bool(weight @ (own < DISCOUNTED[0]) < 0.02 * weight.sum())]
+        rows = f"a weight under {limit} to {self._which(own < limit)}"
+        if fit.efficient is not None:
+            gap = (fit.coef - fit.efficient.coef) @ self._rows.columns
+            yield CautionWarning(
+                "Rows close to the bulk were pulling the efficient fit, so this is a cautious one. "
+                f"It gives {rows}, and keeps {kept:.0%} of the weight. At the median row, the "
+                f"two differ by {quantile(np.abs(gap), weight) / (fit.scale + TINY):.2g} noise "
+                "scales. If those rows are right, use caution='never'."
+            )
+        if kept < SLIVER:
+            yield CautionWarning(
+                f"The fit rests on only {kept:.0%} of the weight, and may describe no more than a "
+                f"part of the table. It gives {rows}."
+            )
+
+    def _which(self, rows: Mask) -> str:
+        drawn, weight = self.fit.survey.drawn, self.sample.weight
+        if len(rows) >= drawn.n_rows:
+            count = counted(int(rows.sum()), "row")
+        else:
+            count = (
+                f"about {float(f'{drawn.n_rows * (weight @ rows) / weight.sum():.2g}'):,.0f} rows"
+            )
+        if region := region_of(rows, weight, self.words.columns):
+            return f"{count}, mostly with {region}"
+        above = weight @ (rows & (self._residuals > 0)) / (weight @ rows + TINY)
+        if rows.any() and abs(above - 0.5) > 0.2:
+            return f"{count}, mostly {'above' if above > 0.5 else 'below'} the fit"
+        return count
+
+    def _codes(self) -> Iterator[Warning]:
+        if self.fit.cells is not None or self.fit.survey.lacks_rows:
+            return
+        scale, said = self._y_unit * self.fit.scale, set()
+        for code in missing_codes(self.sample, self._y_unit * self._residuals, scale):
+            name, value = self._source(code.column, code.value)
+            if (name, value) not in said:
+                said.add((name, value))
+                yield SteadfitWarning(
+                    f"In {name!r}, {value:.12g} looks like a code for a missing value: it is in "
+                    f"{100 * code.share:.2g}% of the rows, far from the rest, and has flattened "
+                    "the slope. Treat it as missing, or use cells=True."
+                )
+
+    def _source(self, feature: int, value: float) -> tuple[str, float]:
+        """The user's column and cell behind a ``value`` of a feature, such as of its square."""
+        rows, name = self.sample.X[:, feature] == value, self.words.features[feature]
+        sources = [
+            (len(own), own, float(x[rows][0]))
+            for own, x in self.words.columns.items()
+            if own in name and x.dtype != object and np.ptp(x[rows]) == 0
+        ]
+        return max(sources)[1:] if sources else (name, value)
+
+    @cached_property
+    def _has_noise(self) -> bool:
+        """Not so for an exact fit or a mostly tied response, which have warnings of their own."""
+        survey = self.fit.survey
+        return self.fit.scale > 0 and not survey.lacks_rows and modal_share(survey.sample) < 0.5
+
+    def _n_knots(self, name: str) -> int:
+        return 3 + 2 * self.words.n_terms.get(name, 1)
+
+    @cached_property
+    def _mended(self) -> tuple[Rows, Floats | float]:
+        return self.fit.rows(self.sample)
+
+    @property
+    def _rows(self) -> Rows:
+        return self._mended[0]
+
+    @property
+    def _precision(self) -> Floats | float:
+        return self._mended[1]
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        return self._rows.residuals(self.fit.coef)
+
+    @property
+    def _y_unit(self) -> float:
+        return self.fit.survey.basis.standardizer.y_unit

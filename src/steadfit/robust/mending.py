@@ -1,0 +1,74 @@
+"""The default fit with single wrong cells mended first: ``cells=True``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from steadfit.core.arrays import Floats
+from steadfit.core.blocks import ArrayBlocks, Block, RowBlocks, Summary
+from steadfit.core.polynomial import Polynomial
+from steadfit.core.progress import Progress
+from steadfit.core.sampling import Draw, draw
+from steadfit.core.validation import check_total_weight
+from steadfit.diagnostics.cells.filter import CellFilter
+from steadfit.robust.fit import RobustFit, fit_robust
+from steadfit.robust.sample import Model, sample_size
+
+
+def fit_mended(
+    source: RowBlocks, model: Model, *, seed: int, drawn: Draw | None = None, **options: Any
+) -> RobustFit:
+    """Learn which cells are wrong on a sample, and `fit_robust` all rows with them mended."""
+    drawn = drawn or draw(source, "Sampling", size=sample_size(len(model.powers)), seed=seed)
+    check_total_weight(drawn.total_weight)
+    cells = CellFilter.learn(drawn.rows, partial(_pilot_fit, model, seed))
+    fit = fit_robust(_Mended(source, cells), model, seed=seed, **options)
+    # Whoever reads the drawn rows mends them, as with any others.
+    return replace(fit, cells=cells, survey=replace(fit.survey, drawn=drawn))
+
+
+def wrong_cells(cells: CellFilter, block: Block) -> Any:
+    """Shape (n_features, n_rows)."""
+    return cells.inspect(block.X, block.y)[0].T
+
+
+@dataclass(frozen=True)
+class _Pilot:
+    polynomial: Polynomial
+    scale: float
+
+    def predict(self, X: Floats) -> Floats:
+        return self.polynomial.predict(X)
+
+
+def _pilot_fit(model: Model, seed: int, rows: Block) -> _Pilot:
+    source = ArrayBlocks(
+        rows.X, rows.y, rows.weight, width=len(model.powers) + 1, progress=Progress()
+    )
+    fit = fit_robust(source, model, contamination=None, seed=seed, progress=Progress())
+    return _Pilot(fit.polynomial, fit.scale * fit.survey.basis.standardizer.y_unit)
+
+
+@dataclass(frozen=True)
+class _Mended:
+    """Row blocks with suggested values in the wrong cells, and less weight for those rows."""
+
+    source: RowBlocks
+    cells: CellFilter
+
+    def summarize(
+        self,
+        label: str,
+        summary: Callable[[Block], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+    ) -> Summary:
+        return self.source.summarize(label, partial(_on_mended, self.cells, summary), merge)
+
+    def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Any:
+        return self.source.per_row(label, partial(_on_mended, self.cells, compute), n_results)
+
+
+def _on_mended(cells: CellFilter, compute: Callable[[Block], Summary], block: Block) -> Summary:
+    _, X, precision = cells.inspect(block.X, block.y)
+    return compute(replace(block, X=X, weight=block.weight * precision))
