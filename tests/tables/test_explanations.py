@@ -92,8 +92,9 @@ def test_a_skewed_response_is_told_from_its_mean(zeros):
     assert f"averages {mean:.4g}, and its fitted values {fitted:.4g}" in str(caught[0].message)
     assert ("log(cost)" in str(caught[0].message)) == (zeros == 0)
     assert "Outliers moved" not in str(result.summary())
-    advised = fit_quietly("cost ~ a", table, contamination=0.001)
-    assert advised.rows.fitted.mean() > 0.85 * mean > 2 * fitted
+    advised = fit_quietly("cost ~ a", table, contamination=0)
+    assert advised.rows.fitted.mean() == pytest.approx(mean)
+    assert mean > 2 * fitted
 
 
 def test_real_spending_has_unequal_noise():

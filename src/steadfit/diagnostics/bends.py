@@ -62,6 +62,8 @@ def bend_along(
     x, design, residuals, weight = x[rows], design[:, rows], residuals[rows], weight[rows]
     if len(near) < 3 or len(x) < 3 * (len(design) + n_knots):
         return None
+    # The fit may have weighed these rows otherwise, and that difference is no bend.
+    residuals = bisquare.refitted(design, residuals, weight)
     z = robust_z(x, weight).clip(-1e6, 1e6)
     curved = with_spline(np.vstack([design, z]), z, weight, n_knots)
 

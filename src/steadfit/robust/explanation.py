@@ -155,7 +155,7 @@ class Explanation:
             "The response is strongly skewed, so the fit follows the typical row and not the mean: "
             f"{name!r} averages {mean:.4g}, and its fitted values "
             f"{mean - self._y_unit * (share @ self._residuals):.4g}. The flagged rows may be its "
-            f"honest tail. For the mean, state a small contamination, such as 0.001{advice}."
+            f"honest tail. For the mean, use contamination=0{advice}."
         )
 
     def _describe(self, name: str, bend: Bend) -> str:
@@ -216,7 +216,7 @@ class Explanation:
                 yield SteadfitWarning(
                     f"In {name!r}, {value:.12g} looks like a code for a missing value: it is in "
                     f"{100 * code.share:.2g}% of the rows, far from the rest, and has flattened "
-                    "the slope. Treat it as missing, or use cells=True."
+                    "the slope. If so, treat it as missing, or use cells=True."
                 )
 
     def _source(self, feature: int, value: float) -> tuple[str, float]:
