@@ -95,8 +95,8 @@ def _rejected_groups(fit: RobustFit, source: RowBlocks, names: Sequence[str]) ->
         )
     if found := list(compress(sparse, is_rejected[len(categories) :])):
         yield SteadfitWarning(
-            f"Most rows share one value of: {listed(found)}. Half or more of the others were "
-            "rejected as outliers, so such a column's slope rests on few rows, and may be wrong."
+            f"One value has most of the weight in: {listed(found)}. Half or more of the other rows "
+            "were rejected as outliers, so such a column's slope rests on few, and may be wrong."
         )
 
 
