@@ -101,3 +101,12 @@ def test_nothing_is_moved_off_the_inputs_device():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit.trace")
+@pytest.mark.parametrize("per", ["row", "batch"])
+def test_a_traced_layer_takes_batches_of_any_size(per):
+    layer, x = L4Shrinkage(1.0, per=per), 3 * normal(8, 2, 3)
+    traced = torch.jit.trace(layer, x[:4])
+    for size in (1, 3, 8):
+        assert_close(traced(x[:size]), layer(x[:size]))

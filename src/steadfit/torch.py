@@ -50,7 +50,9 @@ class L4Shrinkage(torch.nn.Module):
             raise InputError(f"L4Shrinkage needs a floating-point tensor, got {x.dtype}.")
         if x.numel() == 0 or self.threshold == float("inf"):
             return x
-        rows = _widened(x).reshape(len(x) if self.per == "row" and x.ndim > 1 else 1, -1)
+        # No length is read as a number, which a trace would keep for batches of every size.
+        wide = _widened(x)
+        rows = wide.flatten(1) if self.per == "row" and x.ndim > 1 else wide.reshape(1, -1)
         # Fourth powers overflow early, so they are taken in units of the peak. The result does not
         # depend on that unit, which therefore needs no gradient.
         unit = rows.detach().abs().amax(dim=1, keepdim=True).clamp_min(self.threshold)
@@ -60,7 +62,7 @@ class L4Shrinkage(torch.nn.Module):
         # The root's slope is infinite at zero, and would spoil even the branch that is not taken.
         norms = torch.where(is_long, powers, 1.0) ** 0.25
         shrunk = torch.where(is_long, scaled * (self.threshold / norms), rows)
-        return shrunk.reshape(x.shape).to(x.dtype)
+        return shrunk.reshape_as(x).to(x.dtype)
 
     def extra_repr(self) -> str:
         return f"threshold={self.threshold}, per={self.per!r}"

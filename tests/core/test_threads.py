@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from steadfit import RobustRegressor
 from steadfit.core import blocks
-from steadfit.core.threads import map_in_threads
+from steadfit.core.threads import map_in_threads, one_blas_thread
 
 
 def blas_threads():
@@ -53,3 +53,12 @@ def test_a_fit_does_not_depend_on_the_threads(monkeypatch):
         alone = RobustRegressor().fit(X, y)
     assert_array_equal(shared.coef_, alone.coef_)
     assert_array_equal(shared.weights_, alone.weights_)
+
+
+def test_blas_gets_its_threads_back_when_limits_overlap():
+    first, second = (map_in_threads(abs, range(20), 8) for _ in range(2))
+    next(first)
+    with one_blas_thread:
+        list(first)
+        assert (next(second), blas_threads()) == (0, {1})
+    assert blas_threads() == {2}

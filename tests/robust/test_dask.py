@@ -244,3 +244,26 @@ def test_nothing_else_gathers_dask_input(use):
     X, y = da.from_delayed(never, (4, 2), float), da.from_delayed(never, (4,), float)
     with pytest.raises(ValueError, match="is a Dask collection"):
         use(X, y)
+
+
+@pytest.mark.parametrize("labels", [np.random.default_rng(0).permutation(200), np.arange(200) % 7])
+def test_a_pandas_response_is_not_paired_with_rows_that_dask_has_sorted(labels):
+    table = attacked(200).set_axis(labels)
+    parts, whole = dd.from_pandas(table, npartitions=3), fit(table)
+    with pytest.raises(ValueError, match="y has those labels in another order"):
+        RobustRegressor().fit(parts[FEATURES], table.y)
+    with pytest.raises(ValueError, match="sample_weight has those labels in another order"):
+        RobustRegressor().fit(parts[FEATURES], parts.y, table.a.abs())
+    unsorted = dd.from_pandas(table[FEATURES], npartitions=3, sort=False)
+    assert_allclose(RobustRegressor().fit(unsorted, table.y).coef_, whole.coef_, rtol=1e-6)
+
+
+def test_two_models_keep_their_own_results_when_tasks_are_pure():
+    table = attacked(200)
+    with dask.config.set(delayed_pure=True):
+        parts = dd.from_pandas(table, npartitions=2)
+        X = parts[FEATURES]
+        up, down = (RobustRegressor().fit(X, sign * parts.y) for sign in (1, -1))
+        first, second = dask.compute(up.predict(X), down.predict(X))
+    assert_allclose(first, -second, atol=1e-6)
+    assert_allclose(first, fit(table).predict(table[FEATURES]), atol=1e-6)

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,7 @@ from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.sos.program import SolverError
 from steadfit.tables import loading
-from steadfit.tables.analysis import analyze, collecting_warnings, prepare
+from steadfit.tables.analysis import analyze, prepare
 from steadfit.tables.design import Design
 from steadfit.tables.predictor import INTERVALS
 from steadfit.tables.reading import STANDARD_INPUT
@@ -137,7 +138,7 @@ def predict(
         predictor, _ = loading.load(model)
         with files.on_scheduler():
             source = files.open()
-            with collecting_warnings(notes):
+            with _collecting_warnings(notes):
                 if isinstance(source, Source):
                     table: Table = predictor.predict(source, interval, level)
                     notes += source.notes
@@ -187,6 +188,15 @@ def _write(table: Table, path: Path | None, files: Files) -> None:
     else:
         progress = files.progress(20 * table.size > LONG_CELLS)
         write_table(table.reset_index(names="row"), path, progress)
+
+
+@contextmanager
+def _collecting_warnings(notes: list[str]) -> Iterator[None]:
+    """From all threads, Dask's among them: the command has the process to itself."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    notes += dict.fromkeys(str(warning.message) for warning in caught)
 
 
 @contextmanager

@@ -52,6 +52,7 @@ class Aligned:
             is_column = is_compatible and is_frame(X) and is_frame(vector)
             if np.ndim(vector) and (_shuffles(vector) != shuffles or (shuffles and not is_column)):
                 raise InputError(_UNPAIRED.format(name))
+            _check_order(name, X, vector)
             if not is_compatible:
                 lengths = _counted(X, progress) if np.isnan(lengths).any() else lengths
                 vector = _recut(name, vector, lengths)
@@ -85,6 +86,20 @@ def _are_compatible(X: Any, vector: Any) -> bool:
     if is_frame(X) and is_frame(vector) and X.known_divisions and vector.known_divisions:
         return X.divisions == vector.divisions
     return not (np.abs(np.subtract(first, second)) > 0).any()
+
+
+def _check_order(name: str, X: Any, vector: Any) -> None:
+    """Dask sorts a data frame by its index, and a pandas column of that table stays as it was."""
+    if not (isinstance(vector, pd.Series | pd.DataFrame) and is_frame(X) and X.known_divisions):
+        return
+    index = vector.index
+    if index.is_monotonic_increasing or not {X.divisions[0], X.divisions[-1]} <= set(index):
+        return
+    raise InputError(
+        f"X is sorted by its index, as Dask does on loading, and {name} has those labels in "
+        f"another order. Take {name} from the same Dask data frame or, if its rows are already "
+        f"in X's order, give {name}.to_numpy()."
+    )
 
 
 def _shuffles(collection: Any) -> set[str]:

@@ -10,11 +10,11 @@ from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
+from steadfit.core.threads import one_blas_thread
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -65,7 +65,7 @@ class Partitions(Generic[Part]):
         from dask.delayed import delayed
 
         level = leaves = self._tasks(summary)
-        merged = delayed(partial(_merged, merge), name="steadfit-merge", traverse=False)
+        merged = delayed(partial(_merged, merge), name="steadfit-merge", pure=False, traverse=False)
         while len(level) > 1:
             level = [merged(*level[at : at + FAN_IN]) for at in range(0, len(level), FAN_IN)]
         with self._naming_unreadable_parts(), self.progress.counter(label, len(leaves)) as bar:
@@ -108,7 +108,8 @@ class Partitions(Generic[Part]):
         from dask.delayed import delayed
 
         run = partial(_naming_mistakes, partial(_then, self.prepare, function))
-        task = delayed(run, name="steadfit-part", traverse=False)
+        # If the user has made tasks pure, Dask would take two of one name for the same.
+        task = delayed(run, name="steadfit-part", pure=False, traverse=False)
         return list(map(task, self.parts, range(len(self.parts)), self.names))
 
     @contextmanager
@@ -169,7 +170,7 @@ def _compute(total: Any, leaves: Sequence[Any], bar: "tqdm[Any]") -> Any:
     if client is None:
         keys = {leaf.key for leaf in leaves}
         counting = Callback(posttask=lambda key, *_: bar.update(key in keys))
-        with counting, threadpool_limits(1, "blas"):  # Dask's threads already fill the cores.
+        with counting, one_blas_thread:  # Dask's threads already fill the cores.
             return total.compute()
     if bar.disable:
         return total.compute()

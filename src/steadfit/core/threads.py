@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from threading import Lock
 from typing import TypeVar
@@ -12,8 +13,27 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# BLAS's count is the whole process's. Of two fits at once, only one may lower and restore it.
-_TAKING_THREADS = Lock()
+
+class _OneBlasThread:
+    """BLAS's count is the whole process's, so the first in lowers it and the last restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._n_inside, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_inside:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._n_inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._limit.close()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def map_in_threads(
@@ -24,15 +44,12 @@ def map_in_threads(
     BLAS gains little from threads on a narrow matrix, and NumPy's other steps have none. Taking
     BLAS's count obeys OMP_NUM_THREADS, threadpoolctl and the limit that joblib gives its workers.
     """
-    with _TAKING_THREADS:
-        counts = [one["num_threads"] for one in _blas().info()] if most_threads > 1 else []
-        n_threads = min(most_threads, min(counts, default=1))
-        limited = _blas().limit(limits=1) if n_threads > 1 else None
-    if limited is None:
+    counts = [one["num_threads"] for one in _blas().info()] if most_threads > 1 else []
+    if (n_threads := min(most_threads, min(counts, default=1))) <= 1:
         yield from map(function, items)
         return
     pending = deque[Future[Result]]()
-    with limited, ThreadPoolExecutor(n_threads) as pool:
+    with one_blas_thread, ThreadPoolExecutor(n_threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * n_threads:

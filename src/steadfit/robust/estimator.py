@@ -1,6 +1,5 @@
 """The scikit-learn shell of the default estimator."""
 
-import warnings
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from steadfit.core import validation
+from steadfit.core import notices, validation
 from steadfit.core.alignment import Aligned, example_row
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import ArrayBlocks, RowBlocks
@@ -127,7 +126,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         n_terms = dict.fromkeys(names, int(self.powers_.max()))
         words = Vocabulary(dict(zip(names, sample.X.T, strict=True)), names, n_terms=n_terms)
         for finding in Explanation(fit, sample, words).warnings():
-            warnings.warn(finding, stacklevel=2)
+            notices.warn(finding, stacklevel=2)
         return self
 
     def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> RobustFit:
@@ -186,7 +185,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             wrong = partial(wrong_cells, fit.cells)
             self.cell_mask_ = source.per_row("Marking cells", wrong, self.n_features_in_).T > 0
         for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self)), source):
-            warnings.warn(caveat, stacklevel=4)
+            notices.warn(caveat, stacklevel=4)
         return fit
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -1,6 +1,5 @@
 """What the four shrinkage estimators share: one fit, a path of fits, and the search."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from steadfit.core import validation
+from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.progress import Progress
 from steadfit.shrinkage import arguments
@@ -73,7 +72,7 @@ class ShrinkageModel(BaseEstimator, ABC):
         self._describe(problem, setting)
         names = validation.feature_names(self)
         for caveat in (*problem.warnings, *caveats(fitter, setting, fit, {fit.status}, names)):
-            warnings.warn(caveat, stacklevel=3)
+            notices.warn(caveat, stacklevel=3)
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self, "coef_")
@@ -117,7 +116,7 @@ class StatedModel(ShrinkageModel):
         settings = request.settings(problem.family.sample, values[order].tolist())
         path = fit_path(problem.family, options, settings, validation.feature_names(model))
         for caveat in (*problem.warnings, *path.warnings):
-            warnings.warn(caveat, stacklevel=2)
+            notices.warn(caveat, stacklevel=2)
         return path.stacked(order.argsort())
 
 
@@ -148,8 +147,7 @@ class SearchedModel(ShrinkageModel):
         sample, has_classes = problem.family.sample, is_classifier(self)
         n_jobs = arguments.check_jobs(self.n_jobs)
         splits = splits_of(self.cv, sample.X, problem.y, groups, has_classes=has_classes)
-        with warnings.catch_warnings():  # A class may be too rare to appear in every fold.
-            warnings.filterwarnings("ignore", "The least populated class")
+        with notices.ignoring("The least populated class"):  # It need not be in every fold.
             folds = usable_folds(sample, splits, needs_both_classes=has_classes)
         return search(
             problem.family,
@@ -173,4 +171,4 @@ class SearchedModel(ShrinkageModel):
         self.coef_path_, self.intercept_path_ = path.stacked(range(len(found.path)))
         if found.best.alpha > 0 and path.statuses[best] is Status.CONVERGED:
             for caveat in rests_on_the_penalty(family, found.path[-1], path.statuses[-1]):
-                warnings.warn(caveat, stacklevel=3)
+                notices.warn(caveat, stacklevel=3)

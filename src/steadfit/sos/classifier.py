@@ -1,6 +1,5 @@
 """Two classes under nasty noise, by thresholding a robust polynomial regression."""
 
-import warnings
 from inspect import signature
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_regressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from steadfit.core import validation
+from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import LARGEST
 from steadfit.core.errors import InputError, MisfitWarning, TiesWarning
@@ -112,10 +111,11 @@ class RobustPolynomialClassifier(ClassifierMixin, BaseEstimator):
         terms, labels = self._terms(features), 2 * is_second - 1
 
         def attempt(**weights: Floats) -> tuple[float, float, Any]:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", TiesWarning)  # Labels always tie.
-                warnings.simplefilter("ignore", MisfitWarning)  # And they are a step, not a line.
+            with notices.holding() as held:
                 fitted = clone(regressor).fit(terms, labels, **weights)
+            for warning in held:  # Labels always tie, and are a step and not a line.
+                if not isinstance(warning, TiesWarning | MisfitWarning):
+                    notices.warn(warning, stacklevel=3)
             scores = fitted.predict(terms)
             return *_best_threshold(scores[weight > 0], (labels * weight)[weight > 0]), fitted
 

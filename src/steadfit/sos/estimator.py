@@ -1,7 +1,6 @@
 """The scikit-learn shell of sum-of-squares regression."""
 
 import time
-import warnings
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_regressor
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from steadfit.core import validation
+from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import ArrayBlocks, Block
 from steadfit.core.errors import InputError
@@ -167,7 +166,7 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
         terms = monomial_names(powers, validation.feature_names(self))
         rows = ArrayBlocks(data.X, data.y, data.weight, width=len(terms) + 1, progress=Progress())
         for caveat in (*caveats(plane, terms, rows), *proof_caveats(fit, request)):
-            warnings.warn(caveat, stacklevel=2)
+            notices.warn(caveat, stacklevel=2)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.basis import Rows, bulk_weight
 from steadfit.core.blocks import ArrayBlocks, Block
 from steadfit.core.linear_algebra import gram, inverse_root, regress
 from steadfit.core.progress import Progress
+from steadfit.core.threads import one_blas_thread
 from steadfit.robust import ties
 from steadfit.robust.budget import removable_weight
 from steadfit.robust.fit import RobustFit, fit_robust, scale_at
@@ -116,7 +116,7 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
         progress=request.progress,
     )
     # The solvers share out small matrices among their own threads.
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread:
         outcome = minimize(problem, start, settings)
     coef = _with_zeros(survey, problem.allowed(outcome.moments.mean))
     plane = RobustFit(survey, coef, scale_at(survey, coef), "trimmed")

@@ -41,6 +41,8 @@ def scs_solver(program: Program, deadline: float = np.inf) -> Iterator[Iterate]:
         solver.update(c=lowered.cost(margin))
         solution = solver.solve(warm_start=bool(start), **start)
         start, info = {name: solution[name] for name in "xys"}, solution["info"]
+        if info["status_val"] == scs.SIGINT:  # SCS takes the signal for itself while it runs.
+            raise KeyboardInterrupt
         if not all(np.isfinite(vector).all() for vector in start.values()):
             # Unbounded, because of the margin; or too early to tell.
             start, margin = {}, margin / 10

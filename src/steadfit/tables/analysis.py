@@ -4,14 +4,14 @@ import os
 import sys
 import warnings
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import pandas as pd
 
+from steadfit.core import notices
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.core.progress import Progress
 from steadfit.core.validation import check_seed, is_dask
@@ -289,15 +289,14 @@ def analyze(
 ) -> Analysis:
     """Warnings are not raised, but kept in the result. What is ``assumed`` gives a certificate."""
     diagnosis: Diagnosis
-    notes = list[str]()
-    if isinstance(design, StreamedDesign):
-        with collecting_warnings(notes):
+    with notices.holding() as held:
+        if isinstance(design, StreamedDesign):
             diagnosis = diagnose(design, options)
-    else:
-        with collecting_warnings(notes):
+        else:
             outcome = METHODS[method](design, options)
-        progress = Progress(bool(options.get("verbose")))
-        diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
+            progress = Progress(bool(options.get("verbose")))
+            diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
+    notes = list(dict.fromkeys(map(str, held)))
     if diagnosis.outcome.fit is not None:
         outcome, found = explained(diagnosis.outcome, diagnosis.design, *diagnosis.sample)
         diagnosis, notes = replace(diagnosis, outcome=outcome), notes + found
@@ -311,14 +310,6 @@ def analyze(
 def check_method(method: object) -> None:
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"method must be one of {listed(list(METHODS))}; got {method!r}.")
-
-
-@contextmanager
-def collecting_warnings(notes: list[str]) -> Iterator[None]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield
-    notes += dict.fromkeys(str(warning.message) for warning in caught)
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -1,12 +1,11 @@
 """Other fits of the same design, to show beside the chosen one."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from steadfit.core import least_squares
+from steadfit.core import least_squares, notices
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.basis import Basis
 from steadfit.core.polynomial import MAX_TERMS, monomial_powers
@@ -57,8 +56,7 @@ def contamination_path(
     degree = getattr(outcome.estimator, "degree", 1)
     model = RobustRegressor(degree=degree, fit_intercept=design.encoding.has_intercept)
     X, y, path = design.X[rows], design.y[rows], {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # A share that is too small is the point of the picture.
+    with notices.holding():  # A share that is too small is the point of the picture.
         for share in SHARES if len(names) <= MANY_TERMS else FEW_SHARES:
             path[share] = model.set_params(contamination=share).fit(X, y, weight).coef_
     return pd.DataFrame(path, index=names).T

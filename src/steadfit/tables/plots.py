@@ -1,6 +1,5 @@
 """The diagnostic plots. Each is a panel that can be drawn alone or with the others."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -266,7 +265,7 @@ def _lines(axes: Axes, path: pd.DataFrame, diagnosis: Diagnosis) -> None:
     monomials = diagnosis.outcome.curve.polynomial.monomials
     columns = diagnosis.design.X[rows].T
     if not monomials.is_linear:
-        with warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             raw = type(monomials)(monomials.powers, 0 * monomials.center, monomials.unit**0)
             columns = np.nan_to_num(raw.evaluate(columns.T))
     spreads = [spread(column - np.median(column), weight) for column in columns]

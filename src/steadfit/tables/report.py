@@ -2,13 +2,13 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Iterator, Sequence
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from steadfit import __version__
+from steadfit.core import notices
 from steadfit.core.errors import listed
 from steadfit.tables.findings import Findings
 from steadfit.tables.plots import PANEL_INCHES, Panel, panels
@@ -166,9 +166,8 @@ def _image(panel: Panel) -> str:
     stream = io.BytesIO()
     with (
         rc_context({"svg.fonttype": "none", "svg.hashsalt": "steadfit"}),
-        warnings.catch_warnings(),
+        notices.ignoring("Glyph .* missing|Matplotlib currently does not support"),
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(PANEL_INCHES, layout="constrained")
         panel.draw(figure.add_subplot(), panel.title)
         figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
