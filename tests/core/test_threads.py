@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -56,9 +57,10 @@ def test_a_fit_does_not_depend_on_the_threads(monkeypatch):
 
 
 def test_blas_gets_its_threads_back_when_limits_overlap():
-    first, second = (map_in_threads(abs, range(20), 8) for _ in range(2))
-    next(first)
-    with one_blas_thread:
-        list(first)
-        assert (next(second), blas_threads()) == (0, {1})
+    first, second = one_blas_thread(), one_blas_thread()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        other.submit(second.__exit__, None, None, None).result()
     assert blas_threads() == {2}

@@ -170,7 +170,7 @@ def _compute(total: Any, leaves: Sequence[Any], bar: "tqdm[Any]") -> Any:
     if client is None:
         keys = {leaf.key for leaf in leaves}
         counting = Callback(posttask=lambda key, *_: bar.update(key in keys))
-        with counting, one_blas_thread:  # Dask's threads already fill the cores.
+        with counting, one_blas_thread():  # Dask's threads already fill the cores.
             return total.compute()
     if bar.disable:
         return total.compute()

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import TypeVar
@@ -13,27 +13,17 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-
-class _OneBlasThread:
-    """BLAS's count is the whole process's, so the first in lowers it and the last restores it."""
-
-    def __init__(self) -> None:
-        self._lock, self._n_inside, self._limit = Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._n_inside:
-                self._limit.enter_context(_blas().limit(limits=1))
-            self._n_inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._n_inside -= 1
-            if not self._n_inside:
-                self._limit.close()
+_LIMITING = Lock()
 
 
-one_blas_thread = _OneBlasThread()
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's count is the whole process's. Of two fits at once, only one lowers and restores it."""
+    with ExitStack() as stack:
+        if _LIMITING.acquire(blocking=False):
+            stack.callback(_LIMITING.release)
+            stack.enter_context(_blas().limit(limits=1))
+        yield
 
 
 def map_in_threads(
@@ -49,7 +39,7 @@ def map_in_threads(
         yield from map(function, items)
         return
     pending = deque[Future[Result]]()
-    with one_blas_thread, ThreadPoolExecutor(n_threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * n_threads:

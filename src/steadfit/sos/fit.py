@@ -116,7 +116,7 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
         progress=request.progress,
     )
     # The solvers share out small matrices among their own threads.
-    with one_blas_thread:
+    with one_blas_thread():
         outcome = minimize(problem, start, settings)
     coef = _with_zeros(survey, problem.allowed(outcome.moments.mean))
     plane = RobustFit(survey, coef, scale_at(survey, coef), "trimmed")
