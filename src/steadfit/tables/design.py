@@ -66,9 +66,9 @@ def build_design(source: Source, formula: Formula, roles: Roles) -> Design:
     formula = without_absent_columns(formula, usable, notes)
 
     table = _complete_rows(table, source, notes)
-    learnt = learn(formula, Observed(table))
+    learnt = learn(formula, Observed(table, raw=raw))
     if (finite := _finite_rows(learnt, table, source, notes)) is not None:
-        learnt = learn(formula, Observed(table := table[finite]))
+        learnt = learn(formula, Observed(table := table[finite], raw=raw))
     refuse_identifiers(learnt, len(table), source, roles)
     weight = np.ones(len(table)) if roles.weights is None else table[roles.weights].to_numpy()
     check_weights(weight, table.index, roles.weights, source)

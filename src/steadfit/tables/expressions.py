@@ -7,7 +7,7 @@ import operator
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,16 @@ from scipy.interpolate import BSpline, CubicSpline
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.errors import InputError, SteadfitWarning, listed
+from steadfit.tables.cell_types import CellType, is_whole
 from steadfit.tables.columns import is_categorical, level_name
+
+
+def _bitwise(function: np.ufunc, *operands: Any) -> Floats:
+    """NaN where an operand is not a whole number."""
+    values = np.array(np.broadcast_arrays(*operands), dtype=np.float64)
+    is_valid = is_whole(values).all(axis=0)
+    return np.where(is_valid, function(*np.where(is_valid, values, 0).astype(np.int64)), np.nan)
+
 
 _UNARY = (
     "abs sqrt cbrt square exp exp2 expm1 log log2 log10 log1p sin cos tan arctan sinh cosh tanh "
@@ -29,6 +38,9 @@ _BINARY = (
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     **{name: (getattr(np, name), 1) for name in _UNARY.split()},
     **{name: (getattr(np, name), 2) for name in _BINARY.split()},
+    "bitwise_and": (partial(_bitwise, np.bitwise_and), 2),
+    "bitwise_or": (partial(_bitwise, np.bitwise_or), 2),
+    "invert": (partial(_bitwise, np.invert), 1),
     "equal": (operator.eq, 2),
     "not_equal": (operator.ne, 2),
     "clip": (np.clip, 3),
@@ -67,6 +79,8 @@ class Call:
             values = [
                 numbers(one, value) for one, value in zip(self.arguments, values, strict=True)
             ]
+        elif all(isinstance(value, pd.Categorical) for value in values):
+            values = [np.asarray(value, dtype=object) for value in values]
         elif any(isinstance(value, pd.Categorical) for value in values):
             values = [level_name(value) if np.isscalar(value) else value for value in values]
         with np.errstate(all="ignore"):  # Rows that are not finite are dropped, and reported.
@@ -182,12 +196,14 @@ class Categories:
 class PythonCode:
     """Any other expression. formulaic runs it, so it cannot be saved.
 
-    ``is_rowwise`` is False if its value on a row depends on the other rows, as a mean does.
+    ``columns`` and ``types`` are by stand-in name. ``is_rowwise`` is False if its value on a row
+    depends on the other rows, as a mean does.
     """
 
     name: str
     code: str
     columns: Mapping[str, str]
+    types: Mapping[str, CellType]
     variables: Mapping[str, Any]
     state: dict[str, Any]
     is_rowwise: bool = True
@@ -196,7 +212,7 @@ class PythonCode:
         from formulaic.transforms import TRANSFORMS
         from formulaic.utils.stateful_transforms import stateful_eval
 
-        columns = {stand_in: table[name] for stand_in, name in self.columns.items()}
+        columns = {key: self.types[key].restored(table[name]) for key, name in self.columns.items()}
         functions = {name: function for name, (function, _) in FUNCTIONS.items()}
         names = {**functions, **TRANSFORMS, **self.variables, **columns}
         try:
@@ -213,12 +229,15 @@ class PythonCode:
         values = pd.DataFrame(values) if isinstance(values, dict) else values
         if np.ndim(values) not in (1, 2) or len(values) != len(table):
             raise InputError(f"{self.name} must give one value for each row.")
+        # Code that is given integers has no value at a fraction.
+        integers = [name for key, name in self.columns.items() if self.types[key].is_integer]
+        is_valid = np.all([is_whole(table[name].to_numpy()) for name in integers], axis=0)
         if np.ndim(values) == 2:
-            return np.asarray(values, dtype=np.float64).T
-        column = pd.Series(values)
+            return np.where(is_valid, np.asarray(values, dtype=np.float64).T, np.nan)
+        column = pd.Series(values).infer_objects()
         if column.dtype.kind in "biuf":
-            return column.to_numpy(np.float64, na_value=np.nan)
-        return pd.Categorical(column)
+            return np.where(is_valid, column.to_numpy(np.float64, na_value=np.nan), np.nan)
+        return pd.Categorical(column if is_valid.all() else column.where(is_valid))
 
 
 Expression = Column | Constant | Call | Powers | Spline | NaturalSpline | Categories | PythonCode

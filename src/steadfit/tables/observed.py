@@ -1,12 +1,13 @@
 """What a formula's transforms learn from the rows: distributions, categories and combinations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats
+from steadfit.tables.cell_types import CellType
 from steadfit.tables.columns import level_name, sorted_levels
 from steadfit.tables.expressions import Categories, Expression, vector
 
@@ -46,9 +47,13 @@ class Distribution:
 
 @dataclass(frozen=True)
 class Observed:
-    """The complete rows' clean cells."""
+    """The complete rows' clean cells, and the ``raw`` columns that they were made from."""
 
     table: pd.DataFrame
+    raw: pd.DataFrame | None = field(default=None, kw_only=True)
+
+    def cell_type(self, name: str) -> CellType:
+        return CellType.of((self.table if self.raw is None else self.raw)[name], self.table[name])
 
     def numbers(self, argument: Expression) -> Distribution:
         x = vector(argument, self.table)

@@ -5,7 +5,7 @@ The transforms have formulaic's names, arguments and values.
 
 import ast
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from numbers import Integral, Real
@@ -18,6 +18,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import MAX_TERMS
+from steadfit.tables import cell_types, operators
 from steadfit.tables.columns import level_name
 from steadfit.tables.expressions import (
     EXTRAPOLATIONS,
@@ -36,6 +37,7 @@ from steadfit.tables.expressions import (
 )
 from steadfit.tables.formula import Factor
 from steadfit.tables.observed import Distribution, Observed
+from steadfit.tables.operators import NeedsCode
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -45,10 +47,10 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.FloorDiv: "floor_divide",
     ast.Mod: "mod",
     ast.Pow: "power",
-    ast.BitAnd: "logical_and",
-    ast.BitOr: "logical_or",
+    ast.BitAnd: "bitwise_and",
+    ast.BitOr: "bitwise_or",
     ast.USub: "negative",
-    ast.Invert: "logical_not",
+    ast.Invert: "invert",
     ast.Lt: "less",
     ast.LtE: "less_equal",
     ast.Gt: "greater",
@@ -101,10 +103,6 @@ class Grouping:
         return Block(Categories(self.argument, self.levels, coding), names)
 
 
-class _NotListed(Exception):
-    """The syntax needs something that a saved model cannot hold."""
-
-
 class Learner:
     def __init__(self, factor: Factor, observed: Observed, context: Mapping[str, Any]) -> None:
         self._factor, self._observed, self._context = factor, observed, context
@@ -131,10 +129,13 @@ class Learner:
 
     def _expression(self, syntax: ast.expr) -> Expression:
         try:
-            return self._listed(syntax)
-        except _NotListed:
+            return self._saved(syntax)
+        except NeedsCode:
             code = self._code(syntax)
             return replace(code, is_rowwise=_is_rowwise(code, self._table))
+
+    def _saved(self, syntax: ast.expr) -> Expression:
+        return operators.as_logic(self._listed(syntax), self._observed)
 
     def _listed(self, node: ast.expr) -> Expression:
         match node:
@@ -153,16 +154,16 @@ class Learner:
             case ast.UnaryOp(operator, operand):
                 return self._call(_OPERATORS.get(type(operator)), [operand])
             case ast.Call(ast.Name(name)) if self._is_callers(name):
-                raise _NotListed
+                raise NeedsCode
             case ast.Call(ast.Name("I"), [argument], []):
                 return self._listed(argument)
             case ast.Call(ast.Name("center"), [argument], []):
-                return self._scale(self._listed(argument), scale=False)
+                return self._scale(self._saved(argument), scale=False)
             case ast.Call(ast.Name("scale"), [argument, *_]):
-                return self._apply(self._scale, self._listed(argument), node)
+                return self._apply(self._scale, self._saved(argument), node)
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), arguments, []):
                 return self._call(name, arguments)
-        raise _NotListed
+        raise NeedsCode
 
     def _is_callers(self, name: str) -> bool:
         """Whether the caller has put a function of their own in place of the transform ``name``.
@@ -176,7 +177,7 @@ class Learner:
 
     def _call(self, function: str | None, arguments: list[ast.expr]) -> Call:
         if function not in FUNCTIONS:
-            raise _NotListed
+            raise NeedsCode
         if (wanted := FUNCTIONS[function][1]) != len(arguments):
             # NumPy would take one more argument for the place to write its result.
             if len(arguments) > wanted:
@@ -186,14 +187,30 @@ class Learner:
                     + " For another base, use log10 or log2."
                     * (function == "log")
                 )
-            raise _NotListed
-        return Call(function, tuple(map(self._listed, arguments)))
+            raise NeedsCode
+        operands = tuple(map(self._listed, arguments))
+        return operators.call(function, operands, self._observed, self._factor.name)
 
     def _code(self, syntax: ast.expr) -> PythonCode:
         names = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)}
         columns = {key: name for key, name in self._factor.columns.items() if key in names}
         variables = {name: self._context[name] for name in names if name in self._context}
-        return PythonCode(self._factor.name, ast.unparse(syntax), columns, variables, {})
+        types = {
+            key: cell_types.as_used(
+                self._observed.cell_type(name), self._table[name], key, syntax, self._context
+            )
+            for key, name in columns.items()
+        }
+        code = PythonCode(self._factor.name, ast.unparse(syntax), columns, types, variables, {})
+        if cell_types.makes_text(syntax) or not any(one.is_integer for one in types.values()):
+            return code
+        # Integers overflow without a word, so they are floats for any code that can take floats.
+        floats = {key: replace(one, is_integer=False) for key, one in types.items()}
+        try:
+            replace(code, types=floats, state={}).run(self._table)
+        except InputError:
+            return code
+        return replace(code, types=floats)
 
     def _apply(self, transform: Callable[..., Any], argument: Expression, call: ast.Call) -> Any:
         """The other arguments are run once, now, and only what follows from them is kept."""
@@ -307,7 +324,7 @@ class Learner:
         from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
         found = self._observed.levels(argument)
-        ordered = found if levels is None else _listed_levels(levels)
+        ordered = found if levels is None else _listed_levels(levels, found)
         if unlisted := [repr(level) for level in sorted(set(found) - set(ordered))]:
             raise ValueError(f"levels lacks {listed(unlisted)}")
         contrasts = contrasts() if isinstance(contrasts, type) else contrasts
@@ -317,8 +334,11 @@ class Learner:
             coding = np.asarray(contrasts.contrasts, dtype=np.float64)
             if coding.ndim != 2 or not np.isfinite(coding).all():
                 raise ValueError("contrasts must be a matrix of numbers, or such as contr.sum")
-        if isinstance(base := getattr(contrasts, "base", None), Real):
-            contrasts = type(contrasts)(base=level_name(base))
+        if (
+            isinstance(contrasts, TreatmentContrasts)
+            and contrasts.base is not TreatmentContrasts().base
+        ):
+            contrasts = type(contrasts)(base=_level(contrasts.base, ordered))
         return Grouping(self._factor.name, argument, tuple(dict.fromkeys(ordered)), contrasts)
 
     def _numbered(self, expression: Expression, numbers: range) -> Block:
@@ -330,11 +350,24 @@ class Learner:
         return int(value)
 
 
-def _listed_levels(levels: Any) -> list[str]:
+def _level(value: Any, levels: Collection[str]) -> str:
+    """The one of the ``levels`` that the user means by ``value``.
+
+    A comparison's levels are named 0 and 1, and True equals 1, as 7 equals a file's code 007.
+    """
+    if (name := level_name(value)) in levels:
+        return name
+    wanted = cell_types.value_of(name)
+    equal = [level for level in levels if cell_types.value_of(level) == wanted]
+    return equal[0] if len(equal) == 1 else name
+
+
+def _listed_levels(levels: Any, found: Collection[str]) -> list[str]:
     most = MAX_TERMS + 1  # The first has no dummy.
-    if len(names := list(map(level_name, islice(levels, most + 1)))) > most:
+    if len(names := list(islice(levels, most + 1))) > most:
         raise ValueError(f"levels lists more categories than the limit, {most:,}")
-    return names
+    known = set(found)
+    return [_level(name, known) for name in names]
 
 
 def _knots(x: Distribution, n_inner: int | None, inner: Any, low: Any, high: Any) -> Floats:

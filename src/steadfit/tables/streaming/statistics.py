@@ -2,16 +2,18 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.core.partitions import Partitions
 from steadfit.core.polynomial import MAX_TERMS
-from steadfit.tables.columns import sorted_levels
+from steadfit.tables.cell_types import CellType
+from steadfit.tables.columns import level_name, sorted_levels
 from steadfit.tables.expressions import Categories, Column, Expression, described
 from steadfit.tables.observed import Distribution, Observed
 from steadfit.tables.streaming.pieces import Piece
@@ -22,6 +24,13 @@ class StreamedObserved(Observed):
     """``table`` is a sample of the ``pieces``, and its columns have all of their categories."""
 
     pieces: Partitions[Piece]
+    _types: dict[str, CellType] = field(default_factory=dict, init=False)
+
+    def cell_type(self, name: str) -> CellType:
+        if not self._types:
+            summary = partial(_cell_types, list(self.table.columns))
+            self._types.update(self.pieces.summarize("Reading types", summary, _both) or {})
+        return self._types[name]
 
     def numbers(self, argument: Expression) -> Distribution:
         """Two points for each gap between the sample's values, with the gap's mean and variance.
@@ -47,6 +56,12 @@ class StreamedObserved(Observed):
         if isinstance(argument, Column) and self.table[argument.name].dtype == "category":
             return self.table[argument.name].cat.categories.tolist()
         found = self.pieces.summarize("Listing categories", partial(_levels, argument), _union)
+        values = argument.evaluate(self.table)
+        order = list(
+            map(level_name, values.categories if isinstance(values, pd.Categorical) else ())
+        )
+        if found and found <= set(order):
+            return [level for level in order if level in found]
         return sorted_levels(found or ())
 
     def combinations(self, factors: Sequence[Categories]) -> set[tuple[int, ...]]:
@@ -82,6 +97,16 @@ def _bins(argument: Expression, edges: Floats, piece: Piece, number: int) -> _Bi
         gap = x - _anchors(edges)[place]
         sums = [np.bincount(place, one, 2 * len(edges) + 1) for one in (None, gap, gap * gap)]
     return _Bins(np.array(sums), x[0], x[-1])
+
+
+def _cell_types(names: Sequence[str], piece: Piece, number: int) -> dict[str, CellType] | None:
+    if not len(piece.cells.table):
+        return None
+    return {name: CellType.of(piece.raw[name], piece.cleaned[name]) for name in names}
+
+
+def _both(first: dict[str, CellType], second: dict[str, CellType]) -> dict[str, CellType]:
+    return {name: first[name].plus(second[name]) for name in first}
 
 
 def _levels(argument: Expression, piece: Piece, number: int) -> set[str] | None:
