@@ -24,6 +24,7 @@ from steadfit.tables.design import Design, build_design
 from steadfit.tables.findings import Findings, gather
 from steadfit.tables.formula import Formula, parse
 from steadfit.tables.methods import METHODS
+from steadfit.tables.methods.redundancy import relations_of
 from steadfit.tables.methods.robust import explained
 from steadfit.tables.predictor import Predictor
 from steadfit.tables.rows import Diagnosis
@@ -304,7 +305,8 @@ def analyze(
         certified = with_certificate(diagnosis.outcome, diagnosis.certificate(**assumed))
         diagnosis = replace(diagnosis, outcome=certified)
     findings = gather(method, diagnosis, diagnosis.design.notes + notes)
-    return Analysis(diagnosis.predictor, findings, diagnosis)
+    relations = relations_of(diagnosis.design, diagnosis.outcome)
+    return Analysis(replace(diagnosis.predictor, relations=relations), findings, diagnosis)
 
 
 def check_method(method: object) -> None:

@@ -66,9 +66,9 @@ def build_design(source: Source, formula: Formula, roles: Roles) -> Design:
     formula = without_absent_columns(formula, usable, notes)
 
     table = _complete_rows(table, source, notes)
-    learnt = learn(formula, Observed(table, raw=raw))
+    learnt = learn(formula, observed := _observed(table, raw, roles))
     if (finite := _finite_rows(learnt, table, source, notes)) is not None:
-        learnt = learn(formula, Observed(table := table[finite], raw=raw))
+        learnt = learn(formula, observed := _observed(table := table[finite], raw, roles))
     refuse_identifiers(learnt, len(table), source, roles)
     weight = np.ones(len(table)) if roles.weights is None else table[roles.weights].to_numpy()
     check_weights(weight, table.index, roles.weights, source)
@@ -76,7 +76,7 @@ def build_design(source: Source, formula: Formula, roles: Roles) -> Design:
     are_counts = bool((weight == weight.round()).all())
     totals = Totals(len(table), len(raw) - len(table), float(weight.sum()), are_counts)
     response = learnt.pop(formula.target)
-    empty = without_rows(formula, response, learnt, Observed(table), source, roles, totals)
+    empty = without_rows(formula, response, learnt, observed, source, roles, totals)
 
     notes += lone_levels(empty.encoding, partial(_lone, table, source)) + source.notes
     unused = name_columns(raw.drop(columns=table.columns))
@@ -140,6 +140,11 @@ def without_absent_columns(formula: Formula, usable: Collection[str], notes: lis
         problem = f"There is no column to predict {formula.target.name!r} from."
         raise InputError(" ".join([problem, *notes]))
     return replace(formula, terms=terms)
+
+
+def _observed(table: pd.DataFrame, raw: pd.DataFrame, roles: Roles) -> Observed:
+    has_zero = roles.weights is not None and not table[roles.weights].all()
+    return Observed(table, raw=raw, weights=roles.weights if has_zero else None)
 
 
 def _complete_rows(table: pd.DataFrame, source: Source, notes: list[str]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.tables.columns import kind_of
@@ -40,7 +40,7 @@ class Feature:
 @dataclass(frozen=True)
 class Crossing:
     """The places of the categorical ``factors`` of one term, and the combinations of the places of
-    their levels that no fitted row has."""
+    their levels that no row of positive weight has."""
 
     factors: tuple[int, ...]
     unseen: tuple[tuple[int, ...], ...]
@@ -101,20 +101,20 @@ class Encoding:
                     column *= other
         return matrix.T
 
-    def unseen_combinations(self, table: pd.DataFrame) -> list[str]:
-        """Those in the ``table`` whose categories were each fitted, but never together."""
-        found = []
+    def unseen_combinations(self, table: pd.DataFrame) -> tuple[Mask, list[str]]:
+        """The rows with known categories that no fitted row combines, and those in words."""
+        rows, found = np.zeros(len(table), dtype=bool), []
         for crossing in self.crossings:
             factors = [cast(Categories, self.factors[place]) for place in crossing.factors]
-            for places in sorted(
-                Observed(table).combinations(factors).intersection(crossing.unseen)
-            ):
+            cells = pd.MultiIndex.from_arrays([factor.places(table) for factor in factors])
+            rows |= (is_unseen := cells.isin(crossing.unseen))
+            for places in sorted(cells[is_unseen].unique()):
                 names = (
                     f"{listed(columns_in(factor))}={factor.levels[place]!r}"
                     for factor, place in zip(factors, places, strict=True)
                 )
                 found.append(" with ".join(names))
-        return list(dict.fromkeys(found))
+        return rows, list(dict.fromkeys(found))
 
 
 def encode(
@@ -154,11 +154,11 @@ def encode(
 def _crossings(
     factors: Sequence[Expression], features: Sequence[Feature], observed: Observed
 ) -> tuple[Crossing, ...]:
-    """The interactions of categories that have an empty cell."""
+    """The interactions of categories that have an empty cell, and levels that have no weight."""
     groupings = {place: one for place, one in enumerate(factors) if isinstance(one, Categories)}
     crossed = (tuple(place for place, _ in one.parts if place in groupings) for one in features)
-    crossings = []
-    for places in dict.fromkeys(places for places in crossed if len(places) > 1):
+    crossings, least = [], 2 if observed.weights is None else 1
+    for places in dict.fromkeys(places for places in crossed if len(places) >= least):
         seen = observed.combinations([groupings[place] for place in places])
         cells = product(*(range(len(groupings[place].levels)) for place in places))
         if unseen := tuple(cell for cell in cells if cell not in seen):

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from steadfit.tables.encoding import Crossing, Encoding, Feature
 from steadfit.tables.expressions import Expression
 from steadfit.tables.findings import Findings
 from steadfit.tables.predictor import INVERSE_LINKS, Curve, Predictor
+from steadfit.tables.relations import Relations
 from steadfit.tables.saving import FORMAT, FORMAT_VERSION
 from steadfit.tables.summary import Summary
 
@@ -45,10 +47,12 @@ def load(path: str | os.PathLike[str]) -> tuple[Predictor, Findings]:
         if document["format_version"] == 1 and document["curve"]["uncertainty"] is not None:
             document["curve"]["uncertainty"] |= EQUAL_NOISE
         curve = _curve(document["curve"], len(encoding.features))
+    with _checking(path, "relations"):
+        relations = _relations(document.get("relations"), curve.polynomial)
     with _checking(path, "findings"):
         findings = _findings(document["findings"])
         str(Summary(findings))  # So that a damaged table fails here, and not when it is shown.
-    return Predictor(encoding, curve), findings
+    return Predictor(encoding, curve, relations), findings
 
 
 @contextmanager
@@ -143,7 +147,7 @@ def _factors(saved: Any) -> Iterator[Expression]:
 
 def _crossing(saved: Any, factors: tuple[Expression, ...]) -> Crossing:
     places = tuple(_place(place, len(factors)) for place in saved["factors"])
-    _require(len(places) > 1, "a crossing")
+    _require(len(places) > 0, "a crossing")
     sizes = [len(_typed(factors[place], expressions.Categories).levels) for place in places]
     unseen = tuple(tuple(starmap(_place, zip(one, sizes, strict=True))) for one in saved["unseen"])
     return Crossing(places, unseen)
@@ -188,10 +192,7 @@ def _expression(saved: Any, depth: int = 0) -> Expression:
         case "categories":
             levels = tuple(_typed(level, str) for level in saved["levels"])
             _require(max(len(levels), len(saved["coding"])) <= MAX_TERMS + 1, "a list of levels")
-            coding = np.zeros((len(saved["coding"]), len(levels)))
-            for row, nonzero in zip(coding, saved["coding"], strict=True):
-                for place, value in nonzero:
-                    row[_place(place, len(levels))] = _array(value)
+            coding = _from_nonzero(saved["coding"], len(levels))
             return expressions.Categories(_argument(saved["argument"]), levels, coding)
     raise InputError(f"{str(saved['type'])[:40]!r} is not a kind of expression")
 
@@ -221,6 +222,20 @@ def _curve(saved: Any, n_features: int) -> Curve:
         (low, high),
         None if saved["uncertainty"] is None else _uncertainty(saved["uncertainty"], n_terms),
     )
+
+
+def _relations(saved: Any, polynomial: Polynomial) -> Relations | None:
+    if saved is None:
+        return None
+    n_features, width = len(polynomial.monomials.center), len(polynomial.coef) + 1
+    _require(len(saved["combinations"]) <= width <= MAX_TERMS + 1, "the number of relations")
+    monomials = replace(
+        polynomial.monomials,
+        center=_array(saved["center"], n_features),
+        unit=_array(saved["unit"], n_features, positive=True),
+    )
+    combinations = _from_nonzero(saved["combinations"], width)
+    return Relations(monomials, combinations, _array(saved["tolerances"], len(combinations)))
 
 
 def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:
@@ -280,6 +295,14 @@ def _knots(saved: Any) -> Floats:
     _require(len(knots) >= 2 and knots[0] < knots[-1], "a spline's knots")
     _require((np.diff(knots) >= 0).all(), "a spline's knots")
     return knots
+
+
+def _from_nonzero(saved: Any, width: int) -> Floats:
+    matrix = np.zeros((len(saved), width))
+    for row, nonzero in zip(matrix, saved, strict=True):
+        for place, value in nonzero:
+            row[_place(place, width)] = _array(value)
+    return matrix
 
 
 def _array(saved: Any, *shape: int, positive: bool = False) -> Floats:

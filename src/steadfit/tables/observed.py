@@ -47,10 +47,14 @@ class Distribution:
 
 @dataclass(frozen=True)
 class Observed:
-    """The complete rows' clean cells, and the ``raw`` columns that they were made from."""
+    """The complete rows' clean cells, and the ``raw`` columns that they were made from.
+
+    ``weights`` names the column of weights if any of them is 0.
+    """
 
     table: pd.DataFrame
     raw: pd.DataFrame | None = field(default=None, kw_only=True)
+    weights: str | None = field(default=None, kw_only=True)
 
     def cell_type(self, name: str) -> CellType:
         return CellType.of((self.table if self.raw is None else self.raw)[name], self.table[name])
@@ -68,6 +72,8 @@ class Observed:
         return sorted_levels({level_name(value) for value in values.dropna().unique()})
 
     def combinations(self, factors: Sequence[Categories]) -> set[tuple[int, ...]]:
-        """The places of the levels that occur together."""
+        """The places of the levels that occur together in a row of positive weight."""
         places = pd.DataFrame(np.column_stack([factor.places(self.table) for factor in factors]))
+        if self.weights is not None:
+            places = places[self.table[self.weights].to_numpy() > 0]
         return set(places.drop_duplicates().itertuples(index=False, name=None))

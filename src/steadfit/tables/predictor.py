@@ -2,13 +2,14 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from itertools import compress
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import block_rows
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.core.polynomial import Polynomial
@@ -16,6 +17,7 @@ from steadfit.inference.intervals import Uncertainty
 from steadfit.tables import columns
 from steadfit.tables.encoding import Encoding
 from steadfit.tables.expressions import Categories, Column
+from steadfit.tables.relations import Relations
 from steadfit.tables.source import Source
 
 INTERVALS = ("confidence", "prediction")
@@ -52,6 +54,7 @@ class Curve:
 class Predictor:
     encoding: Encoding
     curve: Curve
+    relations: Relations | None = None
 
     def predict(self, source: Source, interval: str | None, level: float) -> pd.DataFrame:
         """The column fit, and lower and upper for an ``interval``. An incomplete row has NaN."""
@@ -64,16 +67,13 @@ class Predictor:
         self, source: Source, interval: str | None, level: float
     ) -> tuple[pd.DataFrame, list[str]]:
         self.check(interval, level)
-        table, notes = self._inputs(source), []
+        table = self._inputs(source)
         is_known = table.notna().all(axis=1).to_numpy(copy=True)
         complete = table if is_known.all() else table[is_known]
         X = self.encoding.matrix(complete)
-        if unseen := self.encoding.unseen_combinations(complete):
-            notes.append(
-                f"The fit never saw {listed(unseen)}. It has no estimate of that interaction, so "
-                "the predictions for such rows, and their intervals, are not supported by data."
-            )
-        is_known[is_known] = is_finite = np.isfinite(X).all(axis=1)
+        is_finite = np.isfinite(X).all(axis=1)
+        notes = self._unsupported(complete, X, is_finite, source)
+        is_known[is_known] = is_finite
         names = ["fit", "lower", "upper"] if interval else ["fit"]
         values = np.full((len(names), len(table)), np.nan)
         values[:, is_known] = self.curve.evaluate(
@@ -102,6 +102,32 @@ class Predictor:
                 f"{names[0]} depends on the other rows of its table, so new rows cannot be "
                 "encoded as the fitted ones were. Use center or scale, or make it a column."
             )
+
+    def _unsupported(
+        self, table: pd.DataFrame, X: Floats, is_finite: Mask, source: Source
+    ) -> list[str]:
+        """Notes on the rows whose mean the fitted rows do not determine."""
+        is_unseen, unseen = self.encoding.unseen_combinations(table)
+        notes = []
+        if unseen:
+            notes.append(
+                f"The fit never saw {listed(unseen)}. It has no estimate for such rows, so "
+                "their predictions and intervals are not supported by data."
+            )
+        if self.relations is None:
+            return notes
+        is_open = is_finite & ~is_unseen
+        is_broken, is_tied = self.relations.broken(X if is_open.all() else X[is_open])
+        if is_broken.any():
+            sources = compress(self.encoding.sources, is_tied)
+            names = dict.fromkeys(repr(name) for own in sources for name in own)
+            notes.append(
+                f"The fit cannot estimate {source.rows(table.index[is_open][is_broken])}. Its "
+                f"columns from {listed(list(names))} were redundant, by a relation that held in "
+                "every fitted row and does not hold there, so those predictions and intervals "
+                "are not supported by data."
+            )
+        return notes
 
     def _inputs(self, source: Source) -> pd.DataFrame:
         kinds = {source.require(name): kind for name, kind in self.encoding.inputs.items()}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.tables.encoding import Encoding
 from steadfit.tables.expressions import (
@@ -24,6 +25,7 @@ from steadfit.tables.expressions import (
 )
 from steadfit.tables.findings import Findings
 from steadfit.tables.predictor import Curve, Predictor
+from steadfit.tables.relations import Relations
 from steadfit.tables.writing import replacing
 
 FORMAT = "steadfit model"
@@ -39,6 +41,7 @@ def save(predictor: Predictor, findings: Findings, path: str | os.PathLike[str])
         "steadfit_version": __version__,
         "encoding": describe_encoding(predictor.encoding),
         "curve": _curve(predictor.curve),
+        "relations": predictor.relations and _relations(predictor.relations),
         "findings": {one.name: getattr(findings, one.name) for one in fields(findings)},
     }
     text = json.dumps(as_json_value(document), indent=1, allow_nan=False)
@@ -85,8 +88,7 @@ def _expression(expression: Expression) -> dict[str, Any]:
         case NaturalSpline(_, knots, first):
             own = {"type": "natural_spline", "knots": knots, "first": first}
         case Categories(_, levels, coding):
-            nonzero = [[[place, row[place]] for place in np.flatnonzero(row)] for row in coding]
-            own = {"type": "categories", "levels": levels, "coding": nonzero}
+            own = {"type": "categories", "levels": levels, "coding": _nonzero(coding)}
         case PythonCode(name):
             raise InputError(
                 f"This model cannot be saved: {name} needs Python code to be run, and a saved "
@@ -126,6 +128,19 @@ def _curve(curve: Curve) -> dict[str, Any]:
             "noise_least_factor": uncertainty.shape.least,
         },
     }
+
+
+def _relations(relations: Relations) -> dict[str, Any]:
+    return {
+        "center": relations.monomials.center,
+        "unit": relations.monomials.unit,
+        "combinations": _nonzero(relations.combinations),
+        "tolerances": relations.tolerances,
+    }
+
+
+def _nonzero(matrix: Floats) -> list[list[list[Any]]]:
+    return [[[place, row[place]] for place in np.flatnonzero(row)] for row in matrix]
 
 
 def as_json_value(value: Any) -> Any:

@@ -327,6 +327,8 @@ class Learner:
         ordered = found if levels is None else _listed_levels(levels, found)
         if unlisted := [repr(level) for level in sorted(set(found) - set(ordered))]:
             raise ValueError(f"levels lacks {listed(unlisted)}")
+        if contrasts is None and levels is None:
+            contrasts = TreatmentContrasts(*self._weighted_baseline(argument, ordered))
         contrasts = contrasts() if isinstance(contrasts, type) else contrasts
         if not isinstance(contrasts, Contrasts):
             contrasts = TreatmentContrasts() if contrasts is None else CustomContrasts(contrasts)
@@ -340,6 +342,14 @@ class Learner:
         ):
             contrasts = type(contrasts)(base=_level(contrasts.base, ordered))
         return Grouping(self._factor.name, argument, tuple(dict.fromkeys(ordered)), contrasts)
+
+    def _weighted_baseline(self, argument: Expression, levels: Sequence[str]) -> list[str]:
+        """The first level that has weight, if some row has none: any other is no baseline."""
+        if self._observed.weights is None:
+            return []
+        factor = Categories(argument, tuple(levels), np.empty((0, len(levels))))
+        seen = sorted(place for (place,) in self._observed.combinations([factor]) if place >= 0)
+        return [levels[place] for place in seen[:1]]
 
     def _numbered(self, expression: Expression, numbers: range) -> Block:
         return Block(expression, [f"{self._factor.name}[{number}]" for number in numbers])

@@ -168,7 +168,8 @@ def _observed(sources: Partitions[Source], plan: Plan, found: Scan) -> StreamedO
     design.check_any_weight(found.total_weight, plan.weights)
     assert found.sample is not None
     sample = _with_levels(found.sample.cells.table[list(plan.readings)], _levels(found, plan))
-    return StreamedObserved(sample.reset_index(drop=True), sources.map(plan.piece))
+    weights = plan.weights if found.n_weighted < found.n_kept else None
+    return StreamedObserved(sample.reset_index(drop=True), sources.map(plan.piece), weights=weights)
 
 
 def _levels(found: Scan, plan: Plan) -> dict[str, list[str]]:

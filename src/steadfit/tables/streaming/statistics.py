@@ -65,7 +65,7 @@ class StreamedObserved(Observed):
         return sorted_levels(found or ())
 
     def combinations(self, factors: Sequence[Categories]) -> set[tuple[int, ...]]:
-        summary = partial(_combinations, factors)
+        summary = partial(_combinations, factors, self.weights)
         return self.pieces.summarize("Crossing categories", summary, operator.or_) or set()
 
 
@@ -121,6 +121,7 @@ def _union(first: set[str], second: set[str]) -> set[str]:
 
 
 def _combinations(
-    factors: Sequence[Categories], piece: Piece, number: int
+    factors: Sequence[Categories], weights: str | None, piece: Piece, number: int
 ) -> set[tuple[int, ...]] | None:
-    return Observed(piece.cells.table).combinations(factors) if len(piece.cells.table) else None
+    table = piece.cells.table
+    return Observed(table, weights=weights).combinations(factors) if len(table) else None
