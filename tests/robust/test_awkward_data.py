@@ -9,6 +9,10 @@ from sklearn.linear_model import LinearRegression
 
 from steadfit import RobustRegressor, SteadfitWarning
 
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::steadfit.core.errors.CautionWarning", "ignore::steadfit.core.errors.MisfitWarning"
+)
+
 
 @pytest.fixture
 def rng():
@@ -197,7 +201,7 @@ def test_a_slope_for_each_small_category(seed):
 
 @pytest.mark.parametrize("n_bad", [250, 400])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_pile_of_bad_rows_among_integers(n_bad, seed):
+def test_copies_of_a_bad_row_among_integers(n_bad, seed):
     rng = np.random.default_rng(seed)
     x = rng.integers(5, size=1000)
     y = np.round(3 * x + 2 * rng.normal(size=1000))

@@ -2,7 +2,8 @@
 
 If at most that share of the rows is corrupt, least squares on the clean rows is least squares
 without some such share. A robust fit that no such removal reaches has discarded honest rows, such
-as the long tail of skewed noise, and gives way to least squares without the worst rows.
+as the long tail of skewed noise, and gives way to least squares without the worst rows. The
+rule is our own.
 """
 
 import operator
@@ -64,15 +65,15 @@ def _histogram(block: Block, robust: Solution) -> Floats:
 
 
 def _is_reachable(survey: Survey, robust: Solution, trimmed: Floats, share: float) -> bool:
-    """Whether removing a ``share`` of the rows can cancel the pull from ``robust`` to ``trimmed``.
+    """Whether removing a ``share`` of the rows can cancel the gradient towards ``trimmed``.
 
-    Row i pulls by r_i x_i'(trimmed - robust). Far rows go first, and then the strongest pulls.
+    Row i's score is r_i x_i'(trimmed - robust). Far rows go first, and then the largest scores.
     """
     sample = survey.sample
     residuals = survey.rows.residuals(robust.coef)
-    pull = residuals * ((trimmed - robust.coef) @ survey.columns)
+    score = residuals * ((trimmed - robust.coef) @ survey.columns)
     is_far = np.abs(residuals) > EFFICIENT_CUTOFF * robust.scale
-    order = np.lexsort([-np.where(is_far, np.abs(residuals), pull), ~is_far])
+    order = np.lexsort([-np.where(is_far, np.abs(residuals), score), ~is_far])
     weight = sample.weight[order]
     remaining = (weight.cumsum() - share * weight.sum() * (1 + 1e-9)).clip(0, weight)
-    return bool(remaining @ pull[order] <= 0)
+    return bool(remaining @ score[order] <= 0)

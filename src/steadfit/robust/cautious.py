@@ -1,7 +1,8 @@
 """The cautious fit: it gives up efficiency to ignore the regions where bad rows could hide.
 
-It is a Mallows-type estimator whose leverage weights are aimed by the residuals, which is our own
-step. A row's weight depends on its features alone, so in a linear model it costs only variance.
+It is a Mallows-type GM-estimator (Maronna et al., *Robust Statistics*, chapter 5). Aiming its
+leverage weights by the residuals is our own step. A row's weight depends on its features alone, so
+in a linear model it costs only variance.
 """
 
 from dataclasses import dataclass, replace
@@ -69,8 +70,7 @@ def screened_fit(efficient: Regression, start: Fit) -> CautiousFit:
     regression = replace(efficient, cutoff=SCREENED_CUTOFF, leverage_weight=bounded)
     # The start saw only some of the rows, and its error would pass for dependence.
     state = CautiousFit(regression.solve(start, 0.05, 2), regression, (), None)
-    # Rows this far out have lost all weight already, and would hide the directions that matter.
-    unscreened = sample.weight * (_nearness(sample.design) > 0.03)
+    unscreened = sample.weight
     for _ in range(MAX_DIRECTIONS):
         state, evidence = _add_screen(state, unscreened)
         if evidence < CLEAR_EVIDENCE or not state.screens:
@@ -98,16 +98,15 @@ def _add_screen(before: CautiousFit, unscreened: Floats) -> tuple[CautiousFit, f
     comparison with the efficient fit has more power than the table.
     """
     sample, state, earlier = before.regression.sample, before, before.screens or ()
-    suspect, evidence, last_weight = None, 0.0, np.ones(len(unscreened))
+    evidence, last_weight = 0.0, np.ones(len(unscreened))
     settled = max(0.05, np.sqrt(sample.rank / sample.weight.sum()))
-    for _ in range(MAX_ROUNDS):
+    for count in range(MAX_ROUNDS):
         residuals = state.regression.standardized(state.fit)
         weight = unscreened * (np.abs(residuals) < bisquare.EFFICIENT_CUTOFF)
         if weight.sum() <= 2 * sample.rank:
             break
-        is_first_round = suspect is None
-        suspect = most_suspect(sample.design, residuals.clip(-10, 10), weight, suspect)
-        if suspect is None or (earlier and is_first_round and suspect.evidence < CLEAR_EVIDENCE):
+        suspect = most_suspect(sample.design, residuals.clip(-10, 10), weight)
+        if suspect is None or (earlier and count == 0 and suspect.evidence < CLEAR_EVIDENCE):
             break
         # Find the middle of the projection among rows that fit and were let through a round ago.
         core = weight * bisquare.weights(residuals / 3.5) * last_weight**0.25

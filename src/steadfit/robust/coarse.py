@@ -32,7 +32,7 @@ def exact_within_budget(
     sampling_error = (
         0 if survey.drawn.is_complete else 4 * np.sqrt(share / len(survey.drawn.rows.y))
     )
-    # Counting each distinct row once disarms a pile of copies.
+    # Counting each distinct row once disarms a heavily duplicated row.
     for weight in (sample.weight, np.ones(len(sample.y))):
         coef = _fewest_misses(sample, weight * survey.bulk, half_step) @ survey.basis.whitener
         exact = ties.is_exact(survey, coef, survey.rows)
@@ -48,8 +48,8 @@ def _fewest_misses(sample: Sample, weight: Floats, half_step: float) -> Floats:
     coef = np.zeros(sample.rank)
     for power, smoothing in SCHEDULE:
         residuals = sample.residuals(coef)
-        pull = weight * np.maximum(np.abs(residuals) / (smoothing * half_step), 1) ** -power
-        coef = coef + regress(sample.design, residuals, pull)
+        size = np.maximum(np.abs(residuals) / (smoothing * half_step), 1)
+        coef = coef + regress(sample.design, residuals, weight * size**-power)
     for _ in range(2):  # The second step removes the first one's rounding error.
         residuals = sample.residuals(coef)
         coef = coef + regress(

@@ -1,7 +1,9 @@
 """Finding the direction along which the residuals depend most on the features.
 
 Under the true fit, clean residuals look alike wherever the features lie. Rows that move a fit break
-that: they sit to one side along some direction, with residuals of their own.
+that: they sit to one side along some direction, with residuals of their own. The search is
+our own. Its first directions are those of Li's sliced inverse regression, and of Cook and
+Weisberg's sliced average variance estimation.
 """
 
 from dataclasses import dataclass
@@ -29,9 +31,7 @@ class Suspect:
     evidence: float
 
 
-def most_suspect(
-    design: Floats, residuals: Floats, weight: Floats, previous: Suspect | None = None
-) -> Suspect | None:
+def most_suspect(design: Floats, residuals: Floats, weight: Floats) -> Suspect | None:
     """Search for the projection with the largest dependence; None if the rows do not vary."""
     transform, mean = whitening(design, weight)
     if not len(transform):
@@ -48,8 +48,6 @@ def most_suspect(
         return max(tried, key=lambda pair: np.float32(pair[1].dependence))
 
     leads = _moment_directions(points, bands)
-    if previous is not None:
-        leads.append(points @ (weight * previous.table.projection))
     unit, table = best_of(leads)
     for _ in range(MAX_REFINEMENTS):
         sharper, its_table = best_of(_towards_surplus(points, table))
@@ -85,31 +83,26 @@ def _far_group(points: Floats, weight: Floats, leads: list[Floats]) -> Floats | 
 
 
 def _moment_directions(points: Floats, bands: Bands) -> list[Floats]:
-    """Where the bands differ in mean or in covariance, and where the kurtosis is largest.
-
-    The first two are the directions of sliced inverse regression and of sliced average variance
-    estimation. Each is taken over all bands together, and in the band where it is strongest.
-    """
+    """Where the bands differ most in covariance and in mean, and the mean that is farthest out."""
     dimension, weight = len(points), bands.weight
-    length = np.square(points).sum(axis=0)
     # Heavy tails would otherwise let single rows decide every covariance.
-    tamed = weight * (2 * dimension + 4) / np.maximum(length, 2 * dimension + 4)
-    overall = gram(points, tamed) / weight.sum()
-    means, pooled, strongest = [], np.zeros_like(overall), np.zeros_like(overall)
+    radius = 2 * dimension + 4
+    bounded = weight * radius / np.maximum(np.square(points).sum(axis=0), radius)
+    overall = gram(points, bounded) / weight.sum()
+    means, contrasts = [], np.zeros_like(overall)
     for band in range(bands.count):
         rows = np.flatnonzero((bands.band == band) & (weight > 0))
         if not len(rows):
             continue
         members, size = points.take(rows, axis=1), weight[rows].sum()
         means.append(members @ weight[rows] / np.sqrt(size))
-        contrast = (gram(members, tamed[rows]) / size - overall) * np.sqrt(size)
+        contrast = gram(members, bounded[rows]) / size - overall
         if dimension > 2:  # A band that is narrower in all directions points to none of them.
             contrast -= np.eye(dimension) * contrast.trace() / dimension
-        pooled += contrast @ contrast
-        strongest = max(strongest, contrast, key=lambda matrix: np.square(matrix).sum())
+        contrasts += size * contrast @ contrast
     shifts = np.array(means)
-    matrices = np.array([pooled, strongest, shifts.T @ shifts, gram(points, weight * length)])
-    return [*np.linalg.eigh(matrices)[1][:, :, -1], shifts[np.square(shifts).sum(axis=1).argmax()]]
+    largest = np.linalg.eigh([contrasts, shifts.T @ shifts])[1][:, :, -1]
+    return [*largest, shifts[np.square(shifts).sum(axis=1).argmax()]]
 
 
 def _towards_surplus(points: Floats, table: SlabTable) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""Whether the rows that a fit keeps are straight."""
+"""Whether the rows that a fit keeps are straight: a robust score (Lagrange multiplier) test."""
 
 import numpy as np
 

@@ -1,17 +1,18 @@
 """Features whose tails are honest but so long that, in robust units, they look like junk.
 
 A bump function is about 1e-20 on most rows and about 1 on the rest. Junk cells of 1e20 in an
-ordinary column look the same, and only the response can tell which rows hold the signal.
+ordinary column look the same, and only the response can tell which rows hold the signal. Trying
+both readings is our own step.
 """
 
 import numpy as np
+from scipy.special import chdtri
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import Floats
 from steadfit.core.basis import FAR_RADIUS, long_tail
 from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.progress import Progress
-from steadfit.robust.regression import is_significant
 from steadfit.robust.sample import Model, Survey, describe
 from steadfit.robust.search import Caution, Choice, search
 
@@ -36,7 +37,9 @@ def search_in_both_units(
     scale = min(narrow[1].solutions[0].scale, wide[1].solutions[0].scale)
     gain = _losses(*narrow, scale) - _losses(*wide, scale)
     weight = rows.weight * (survey.sample.weight.sum() / rows.weight.sum())
-    near_rows_object = is_significant(-(weight * ~is_far) @ gain, survey.sample.rank)
+    # A likelihood-ratio test, at 0.1%.
+    objection = -bisquare.CHI_SQUARED_PER_LOSS * (weight * ~is_far) @ gain
+    near_rows_object = objection > chdtri(survey.sample.rank, 0.001)
     return wide if weight @ gain > 0.5 and not near_rows_object else narrow
 
 

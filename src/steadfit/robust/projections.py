@@ -1,44 +1,42 @@
-"""Guessing the clean rows from projections of ``(x, y)`` that look least like a normal sample."""
+"""Guessing the clean rows from projections of ``(x, y)`` that look least like a normal sample.
 
-from collections.abc import Iterator
+The outlyingness is Stahel and Donoho's (Maronna et al., *Robust Statistics*, chapter 6). Finding
+its directions by FastICA, and not at random, is our own.
+"""
 
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.linear_algebra import gram, unit_rows, whitening
-from steadfit.core.order_statistics import quantile, shortest_half
+from steadfit.core.order_statistics import shortest_half
 from steadfit.robust.sample import Sample
 
 # Rows that are left out keep this weight, so that they still settle what no other row does.
 LEFT_OUT = 1e-6
 PURSUIT_STEPS = 7
+# In half-lengths of the shortest half. For a normal projection this is 3 standard deviations.
+FAR_RADII = 4.5
 
 
-def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Iterator[Mask]:
-    """Two guesses at the clean rows.
+def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Mask:
+    """The rows that are not far along any projection.
 
     Whitened, clean rows lie close to a hyperplane and a cluster of bad rows stands off it. The
-    first guess is the half nearest the best such plane; the second leaves out any row that is far
-    along any projection.
+    second sweep finds rows that those of the first had masked.
     """
     table = np.vstack([sample.design, sample.y])
     central = np.ones(len(bulk), dtype=bool)
-    for sweep in range(2):
+    for _ in range(2):
         weight = sample.weight * bulk * np.where(central, 1, LEFT_OUT)
         transform, mean = whitening(table, weight)
         if not len(transform):
-            return
+            break
         points = transform @ (table - mean[:, None])
         projections = _pursue(points, weight / weight.sum(), [sample.y, residuals])
         center, radius = np.array([shortest_half(row, sample.weight) for row in projections]).T
         distance = np.abs(projections - center[:, None]) / (radius[:, None] + 1e-9)
-        if sweep == 0:
-            yield distance[radius.argmin()] <= 1 + 1e-9
-        length = np.square(points).sum(axis=0)
-        central &= (distance.max(axis=0) < 4.5) & (length < 3 * quantile(length, weight) + 3)
-        if sample.weight @ central < 0.3 * sample.weight.sum():
-            break
-    yield central
+        central &= distance.max(axis=0) < FAR_RADII
+    return central
 
 
 def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
@@ -58,10 +56,10 @@ def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
         projections -= center[:, None]
         squares = np.square(projections)
         kernel = np.exp(-np.minimum(squares, 50))
-        mass, pull = kernel @ share, kernel * projections
-        center = center + pull @ share / (mass + TINY)  # A step of mean shift, towards the mode.
+        mass, moment = kernel @ share, kernel * projections
+        center = center + moment @ share / (mass + TINY)  # Mean shift, towards the mode.
         curvature = mass - 2 * (kernel * squares) @ share
-        moved = pull @ weighted - curvature[:, None] * directions
+        moved = moment @ weighted - curvature[:, None] * directions
         directions = unit_rows(moved * np.sign((moved * directions).sum(axis=1, keepdims=True)))
         projections = directions @ points
     return projections

@@ -1,10 +1,12 @@
-"""The bisquare's estimating equations on the sample, solved by reweighted least squares."""
+"""The bisquare's estimating equations on the sample, solved by reweighted least squares.
+
+See Maronna, Martin, Yohai and Salibian-Barrera, *Robust Statistics*, chapters 4 and 5.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtri
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
@@ -77,8 +79,3 @@ class Regression:
             residuals / self.stretch, self._capped_weight, scale, self.df_share
         )
         return max(bisquare.improved_noise_scale(scale, sums), self.floor)
-
-
-def is_significant(loss: float, df: int) -> bool:
-    """A likelihood-ratio test, at 0.1%, of a rise in the summed loss at the efficient cutoff."""
-    return bool(bisquare.CHI_SQUARED_PER_LOSS * loss > chdtri(df, 0.001))

@@ -190,8 +190,8 @@ def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
 def _weight_unit(columns: Floats, y: Floats, weight: Floats) -> float:
     """The weight that is worth one observation: ``sum w^2 / sum w``, the largest 1% capped.
 
-    Copies of a row are no new evidence, and the cap keeps one pile of them from making the rest
-    look like a handful. But if both x and y take few values, independent rows coincide by
+    Copies of a row are no new evidence, and the cap keeps one heavily duplicated row from making
+    the rest look like a handful. But if both x and y take few values, independent rows coincide by
     themselves, and then each counts.
     """
     ordered = np.sort(weight)

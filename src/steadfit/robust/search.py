@@ -21,11 +21,15 @@ Caution = Literal["auto", "never", "always"]
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen solution and, if ``caution`` is above 0, the efficient one after it."""
+    """The chosen solution and, if ``caution`` is above 0, the efficient one after it.
+
+    Caution ``is_forced`` if the user asked for it and the data gave no cause.
+    """
 
     solutions: tuple[Solution, ...]
     floor: float
     caution: float = 0.0
+    is_forced: bool = False
 
 
 def search(survey: Survey, caution: Caution, seed: int, progress: Progress) -> Choice:
@@ -45,7 +49,7 @@ def search(survey: Survey, caution: Caution, seed: int, progress: Progress) -> C
     if start.scale <= floor or sample.duplicate_share > 0.5:
         return Choice((plain.solution(regression.solve(start, 1e-4)),), floor)
 
-    with progress.stage("Looking for rows that pull the fit"):
+    with progress.stage("Looking for rows that bias the fit"):
         start = regression.rescaled(start)
         fit = efficient_fit(survey, regression, start)
         equations, fit = with_unequal_noise(survey, plain, fit, floor)
@@ -61,9 +65,9 @@ def search(survey: Survey, caution: Caution, seed: int, progress: Progress) -> C
         best = max(comparisons, key=lambda one: one.caution * one.distance)
         if not (share := 1.0 if caution == "always" else best.caution):
             return Choice((efficient,), floor)
-        # The rows that pulled the efficient fit may have passed for noise there.
+        # The rows that biased the efficient fit may have passed for noise there.
         equations, fit = with_unequal_noise(survey, *_part_way(equations, best, share), floor)
-        return Choice((equations.solution(fit), efficient), floor, share)
+        return Choice((equations.solution(fit), efficient), floor, share, not best.caution)
 
 
 def _part_way(efficient: Equations, comparison: Comparison, share: float) -> tuple[Equations, Fit]:

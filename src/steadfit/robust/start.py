@@ -1,6 +1,8 @@
 """A first fit that is near the bulk of the rows even when nearly half are far from it.
 
-No one recipe finds it in every case, so several propose a candidate and the rows vote.
+It stands in for the S-estimate of an MM-estimator (Maronna, Martin, Yohai and Salibian-Barrera,
+*Robust Statistics*, chapter 5), and like Pena and Yohai's start it needs no random subsets. The
+candidates, and the vote that chooses among them, are our own.
 """
 
 from dataclasses import replace
@@ -20,50 +22,32 @@ from steadfit.robust.vote import elect, is_alike
 
 START_ROWS = 1_000
 START_ROWS_PER_COLUMN = 40
-# Past this many columns, a random subset of that many rows is rarely free of outliers.
-MAX_SUBSET_RANK = 12
-N_SUBSETS = 200
-SUBSET_SCORING_ROWS = 128
 
 
 def robust_start(survey: Survey, floor: float, seed: int) -> Fit:
     """The start, with its 50% breakdown scale, which is at least ``floor``."""
     sample = replace(survey.sample, weight=survey.sample.capped_weight * _without_far_tails(survey))
-    rng = np.random.default_rng(seed)
     bulk = survey.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
-    rows, weight = thin(sample.weight, size, rng)
+    rows, weight = thin(sample.weight, size, np.random.default_rng(seed))
     thinned = Sample(sample.design.take(rows, axis=1), sample.y[rows], weight)
-    fits = _candidates(thinned, bulk[rows], floor, rng)
-    winner = elect(sample, fits, survey.bulk)
+    winner = elect(sample, _candidates(thinned, bulk[rows], floor))
     return _refit_groups(survey, sample, winner, floor) if survey.grouping.any() else winner
 
 
-def _candidates(sample: Sample, bulk: Floats, floor: float, rng: np.random.Generator) -> list[Fit]:
+def _candidates(sample: Sample, bulk: Floats, floor: float) -> list[Fit]:
     fits: list[Fit] = []
 
-    def propose(coef: Floats) -> None:
+    def propose(chosen: Mask | bool) -> None:
+        coef = least_absolute(sample, sample.weight * bulk * np.where(chosen, 1, LEFT_OUT))
         if not any(is_alike(sample, coef, fit) for fit in fits):
             fits.append(_concentrate(sample, coef, floor))
 
-    def propose_from(chosen: Mask | bool) -> None:
-        propose(least_absolute(sample, sample.weight * bulk * np.where(chosen, 1, LEFT_OUT)))
-
-    propose_from(True)
-    first, residuals = fits[0].coef, sample.residuals(fits[0].coef)
-    for chosen in central_rows(sample, bulk, residuals):
-        propose_from(chosen)
-    steps = _subset_steps(sample, residuals, rng)
-    everyone = np.ones(len(bulk), dtype=bool)
-    for step in _best_steps(sample, residuals, steps, everyone):
-        propose(first + step)
-
+    propose(True)
+    propose(central_rows(sample, bulk, sample.residuals(fits[0].coef)))
     # A tight cluster of bad rows offers the tightest fit of all, and fits the clean rows worst.
     misfit = np.abs(sample.residuals(min(fits, key=lambda fit: fit.scale).coef))
-    worse_half = misfit >= quantile(misfit, sample.weight)
-    propose_from(worse_half)
-    for step in _best_steps(sample, residuals, steps, worse_half)[:1]:
-        propose(first + step)
+    propose(misfit >= quantile(misfit, sample.weight))
     return fits
 
 
@@ -96,36 +80,11 @@ def _concentrate(sample: Sample, coef: Floats, floor: float) -> Fit:
     return Fit(coef, scale)
 
 
-def _subset_steps(sample: Sample, residuals: Floats, rng: np.random.Generator) -> Floats:
-    """Steps (n_subsets, rank) from the first candidate to fits through ``rank`` random rows."""
-    n_rows, rank = len(residuals), sample.rank
-    if rank > MAX_SUBSET_RANK:
-        return np.empty((0, rank))
-    subsets = rng.integers(n_rows, size=(N_SUBSETS, rank))
-    if n_rows < 10 * rank:  # So few rows that most draws would repeat one.
-        subsets = rng.random((N_SUBSETS, n_rows)).argsort(axis=1)[:, :rank]
-    rows = sample.design.T[subsets]
-    length = np.maximum(np.linalg.norm(rows, axis=2, keepdims=True), 1e-3)
-    rows, target = rows / length, residuals[subsets][..., None] / length
-    # The ridge leaves alone what a subset does not determine, such as a category it lacks.
-    normal = rows.mT @ rows + 1e-10 * np.eye(rank)
-    return np.linalg.solve(normal, rows.mT @ target)[..., 0]
-
-
-def _best_steps(sample: Sample, residuals: Floats, steps: Floats, among: Mask) -> Floats:
-    """The steps with the smallest median residual on the rows ``among``: three if rows are few."""
-    rows = np.flatnonzero(among)
-    rows = rows[:: -(-len(rows) // SUBSET_SCORING_ROWS)]
-    misfit = np.abs(residuals[rows] - steps @ sample.design[:, rows])
-    middle = min((len(rows) + sample.rank) // 2, len(rows) - 1)
-    order = np.sort(misfit, axis=1)[:, middle].argsort(kind="stable")
-    return steps[order[: 3 if len(residuals) < 20 * sample.rank else 1]]
-
-
 def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit:
     """Give each category the level of most of its rows, which a search on halves may not.
 
-    Dummies have no far values, so least absolute deviations on them alone is safe.
+    Dummies have no far values, so least absolute deviations on them alone is safe, as in Maronna
+    and Yohai's M-S estimator.
     """
     residuals = sample.residuals(fit.coef)
     chosen = survey.grouping.copy()

@@ -3,7 +3,8 @@
 If half of the rows lie exactly on one plane, a robust scale is 0 and every other row is an outlier.
 That is right for noise-free data. It is wrong for a response that is rounded, or zero-inflated,
 or for one row repeated many times. These functions tell the cases apart, and for the last three
-give a floor under the scale.
+give a floor under the scale. The exact fit property is in Maronna et al., *Robust Statistics*,
+chapter 5; the floors are our own.
 """
 
 import numpy as np

@@ -2,7 +2,8 @@
 
 A common cutoff rejects very noisy rows by chance, and then the standard errors are too small. A
 cutoff and a weight for each row mend that. But if the model bends, other weights give another
-line, so a model that is not straight keeps the common cutoff, as other robust fits do.
+line, so a model that is not straight keeps the common cutoff, as other robust fits do. That
+rule is our own.
 """
 
 from dataclasses import replace
