@@ -129,6 +129,29 @@ def test_a_bad_file_is_explained(path, damage, message):
         steadfit.load(path)
 
 
+@pytest.mark.parametrize("name", ["v1-robust-polynomial", "v1-robust-transforms", None])
+def test_a_lost_or_changed_row_of_the_covariance_is_noticed(path, name):
+    document = json.loads((SAVED / f"{name}.json" if name else path).read_text())
+    uncertainty = document["curve"]["uncertainty"]
+    root = uncertainty["covariance_root"]
+    shorter = [root[:row] + root[row + 1 :] for row in range(len(root))]
+    for damaged in (*shorter, [], [*root, root[0]], [root[1], *root[1:]]):
+        uncertainty["covariance_root"] = damaged
+        path.write_text(json.dumps(document))
+        with pytest.raises(ValueError, match=r"damaged, in 'curve'.*covariance_root"):
+            steadfit.load(path)
+
+
+def test_a_lost_row_of_the_thin_root_is_noticed(path):
+    table = houses.clean().assign(rare=np.arange(120) < 3)
+    houses.fit_quietly("price ~ area + rare", table).save(path)
+    document = json.loads(path.read_text())
+    document["curve"]["uncertainty"]["thin_root"].pop()
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="thin_root has 0 entries, and was saved with 1"):
+        steadfit.load(path)
+
+
 def test_a_failed_write_leaves_the_old_file_whole(path, monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")

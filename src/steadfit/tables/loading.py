@@ -16,7 +16,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.core.polynomial import MAX_TERMS, Monomials, Polynomial, monomial_powers
 from steadfit.diagnostics.noise import NoiseShape, NoiseTerm
-from steadfit.inference.intervals import NoiseLaw, Uncertainty
+from steadfit.inference.intervals import NoiseLaw, Uncertainty, column_lengths
 from steadfit.tables import expressions, formula_size
 from steadfit.tables.encoding import Crossing, Encoding, Feature
 from steadfit.tables.expressions import Expression
@@ -52,6 +52,8 @@ def load(path: str | os.PathLike[str]) -> tuple[Predictor, Findings]:
     with _checking(path, "findings"):
         findings = _findings(document["findings"])
         str(Summary(findings))  # So that a damaged table fails here, and not when it is shown.
+    with _checking(path, "curve"):
+        _check_std_errors(curve, findings.coefficients)
     return Predictor(encoding, curve, relations), findings
 
 
@@ -239,6 +241,10 @@ def _relations(saved: Any, polynomial: Polynomial) -> Relations | None:
 
 
 def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:
+    for key, length in saved.get("lengths", {}).items():
+        if len(saved[key]) != _typed(length, int):
+            raise InputError(f"{key} has {len(saved[key])} entries, and was saved with {length}")
+    _require(0 < len(saved["covariance_root"]) <= n_terms + 1, "the length of covariance_root")
     size = len(saved["noise_quantiles"])
     noise = NoiseLaw(
         _array(saved["noise_probabilities"], max(size, 1), positive=True),
@@ -253,6 +259,22 @@ def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:
     terms = tuple(_noise_term(term, n_terms) for term in saved["noise_terms"])
     shape = NoiseShape(terms, float(_array(saved["noise_least_factor"])))
     return Uncertainty(root, thin_root, float(_array(saved["df"], positive=True)), noise, shape)
+
+
+def _check_std_errors(curve: Curve, coefficients: pd.DataFrame) -> None:
+    """The summary's standard errors follow from ``covariance_root``, so each checks the other."""
+    if curve.uncertainty is None:
+        return
+    stated = coefficients["std_error"].to_numpy(np.float64)
+    root = curve.uncertainty.root
+    with np.errstate(all="ignore"):
+        expansion = curve.polynomial.monomials.expansion()[:, -len(stated) :]
+        implied = column_lengths(root @ expansion)
+        # Far from the origin, a raw coefficient is a small difference of large terms.
+        rounding = 1e-9 * column_lengths(root) @ np.abs(expansion)
+        is_off = np.abs(implied - stated) > 1e-6 * stated + rounding
+    if is_off.any():
+        raise InputError("covariance_root does not give the coefficients' standard errors")
 
 
 def _noise_term(saved: Any, n_terms: int) -> NoiseTerm:

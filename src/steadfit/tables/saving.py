@@ -126,6 +126,11 @@ def _curve(curve: Curve) -> dict[str, Any]:
                 for term in uncertainty.shape.terms
             ],
             "noise_least_factor": uncertainty.shape.least,
+            "lengths": {
+                "covariance_root": len(uncertainty.root),
+                "thin_root": len(uncertainty.thin_root),
+                "noise_terms": len(uncertainty.shape.terms),
+            },
         },
     }
 
