@@ -117,17 +117,6 @@ def test_every_format_gives_the_same_result(table):
         assert printed(f"fit - --target price {flags}", input=Path(name).read_bytes()) == expected
 
 
-def test_a_workbook_names_the_sheet_and_the_header_row_to_use(table):
-    with pd.ExcelWriter("book.xlsx") as book:
-        pd.DataFrame({"About": ["Prices"]}).to_excel(book, sheet_name="Notes", index=False)
-        table.to_excel(book, sheet_name="Data", index=False, startrow=2)
-        book.sheets["Data"]["A1"] = "House prices"
-    command = "fit book.xlsx --target price"
-    assert "--sheet chooses from 'Data'" in run(command, 2).stderr
-    assert "--header-row 3" in run(f"{command} --sheet Data", 2).stderr
-    assert printed(f"{command} --sheet 2 --header-row 3") == printed(FIT)
-
-
 def test_text_stays_text_in_spreadsheets(table):
     names = ["=1+1", "@SUM(A1)", *table.index[2:]]
     table.rename(columns={"area": "=2+2"}).assign(name=names).to_csv("houses.csv", index=False)

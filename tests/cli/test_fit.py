@@ -124,40 +124,12 @@ def test_untidy_files_give_the_clean_result(houses, save, rewrite):
     assert fitted(save(rewrite(houses.to_csv(index=False))), "--target", "price") == expected
 
 
-@pytest.mark.parametrize(
-    ("write", "encoding", "given", "needed"),
-    [
-        (lambda t: t.to_csv(index=False, sep=";"), "utf-8", [], ["--separator", ";"]),
-        (lambda t: t.to_csv(index=False, sep="\t"), "utf-8", [], ["--separator", "tab"]),
-        (
-            lambda t: "The price list\n\n" + t.to_csv(index=False),
-            "utf-8",
-            [],
-            ["--header-row", "3"],
-        ),
-        (lambda t: t.to_csv(index=False), "cp1252", [], ["--encoding", "cp1252"]),
-        (lambda t: t.to_csv(index=False), "utf-16", [], ["--encoding", "utf-16"]),
-        (
-            lambda t: t.to_csv(index=False, sep=";", decimal=","),
-            "utf-8",
-            ["--separator", ";"],
-            ["--decimal", ","],
-        ),
-        (
-            lambda t: t.to_csv(index=False, float_format="{:,.2f}".format),
-            "utf-8",
-            [],
-            ["--thousands", ","],
-        ),
-    ],
-)
-def test_another_format_names_the_option_that_reads_it(
-    houses, save, write, encoding, given, needed
-):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_names_the_option_that_reads_it(houses, save, encoding):
     expected = fitted(save(houses), "--target", "price")
-    path = save(write(houses), encoding)
-    assert " ".join(needed) in refusal(path, "--target", "price", *given).replace("'", "")
-    assert fitted(path, "--target", "price", *given, *needed) == expected
+    path = save(houses, encoding)
+    assert f"--encoding {encoding}" in refusal(path, "--target", "price")
+    assert fitted(path, "--target", "price", "--encoding", encoding) == expected
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from steadfit.tables.reading import STANDARD_INPUT, Layout, format_of, open_tabl
 from steadfit.tables.source import Notation, Source
 from steadfit.tables.streaming import inputs, listing, outputs
 from steadfit.tables.streaming.inputs import PartedTable
+from steadfit.tables.wanted import Wanted
+from steadfit.tables.writing import check_writable
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
 OUTPUT_SUFFIXES = {"rows": _TABLES, "output": _TABLES, "report": (".html",), "save": (".json",)}
@@ -61,7 +63,7 @@ class Files:
         require_dask(reason)
         return cls(named, paths, notes, True, given)
 
-    def open(self) -> Source | PartedTable:
+    def open(self, wanted: Wanted) -> Source | PartedTable:
         given = self.given
         layout = Layout(
             given["file_format"],
@@ -70,11 +72,13 @@ class Files:
             given["header_row"],
             given["sheet"],
         )
-        notation = Notation(given["decimal"], given["thousands"], given["missing"])
+        is_stated = given["decimal"] is not None
+        decimal = given["decimal"] if is_stated else "."
+        notation = Notation(decimal, given["thousands"], given["missing"], is_stated)
         if not self.is_streamed:
-            return open_table(self.paths[0], layout, notation, self.progress(False))
+            return open_table(self.paths[0], layout, notation, wanted, self.progress(False))
         base = listing.common_folder(self.named, self.paths)
-        table = inputs.of_files(self.paths, base, layout, notation, self.progress(False))
+        table = inputs.of_files(self.paths, base, layout, notation, wanted, self.progress(False))
         table.header.notes += self.notes
         return table
 
@@ -107,10 +111,11 @@ class Files:
                 raise InputError(
                     f"--{option} {path} would overwrite {taken[identity]}. Choose another name."
                 )
-            self._check_writable(option, path)
+            self._check_suitable(option, path)
+            check_writable(path, is_table=OUTPUT_SUFFIXES[option] == _TABLES)
             taken[identity] = f"the output of --{option}"
 
-    def _check_writable(self, option: str, path: Path) -> None:
+    def _check_suitable(self, option: str, path: Path) -> None:
         suffixes = OUTPUT_SUFFIXES[option]
         has_parts = self.is_streamed and suffixes == _TABLES
         if path.is_dir() and not (has_parts and outputs.is_folder_of_parts(path)):

@@ -31,6 +31,7 @@ from steadfit.tables.streaming.analysis import StreamedDiagnosis
 from steadfit.tables.streaming.outputs import write_joined, write_parts
 from steadfit.tables.streaming.predicting import StreamedPredictor
 from steadfit.tables.summary import printable
+from steadfit.tables.wanted import Wanted
 from steadfit.tables.writing import write_table, write_text
 
 Table = pd.DataFrame | Partitions[pd.DataFrame]
@@ -71,7 +72,7 @@ def fit(named: tuple[Path, ...], **given: Any) -> None:
       steadfit fit houses.csv --target price --features area,district --json
       steadfit fit houses.xlsx --formula 'log(price) ~ bs(area, df=4) + district'
       steadfit fit houses.csv --target price --rows rows.xlsx --report report.html
-      steadfit fit export.csv --target price --separator ';' --decimal ','
+      steadfit fit export.csv --target price --encoding cp1252 --thousands ','
       steadfit fit sales/ --target price --rows rows.parquet --scheduler tcp://127.0.0.1:8786
       steadfit fit houses.csv --target price --method sos --contamination 0.1
       steadfit fit houses.csv --target sold --method shrinkage --flip-probability 0.05
@@ -137,7 +138,9 @@ def predict(
         files.check_outputs(["output"], model)
         predictor, _ = loading.load(model)
         with files.on_scheduler():
-            source = files.open()
+            inputs = predictor.encoding.inputs
+            as_text = [name for name, kind in inputs.items() if kind == "category"]
+            source = files.open(Wanted.of(inputs, as_text))
             with _collecting_warnings(notes):
                 if isinstance(source, Source):
                     table: Table = predictor.predict(source, interval, level)
@@ -157,7 +160,7 @@ def _analyze(
     files, method = Files.find(named, given), given["method"]
     files.check_outputs(["rows", "report", "save"])
     with files.on_scheduler():
-        data = files.open()
+        data = files.open(request.wanted)
         formula, roles = request.model(data if isinstance(data, Source) else data.header)
         design = prepare(data, formula, roles, method, options)
         if given["save"] is not None:

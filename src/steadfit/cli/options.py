@@ -13,7 +13,6 @@ from steadfit.core.validation import check_contamination
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path, readable=False, allow_dash=True)
-# pandas makes a set of the numbers of all the lines that it is to skip.
 LAST_HEADER_ROW = 1_000_000
 
 
@@ -183,20 +182,23 @@ file_options = _group(
         "--separator",
         metavar="CHAR",
         callback=_separator,
-        help="Between cells; 'tab' for a tab.  [default: a comma, or a tab for tsv]",
+        help="Between cells; 'tab' for a tab.  [default: as the header shows]",
     ),
-    click.option("--decimal", default=".", metavar="CHAR", help="The decimal mark."),
+    click.option(
+        "--decimal", metavar="CHAR", help="The decimal mark.  [default: as the numbers show]"
+    ),
     click.option("--thousands", metavar="CHAR", help="The mark that groups digits, if any."),
     click.option("--encoding", default="utf-8", metavar="NAME", help="The file's text encoding."),
     click.option(
         "--header-row",
-        default=1,
         type=click.IntRange(1, LAST_HEADER_ROW),
         metavar="N",
-        help="The header's line.",
+        help="The header's line.  [default: the one with the named columns]",
     ),
     click.option(
-        "--sheet", metavar="NAME", help="A workbook's sheet, or its number.  [default: the first]"
+        "--sheet",
+        metavar="NAME",
+        help="A workbook's sheet, or its number.  [default: the one with the named columns]",
     ),
     click.option(
         "--missing",

@@ -9,6 +9,7 @@ from steadfit.sos.certificate import LOSSES
 from steadfit.tables.cleaning import Roles
 from steadfit.tables.formula import Formula, from_columns, parse
 from steadfit.tables.source import Source
+from steadfit.tables.wanted import Wanted
 
 METHOD_OPTIONS = {
     "robust": ("contamination", "caution", "cells", "degree"),
@@ -32,6 +33,16 @@ class Request:
             raise InputError("Give --formula, or --target with --features, but not both.")
         if formula is None and target is None:
             raise InputError("Say what to predict, with --target COLUMN or --formula 'y ~ x'.")
+
+    @property
+    def wanted(self) -> Wanted:
+        given = self.given
+        return Wanted.of(
+            [given["target"], *given["features"], given["weights"]],
+            [given["label"], *given["categorical"]],
+            formula=given["formula"] or "",
+            takes_others=given["formula"] is None and not given["features"],
+        )
 
     def model(self, source: Source) -> tuple[Formula, Roles]:
         given = self.given

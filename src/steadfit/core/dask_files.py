@@ -3,8 +3,9 @@
 import asyncio
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,24 +65,11 @@ def text_pieces(path: Path, encoding: str) -> list[Any]:
     return pieces
 
 
-def parquet_frame(path: Path, base: Path) -> Any:
-    """A Dask data frame, with a partition for a few row groups.
+def later(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The delayed call. Dask is not to look into the ``arguments``, nor to reuse an old result."""
+    from dask.delayed import delayed
 
-    Each folder below ``base`` with a name such as ``year=2025`` gives a column.
-    """
-    import dask.dataframe
-    from pyarrow.parquet import read_schema
-
-    # An index of row numbers is not stored, and Dask fails on one that has a name.
-    indexes = (read_schema(path).pandas_metadata or {}).get("index_columns", ())
-    return dask.dataframe.read_parquet(
-        _literal(path),
-        index=None if any(isinstance(one, str) for one in indexes) else False,
-        split_row_groups="adaptive",
-        blocksize=PIECE_BYTES,
-        parquet_file_extension=None,
-        dataset={"partition_base_dir": str(base)},
-    )
+    return delayed(partial(function, *arguments), pure=False)()
 
 
 def _literal(path: Path) -> list[str]:

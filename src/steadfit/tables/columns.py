@@ -57,7 +57,7 @@ def interpret(column: pd.Series, source: Source) -> pd.Series:
         return as_numbers(column, source)
     values = _Values.of(column, source, source.notation.missing_marks(source.is_typed))
     cells = values.without_missing_numbers()
-    numbers = _parsed(cells.text.iloc[:TELLING_VALUES], source.notation)
+    numbers = parsed_numbers(cells.text.iloc[:TELLING_VALUES], source.notation)
     if numbers.hasnans:
         _refuse_disguised_numbers(cells.head(TELLING_VALUES), numbers.isna())
         _refuse_mixed_case(values)
@@ -78,7 +78,7 @@ def as_numbers(column: pd.Series, source: Source) -> pd.Series:
     if column.dtype != np.float64:
         floats = pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
         column = pd.Series(floats, name=column.name)
-    marks = _parsed(pd.Series(source.notation.missing, dtype=object), source.notation)
+    marks = parsed_numbers(pd.Series(source.notation.missing, dtype=object), source.notation)
     return _finite(column.mask(column.isin(marks)) if len(marks) else column, source)
 
 
@@ -157,7 +157,7 @@ class _Values:
         return f"use {option} to read the column as categories"
 
     def as_numbers(self) -> pd.Series:
-        numbers = _parsed(self.text, self.source.notation)
+        numbers = parsed_numbers(self.text, self.source.notation)
         if numbers.hasnans:
             _refuse_disguised_numbers(self, numbers.isna(), is_numeric=True)
         values = numbers.reindex(self.codes).to_numpy()
@@ -179,7 +179,8 @@ def _holds_numbers(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf" or pd.api.types.infer_dtype(column) in kinds
 
 
-def _parsed(cells: pd.Series, notation: Notation) -> pd.Series:
+def parsed_numbers(cells: pd.Series, notation: Notation) -> pd.Series:
+    """NaN where the text is not a number."""
     if notation.thousands:
         # Pandas would drop the mark wherever it stands, and read 8.3 as 83.
         mark, decimal = re.escape(notation.thousands), re.escape(notation.decimal)

@@ -1,16 +1,14 @@
 """Saying why a text file was not read as its author meant. Nothing here decides how it is read."""
 
 import re
-from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from steadfit.tables.columns import TELLING_VALUES
-from steadfit.tables.source import tidy_name
+from steadfit.tables.headers import Header, find_header
+from steadfit.tables.ragged import Shape
+from steadfit.tables.sniffing import separator_name
+from steadfit.tables.wanted import Wanted
 
-COMMON_SEPARATORS = (",", ";", "\t", "|", " ")
-HEADER_SEARCH_LINES = 20
 _SIGNATURES = {
     b"PK\x03\x04": "a workbook or a zip archive. If it is a workbook, use --format xlsx",
     b"PAR1": "a Parquet file: use --format parquet",
@@ -29,57 +27,32 @@ def explain_undecodable(name: str, start: bytes, encoding: str) -> str:
     )
 
 
-def explain_ragged(name: str, error: str) -> str:
-    if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", error):
-        cause = f"line {counts[2]} has {counts[3]} cells, and the header has {counts[1]}"
-    elif "Length of header" in error:
-        cause = "data row 1 has more cells than the header has names"
-    else:
-        return f"Cannot read {name} as CSV: {error.strip()}. Look for an unclosed quote."
+def explain_spilling(name: str, row: Shape, n_columns: int) -> str:
     return (
-        f"Cannot read {name}: {cause}. Put quotes around cells that contain the separator, "
-        "and check --separator and --header-row."
+        f"Cannot read {name}: line {row.line} has {row.width} cells, which is more cells than the "
+        f"header's {n_columns}. Put quotes around cells that contain the separator, and check "
+        "--separator and --header-row."
     )
 
 
-def explain_layout(start: str, wanted: str, separator: str, header_row: int) -> str | None:
+def explain_layout(start: str, wanted: str, used: Header) -> str | None:
     """The other options under which the ``start`` of a file has the ``wanted`` column, if any."""
     if "\0".join(wanted) in start and "\0" in start:
         return "It looks like UTF-16 text: use --encoding utf-16-le or utf-16-be."
-    for mark, number in _headers_with(wanted, start, separator):
-        causes, options = [], []
-        if mark != separator:
-            shown = "tab" if mark == "\t" else repr(mark)
-            causes.append(f"the cells are separated by {shown}")
-            options.append(f"--separator {shown}")
-        if number != header_row:
-            causes.append(f"the header is on line {number}")
-            options.append(f"--header-row {number}")
-        if causes:
-            return f"It looks as if {' and '.join(causes)}: use {' '.join(options)}."
-    return None
+    found = find_header(start, Wanted.of([wanted]), used.separator)
+    causes, options = [], []
+    if found.separator != used.separator:
+        causes.append(f"the cells are separated by {separator_name(found.separator)}")
+        options.append("--separator " + repr(found.separator).replace(r"'\t'", "tab"))
+    if found.row != used.row:
+        causes.append(f"the header is on line {found.row}")
+        options.append(f"--header-row {found.row}")
+    if not (causes and found.merit.n_names and found.merit.spans_rows):
+        return None
+    return f"It looks as if {' and '.join(causes)}: use {' '.join(options)}."
 
 
-def doubts(table: pd.DataFrame, separator: str, decimal: str) -> list[str]:
-    """Warnings about a ``table`` that was read without an error. Its index is the data row."""
-    found = [_swallowed_rows(table, separator)]
-    if (separator, decimal) == (";", "."):
-        found.append(_grouping_points(table.iloc[:TELLING_VALUES].select_dtypes("float")))
-    return [note for note in found if note is not None]
-
-
-def _headers_with(wanted: str, start: str, separator: str) -> Iterator[tuple[str, int]]:
-    lines = start.lstrip("\ufeff").splitlines()[:HEADER_SEARCH_LINES]
-    for mark in (separator, *COMMON_SEPARATORS):
-        for number, line in enumerate(lines, start=1):
-            cells = [tidy_name(cell).strip('"') for cell in line.split(mark)]
-            # A title or a name may contain the word; a header is as wide as its rows.
-            is_wide = any(len(row.split(mark)) == len(cells) > 1 for row in lines[number:])
-            if wanted in cells and is_wide:
-                yield mark, number
-
-
-def _swallowed_rows(table: pd.DataFrame, separator: str) -> str | None:
+def swallowed_rows(table: pd.DataFrame, separator: str) -> str | None:
     """Two stray quotes make one cell of all the rows between them, in a valid file."""
     mark = re.escape(separator)
     whole_row = rf"\n(?:[^\n{mark}]*{mark}){{{len(table.columns) - 1}}}"
@@ -92,17 +65,3 @@ def _swallowed_rows(table: pd.DataFrame, separator: str) -> str | None:
                 "If a stray quote opens it, those rows were lost."
             )
     return None
-
-
-def _grouping_points(numbers: pd.DataFrame) -> str | None:
-    """Between semicolons, 8.668 may well mean 8668, unless another fraction is like 0.5."""
-    values = numbers.to_numpy(np.float64)
-    size = np.abs(values[np.isfinite(values) & (values != values.round())].clip(-1e4, 1e4))
-    could_be_grouped = (size == size.round(3)) & (size > 1) & (size < 1000)
-    if not could_be_grouped.all() or (size == size.round(2)).all():
-        return None
-    row, place = np.argwhere(np.abs(values) == size[size != size.round(2)][0])[0]
-    return (
-        f"Read {values[row, place]} in {numbers.columns[place]!r}, data row {numbers.index[row]}, "
-        "as a decimal number. If the point groups thousands, use --decimal ',' --thousands '.'."
-    )

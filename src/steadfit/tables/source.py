@@ -3,11 +3,12 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import InputError, listed
@@ -19,11 +20,15 @@ MOST_ROWS_NAMED = 8
 
 @dataclass(frozen=True)
 class Notation:
-    """How numbers and missing values are written in cells of text."""
+    """How numbers and missing values are written in cells of text.
+
+    Unless ``is_decimal_stated``, a file's cells may show that its mark is another.
+    """
 
     decimal: str = "."
     thousands: str | None = None
     missing: tuple[str, ...] = ()
+    is_decimal_stated: bool = True
 
     def __post_init__(self) -> None:
         check_mark("decimal", self.decimal)
@@ -68,6 +73,9 @@ class Source(ABC):
         self.labels = cells.index
         return cells.set_axis(self.names, axis=1).reset_index(drop=True)
 
+    def rename(self, spelling: Mapping[str, str]) -> None:
+        self.names = [spelling.get(name, name) for name in self.names]
+
     def require(self, name: str) -> str:
         """The table's own spelling of ``name``."""
         if (tidy := tidy_name(name)) not in self.names:
@@ -75,6 +83,9 @@ class Source(ABC):
         return tidy
 
     def explain_absent(self, wanted: str) -> str:
+        alike = [repr(name) for name in self.names if name.casefold() == wanted.casefold()]
+        if len(alike) > 1:
+            return f"The header has {listed(alike)}, which differ only in letter case: name one."
         by_folded = {name.casefold(): name for name in self.names}
         if nearest := get_close_matches(wanted.casefold(), by_folded, n=1, cutoff=0.5):
             return f"Did you mean {by_folded[nearest[0]]!r}?"
@@ -117,7 +128,16 @@ class FrameSource(Source):
         return cls(frame, Notation(missing=tuple(missing)))
 
     def _cells(self, as_text: Collection[str]) -> pd.DataFrame:
-        return self._frame
+        """Parquet's dates come as Python objects, which have no ``.dt``."""
+        frame = self._frame
+        for place, (name, dtype) in enumerate(zip(self.names, frame.dtypes, strict=False)):
+            if dtype != np.dtype(object) or name in as_text:
+                continue
+            if pd.api.types.infer_dtype(column := frame.iloc[:, place]) == "date":
+                days = column.where(column.notna(), None).to_numpy().astype("datetime64[s]")
+                frame = frame.copy(deep=False)
+                frame.isetitem(place, days)
+        return frame
 
 
 def tidy_name(name: object) -> str:

@@ -1,10 +1,16 @@
 """Writing files so that a failure leaves the old one whole, and text in a table stays text."""
 
+import errno
 import os
+import re
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from numbers import Real
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,6 +25,54 @@ from steadfit.tables.reading import SEPARATORS, format_of, needing_extra
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 WORKBOOK_ROWS = 2**20
 CHUNK_ROWS = 50_000
+LIBRARIES = {"parquet": "pyarrow", "xlsx": "openpyxl"}
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP", "SIGQUIT")]
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """A signal that would end the process at once runs its ``finally`` blocks first.
+
+    This is only for writing: Python's handlers must wait for a long call of compiled code.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [one for one in _ENDING_SIGNALS if is_main and signal.getsignal(one) is signal.SIG_DFL]
+
+    def leave(number: int, _: object) -> None:
+        for one in taken:
+            signal.signal(one, signal.SIG_IGN)  # A second one must not cut the clearing up short.
+        raise SystemExit(128 + number)
+
+    try:
+        for one in taken:
+            signal.signal(one, leave)
+        yield
+    finally:
+        for one in taken:
+            signal.signal(one, signal.SIG_DFL)
+
+
+def check_writable(path: Path, *, is_table: bool) -> None:
+    """By a trial, since permissions say nothing of a read-only disk or a network share."""
+    if is_table and (kind := format_of(path)) in LIBRARIES:
+        with needing_extra(f"Writing {kind}"):
+            import_module(LIBRARIES[kind])
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        if not os.access(path, os.W_OK):
+            raise InputError(f"Cannot write {path}: {os.strerror(errno.EACCES)}.")
+        return
+    draft = draft_beside(Path(os.path.realpath(path)))
+    with unwinding_on_signals():
+        try:
+            draft.touch(exist_ok=False)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {path}: no file can be made in {draft.parent} ({error.strerror})."
+            ) from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
 
 @contextmanager
@@ -30,19 +84,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         return
     target = Path(path).resolve()
     draft = draft_beside(target)
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        error.filename = os.fspath(path)  # The user has never heard of the draft.
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
+    with unwinding_on_signals():
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(draft, target)
+        except OSError as error:
+            error.filename = os.fspath(path)  # The user has never heard of the draft.
+            raise
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
 
 def draft_beside(path: Path) -> Path:
@@ -88,7 +144,7 @@ def _inert(text: Any) -> str:
 
 def _write_workbook(table: pd.DataFrame, stream: IO[bytes], progress: Progress) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     if len(table) >= WORKBOOK_ROWS:
         raise InputError(
@@ -99,9 +155,11 @@ def _write_workbook(table: pd.DataFrame, stream: IO[bytes], progress: Progress) 
     sheet = workbook.create_sheet()
 
     def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return None if pd.isna(value) else value if np.isfinite(value) else str(value)
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        if pd.isna(value) is True:
+            return None
+        if isinstance(value, Real | np.bool_) and np.isfinite(float(value)):
+            return value
+        text = WriteOnlyCell(sheet, _NOT_XML.sub("\ufffd", str(value)))
         text.data_type = "s"  # It would otherwise be a formula if it starts with "=".
         return text
 

@@ -1,8 +1,7 @@
 """A table in partitions: a Dask data frame, or files that are read in pieces."""
 
 import os
-import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,10 @@ from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.tables import reading
 from steadfit.tables.reading import Layout, TextSource
+from steadfit.tables.sniffing import Dialect, how_read, respellings
 from steadfit.tables.source import FrameSource, Notation, Source, tidy_name
+from steadfit.tables.streaming.parquet import Key, KeyedSource, ParquetFile, folder_keys
+from steadfit.tables.wanted import Wanted
 
 
 @dataclass(frozen=True)
@@ -47,48 +49,63 @@ def of_frame(frame: Any, missing: Sequence[str], progress: Progress) -> PartedTa
 
 
 def of_files(
-    paths: Sequence[Path], base: Path, layout: Layout, notation: Notation, progress: Progress
+    paths: Sequence[Path],
+    base: Path,
+    layout: Layout,
+    notation: Notation,
+    wanted: Wanted,
+    progress: Progress,
 ) -> PartedTable:
     """The files, which are in the folder ``base``, must have the same columns, in any order."""
     kind = layout.format or reading.format_of(paths[0])
     if kind == "xlsx" or layout.sheet is not None:
         raise InputError("Workbooks cannot be read in parts. Give one file, or CSV or Parquet.")
     if kind == "parquet":
-        return _of_parquet(paths, base, notation, progress)
-    layout = reading.with_separator(layout, kind)
-    headers = [TextSource(path, str(path), layout, notation, Progress()) for path in paths]
+        return _of_parquet(paths, base, notation, wanted, progress)
+    contents = {str(path): path for path in paths}
+    headers = reading.open_texts(contents, kind, layout, notation, wanted, Progress())
     _check_same_columns(paths, headers)
     folders = (name for path in paths for name in Path(os.path.relpath(path, base)).parent.parts)
     if keyed := next((name for name in folders if "=" in name), None):
         headers[0].notes.append(f"A folder's name such as {keyed} is a column only for Parquet.")
     pieces = [dask_files.text_pieces(path, layout.encoding) for path in paths]
-    lines = [
-        b"" if place == 0 else _header_line(header.names, layout)
+    openers = [
+        partial(_text_source, header.names, layout.encoding, header.dialect, place > 0)
         for header, own in zip(headers, pieces, strict=True)
         for place in range(len(own))
     ]
-    parts = _named(paths, pieces, progress).map(partial(_text_source, lines, layout, notation))
+    parts = _named(paths, pieces, progress).map(partial(_opened, openers))
     return PartedTable(headers[0], headers[0].names, pd.Index([], dtype="int64"), lambda _: parts)
 
 
 def _of_parquet(
-    paths: Sequence[Path], base: Path, notation: Notation, progress: Progress
+    paths: Sequence[Path], base: Path, notation: Notation, wanted: Wanted, progress: Progress
 ) -> PartedTable:
-    frames = []
-    for path in paths:
-        with reading.decoding(str(path), "Parquet"):
-            frame = dask_files.parquet_frame(path, base)
-            frames.append((frame, dask_files.empty_frame(frame)))
-    headers = [reading.parquet_source(empty, notation) for _, empty in frames]
+    files = [ParquetFile.open(path) for path in paths]
+    keys = [
+        {name: key for name, key in own.items() if name not in map(tidy_name, file.empty.columns)}
+        for file, own in zip(files, folder_keys(paths, base, notation), strict=True)
+    ]
+    headers = [KeyedSource(one.empty, own, notation) for one, own in zip(files, keys, strict=True)]
+    spellings = reading.respell(headers, wanted)
     _check_same_columns(paths, headers)
+    header = headers[0]
+    header.notes += how_read(dict(zip(map(str, paths), map(respellings, spellings), strict=True)))
+    openers = [
+        partial(_parquet_source, own, spelling, notation)
+        for file, own, spelling in zip(files, keys, spellings, strict=True)
+        for _ in file.runs
+    ]
 
     def sources(columns: Collection[str]) -> Partitions[Source]:
-        pieces = [dask_files.frame_pieces(_with_columns(frame, columns)) for frame, _ in frames]
-        return _named(paths, pieces, progress).map(partial(_parquet_source, notation))
+        pieces = [
+            file.pieces({*columns, *(saved for saved in spelling if spelling[saved] in columns)})
+            for file, spelling in zip(files, spellings, strict=True)
+        ]
+        return _named(paths, pieces, progress).map(partial(_opened, openers))
 
-    return PartedTable(
-        headers[0], _text_columns(frames[0][1]), pd.Index([], dtype="int64"), sources
-    )
+    text_columns = [spellings[0].get(name, name) for name in _text_columns(files[0].empty)]
+    return PartedTable(header, text_columns, pd.Index([], dtype="int64"), sources)
 
 
 def _check_same_columns(paths: Sequence[Path], headers: Sequence[Source]) -> None:
@@ -125,30 +142,31 @@ def _text_columns(empty: pd.DataFrame) -> list[str]:
     return [tidy_name(name) for name, dtype in empty.dtypes.items() if dtype.kind in "OU"]
 
 
-def _header_line(names: Sequence[str], layout: Layout) -> bytes:
-    line = pd.DataFrame(columns=list(names)).to_csv(sep=str(layout.separator), index=False)
-    return line.encode(layout.encoding)
-
-
 def _frame_source(notation: Notation, frame: pd.DataFrame, number: int) -> Source:
     return FrameSource(frame, notation)
 
 
-def _parquet_source(notation: Notation, frame: pd.DataFrame, number: int) -> Source:
-    """Dask makes categories of some columns of numbers, which pandas reads as numbers."""
-    numbers = {
-        name: float
-        for name, dtype in frame.dtypes.items()
-        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "iuf"
-    }
-    return reading.parquet_source(frame.astype(numbers) if numbers else frame, notation)
+def _opened(openers: Sequence[Callable[[Any], Source]], piece: Any, number: int) -> Source:
+    return openers[number](piece)
+
+
+def _parquet_source(
+    keys: Mapping[str, Key], spelling: Mapping[str, str], notation: Notation, frame: pd.DataFrame
+) -> Source:
+    source = KeyedSource(frame, keys, notation)
+    source.rename(spelling)
+    return source
 
 
 def _text_source(
-    lines: Sequence[bytes], layout: Layout, notation: Notation, content: bytes, number: int
+    names: Sequence[str], encoding: str, dialect: Dialect, is_headless: bool, content: bytes
 ) -> Source:
     """A piece from the middle of a file gets a copy of the header."""
-    # Threads undo each other's temporary filters, and this warning means that cells were cut off.
-    warnings.filterwarnings("error", "Length of header", pd.errors.ParserWarning)
-    layout = replace(layout, header_row=1) if lines[number] else layout
-    return TextSource(lines[number] + content, "this part", layout, notation, Progress())
+    if is_headless:
+        cells = ["" if reading.is_unnamed(name) else name for name in names]
+        line = pd.DataFrame([cells]).to_csv(sep=dialect.header.separator, index=False, header=False)
+        content = line.encode(encoding) + content
+        dialect = replace(dialect, header=replace(dialect.header, row=1))
+    source = TextSource(content, "this part", encoding, dialect, Progress())
+    source.rename(dict(zip(source.names, names, strict=False)))
+    return source

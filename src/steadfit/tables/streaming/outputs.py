@@ -14,7 +14,13 @@ from steadfit.core.errors import InputError
 from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.tables.reading import SEPARATORS, format_of
-from steadfit.tables.writing import draft_beside, replacing, write_table, write_text
+from steadfit.tables.writing import (
+    draft_beside,
+    replacing,
+    unwinding_on_signals,
+    write_table,
+    write_text,
+)
 
 _PART = re.compile(r"part-\d+\.(parquet|csv)")
 
@@ -38,6 +44,11 @@ def write_parts(parts: Partitions[pd.DataFrame], path: Path) -> None:
         with replacing(path) as stream:
             write_joined(parts, stream, SEPARATORS[format_of(path)])
         return
+    with unwinding_on_signals():
+        _write_folder(parts, path)
+
+
+def _write_folder(parts: Partitions[pd.DataFrame], path: Path) -> None:
     target = path.resolve()
     draft, old = draft_beside(target), draft_beside(target)
     try:
@@ -57,7 +68,10 @@ def write_parts(parts: Partitions[pd.DataFrame], path: Path) -> None:
     finally:
         if draft.exists():  # Once it has another name, tasks that still run cannot add to it.
             shutil.rmtree(draft.rename(draft_beside(target)), ignore_errors=True)
-    shutil.rmtree(old) if old.is_dir() else old.unlink(missing_ok=True)
+        if old.exists() and not target.exists():
+            old.rename(target)
+        elif old.exists():
+            shutil.rmtree(old) if old.is_dir() else old.unlink()
 
 
 def write_joined(parts: Partitions[pd.DataFrame], stream: IO[bytes], separator: str) -> None:
