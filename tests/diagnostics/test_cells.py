@@ -228,16 +228,18 @@ def test_a_long_tail_is_left_alone_although_the_response_levels_off():
     assert inspect(X, y)[0].sum() <= 2
 
 
-def splines(x, dummy):
-    basis = SplineTransformer(n_knots=8).fit([[22], [78]])
-    return basis.transform(x[:, None])
+@pytest.mark.parametrize("n_knots", [5, 12])
+def test_the_b_splines_of_a_count_are_left_alone(n_knots):
+    X, y, rng = table(correlation=0)
+    count = rng.poisson(rng.gamma(2, 4, (N, 1)))
+    basis = SplineTransformer(n_knots=n_knots).fit_transform(count)
+    assert inspect(np.column_stack([basis, X]), y + 3 * np.log1p(count[:, 0]))[0].sum() <= 3
 
 
 EXPANSIONS = {
     "square": lambda x, dummy: np.column_stack([x, x**2]),
     "product": lambda x, dummy: np.column_stack([x, dummy, x * dummy]),
     "hinges": lambda x, dummy: np.column_stack([x, np.maximum(x[:, None] - [45, 55], 0)]),
-    "splines": splines,
 }
 
 

@@ -89,7 +89,7 @@ def test_a_skewed_response_is_told_from_its_mean(zeros):
     with pytest.warns(SteadfitWarning, match="typical row and not the mean") as caught:
         result = steadfit.fit("cost ~ a", table)
     mean, fitted = table.cost.mean(), result.rows.fitted.mean()
-    assert f"averages {mean:.4g}, and its fitted values {fitted:.4g}" in str(caught[0].message)
+    assert f"averages {mean:.4g}, and its fitted values {fitted:.4g}." in str(caught[0].message)
     assert ("log(cost)" in str(caught[0].message)) == (zeros == 0)
     assert "Outliers moved" not in str(result.summary())
     advised = fit_quietly("cost ~ a", table, contamination=0)
@@ -164,3 +164,38 @@ def test_a_region_is_described_by_the_rule_that_made_it(rule, words):
     )
     columns = {name: table[name].to_numpy() for name in ("a", "b", "years", "town")}
     assert region_of(table.eval(rule).to_numpy(), np.ones(3000), columns) == words
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e300])
+def test_a_bend_does_not_depend_on_the_units(unit):
+    table = normal_table(500).eval("y = a + 2 * a**2 + noise")
+    result = fit_quietly("y ~ a + b", table.assign(a=table.a * unit))
+    assert result.details["term_to_try"] == "I(a**2)"
+
+
+def test_the_want_of_an_intercept_is_no_bend():
+    table = normal_table().eval("x = 5 + a").eval("y = 10 + x + noise")
+    assert fit_quietly("y ~ 0 + x", table).details["term_to_try"] is None
+
+
+def test_forced_caution_blames_no_rows_and_still_names_a_bend():
+    table = normal_table(500).eval("y = a + 2 * a**2 + noise")
+    cautious, bend = fit_quietly("y ~ a + b", table, caution="always").warnings[-2:]
+    assert not cautious.startswith("Rows close to the bulk")
+    assert "Try I(a**2)" in bend
+
+
+def test_skew_is_named_under_a_stated_budget_too():
+    table = normal_table(500).eval("y = 50 * exp(0.2 * a + 1.3 * noise)")
+    assert fit_quietly("y ~ a", table, contamination=0.1).details["is_skewed"]
+
+
+@pytest.mark.parametrize("term", ["bs(x, df=5)", "bs(x, df=10)", "cr(x, df=7)"])
+def test_a_spline_of_a_count_has_no_codes_and_no_wrong_cells(term):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        x = rng.poisson(rng.gamma(2, 4, 500))
+        table = {"x": x, "y": 3 * np.log1p(x) + rng.normal(size=500)}
+        plain, mended = (fit_quietly(f"y ~ {term}", table, cells=one) for one in (False, True))
+        assert not any("code" in text for text in plain.warnings)
+        assert mended.details["wrong_cells"]["x"] <= 3

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from commands import printed, run
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import rms
+from samples import fit_quietly, rms
 
 import steadfit
 from steadfit import RobustRegressor
@@ -60,6 +60,7 @@ def test_rows_suggest_values_in_the_users_units(term):
     assert rows.suggested_c[0] == pytest.approx(X[0, 2], abs=3.5)
     assert rows.suggested_a[120:].notna().sum() <= 2
     assert result.details["wrong_cells"]["a"] == rows.suggested_a.notna().sum()
+    assert (rows.kind[:120] == "regular").mean() > 0.9
     assert rows.outlier.equals(rows.std_residual.abs() > 2.5)
 
 
@@ -100,3 +101,10 @@ def test_the_command_line_takes_cells_and_caution(tmp_path):
 def test_a_model_with_no_column_of_its_own(formula):
     rows = houses.fit_quietly(formula, houses.spoilt(), cells=True).rows
     assert rows.outlier["h11"]
+
+
+def test_a_city_whose_wards_share_several_values_is_no_code():
+    X, _, y, _ = correlated()
+    X[:200, :3] = 45, 21, 19
+    y[:200] = 20 + X[:200, 3] + np.random.default_rng(1).normal(size=200)
+    assert fit_quietly(X, y, cells=True).cell_mask_.sum() < 10

@@ -14,9 +14,8 @@ from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import bulk_weight
 from steadfit.core.linear_algebra import regress
-from steadfit.core.order_statistics import equal_weight_bins, quantile
+from steadfit.core.order_statistics import NORMAL_MAD, equal_weight_bins, quantile, spread
 from steadfit.diagnostics.cells.spikes import stands_apart
-from steadfit.diagnostics.roughness import robust_z
 from steadfit.diagnostics.splines import with_spline
 
 FALSE_ALARM_RATE = 0.001
@@ -64,7 +63,7 @@ def bend_along(
         return None
     # The fit may have weighed these rows otherwise, and that difference is no bend.
     residuals = bisquare.refitted(design, residuals, weight)
-    z = robust_z(x, weight).clip(-1e6, 1e6)
+    z = _robust_z(x, weight)
     curved = with_spline(np.vstack([design, z]), z, weight, n_knots)
 
     # This start reaches a stretch of the curve that the fit has given up.
@@ -89,8 +88,8 @@ def bend_along(
         return None
 
     terms: dict[Literal["log", "square"], Floats] = {"square": z * z}
-    if near[0] > 0 and near[-1] > 3 * near[0]:  # Over a narrow range, a log is all but straight.
-        terms["log"] = robust_z(np.log(x), weight)
+    if near[0] > 0 and near[-1] / 3 > near[0]:  # Over a narrow range, a log is all but straight.
+        terms["log"] = _robust_z(np.log(x), weight)
     gains = {}
     for name, term in terms.items():
         extended = np.vstack([design, term])
@@ -103,6 +102,12 @@ def bend_along(
         bool((counted * curve) @ np.square(z.clip(-3, 3)) > 0),
         float(flagged @ (np.abs(left) < bisquare.OUTLIER_CUTOFF) / (flagged.sum() + TINY)),
     )
+
+
+def _robust_z(x: Floats, weight: Floats) -> Floats:
+    centered = x / 2 - quantile(x, weight) / 2  # Halves, so that no difference overflows.
+    with np.errstate(over="ignore"):
+        return (centered / spread(centered, weight)).clip(-1e6, 1e6) * NORMAL_MAD
 
 
 def _loss(residuals: Floats, weight: Floats) -> float:

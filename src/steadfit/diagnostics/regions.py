@@ -58,10 +58,12 @@ def _conditions(name: str, column: NDArray[Any], wanted: Floats) -> Iterator[_Co
         level = str(levels[np.bincount(place, wanted[wanted > 0]).argmax()])
         yield _Condition(name, f"equal to {level!r}", column == level)
         return
+    column = column.clip(-1e150, 1e150)
     ends = knots(column[wanted > 0], wanted[wanted > 0], np.linspace(0.01, 0.99, 15))
     # Round to a twentieth or so of the column's spread, so that the words are short and exact.
     low, high = np.quantile(column, [0.1, 0.9])
     step = 10 ** np.floor(np.log10((high / 10 - low / 10) or np.abs(ends).max() / 10 or 1))
+    step = max(step, 1e-150)
     if (column == column.round()).all():
         step = max(step, 1)
     lows, highs = np.unique(np.ceil(ends / step) - 1), np.unique(np.floor(ends / step) + 1)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import notices, validation
 from steadfit.core.alignment import Aligned, example_row
-from steadfit.core.arrays import Floats, Indices
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import ArrayBlocks, RowBlocks
 from steadfit.core.dask_blocks import DaskBlocks
 from steadfit.core.dask_predictions import lazy_predictions, r_squared
@@ -129,7 +129,13 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             notices.warn(finding, stacklevel=2)
         return self
 
-    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> RobustFit:
+    def _fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        unchecked: Mask | bool = False,
+    ) -> RobustFit:
         """Also return what inference needs. It holds sampled rows, so the estimator keeps none."""
         like = example_row(X) if validation.is_dask(X) else X
         features = validation.check_features(self, like, reset=True)
@@ -144,7 +150,9 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             source = ArrayBlocks(
                 features, response, weight, width=len(powers) + 1, progress=progress
             )
-        return self._fit_blocks(source, powers, validation.precision(like, features))
+        return self._fit_blocks(
+            source, powers, validation.precision(like, features), None, unchecked
+        )
 
     def _powers(self) -> Indices:
         return monomial_powers(self.n_features_in_, validation.check_degree(self.degree))
@@ -159,11 +167,14 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         source: RowBlocks,
         powers: Indices,
         precision: Floats | float,
-        drawn: Draw | None = None,
+        drawn: Draw | None,
+        unchecked: Mask | bool,
     ) -> RobustFit:
+        """``cells`` leaves the ``unchecked`` columns alone."""
         validation.check_clip(self.clip)
         has_cells = validation.check_flag("cells", self.cells)
-        fit = (fit_mended if has_cells else fit_robust)(
+        method = partial(fit_mended, unchecked=unchecked) if has_cells else partial(fit_robust)
+        fit = method(
             source,
             Model(powers, validation.check_flag("fit_intercept", self.fit_intercept), precision),
             contamination=validation.check_contamination(self.contamination),

@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning,
 from steadfit.core.order_statistics import quantile
 from steadfit.core.sampling import thin
 from steadfit.diagnostics.bends import Bend, bend_along, screening_p_value
-from steadfit.diagnostics.cells.codes import missing_codes
+from steadfit.diagnostics.cells.codes import is_code_like, missing_codes
 from steadfit.diagnostics.regions import region_of
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.ties import modal_share
@@ -36,13 +36,15 @@ class Vocabulary:
     """The user's names for a sample of rows.
 
     ``columns`` are the user's own, with categories as objects. ``n_terms`` counts the coefficients
-    that a numeric one has already, if more than 1. ``features`` names the columns of X.
+    that a numeric one has already, if more than 1. ``features`` names the columns of X. Advice is
+    in a formula's terms only if the user ``has_formula``.
     """
 
     columns: Mapping[str, NDArray[Any]]
     features: Sequence[str]
     response: str = "y"
     n_terms: Mapping[str, int] = field(default_factory=dict)
+    has_formula: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,11 @@ class Explanation:
         if self.fit.noise.terms and self.fit.scale:
             noise, weight = self.fit.scale * self.fit.noise_factor(self._rows), self.sample.weight
             low, high = (self._y_unit * quantile(noise, weight, share) for share in (0.025, 0.975))
-            yield (
-                f"The noise is unequal: its scale runs from {low:.3g} to {high:.3g} in 95% of the "
-                "rows. Flags and prediction intervals follow it."
-            )
+            if high > 1.5 * low:
+                yield (
+                    f"The noise is unequal: its scale runs from {low:.3g} to {high:.3g} in 95% of "
+                    "the rows. Flags and prediction intervals follow it."
+                )
 
     @cached_property
     def bend(self) -> tuple[str, Bend] | None:
@@ -79,6 +82,8 @@ class Explanation:
         fit = self.fit
         if not self._has_noise or fit.kind == "least squares":
             return None
+        if fit.is_forced:
+            return replace(self, fit=fit.without_caution).bend
         noise, weight = fit.noise_factor(self._rows), self.sample.weight * self._precision
         if (
             fit.caution
@@ -90,7 +95,10 @@ class Explanation:
             return None
         weight = weight / weight.max()
         weight *= weight.sum() / (weight @ weight)
-        design = fit.survey.basis.whitener @ self._rows.columns[:, rows] / noise[rows]
+        design = fit.survey.basis.whitener @ self._rows.columns[:, rows]
+        if not fit.survey.basis.standardizer.fit_intercept:  # The want of one is no bend.
+            design = np.vstack([design, np.ones(len(rows))])
+        design /= noise[rows]
         residuals = (self._residuals / (fit.scale * noise))[rows]
         numeric = {name: x[rows] for name, x in self.words.columns.items() if x.dtype != object}
         if len(self.words.columns) > 1:
@@ -120,6 +128,8 @@ class Explanation:
             if is_plain and self.sample.y.min() > 0:
                 return f"log({self.words.response}) as the response"
             return "interactions, or a transform of the response"
+        if not self.words.has_formula:
+            return {"log": "its logarithm", "square": "its square", "spline": "a spline"}[bend.term]
         quoted = name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
         return {
             "log": f"log({quoted})",
@@ -131,7 +141,7 @@ class Explanation:
     def skew(self) -> str | None:
         """A long tail on one side, which unlike a group of outliers has rows all the way out."""
         fit, y, weight = self.fit, self.sample.y, self.sample.weight
-        if not self._has_noise or fit.kind not in ("efficient", "cautious"):
+        if not self._has_noise or fit.kind == "least squares":
             return None
         if self.bend and self.bend[1].explained > 0.5:  # Then the tail is the bend's.
             return None
@@ -150,12 +160,17 @@ class Explanation:
         if not (is_tail and tail[2] and gap > LARGE_MISFIT and leans):
             return None
         mean, name = share @ y, self.words.response
+        about, digits = ("", 4) if len(y) >= fit.survey.drawn.n_rows else ("about ", 2)
+        means = (
+            float(f"{one:.{digits}g}")
+            for one in (mean, mean - self._y_unit * (share @ self._residuals))
+        )
+        observed, typical = (f"{about}{one:,.12g}" for one in means)
         advice = f", or model log({name})" * bool(side > 0 and y.min() > 0 and name.isidentifier())
         return (
             "The response is strongly skewed, so the fit follows the typical row and not the mean: "
-            f"{name!r} averages {mean:.4g}, and its fitted values "
-            f"{mean - self._y_unit * (share @ self._residuals):.4g}. The flagged rows may be its "
-            f"honest tail. For the mean, use contamination=0{advice}."
+            f"{name!r} averages {observed}, and its fitted values {typical}. The flagged rows may "
+            f"be its honest tail. For the mean, use contamination=0{advice}."
         )
 
     def _describe(self, name: str, bend: Bend) -> str:
@@ -163,9 +178,11 @@ class Explanation:
         flagged = (
             f" Of the flagged rows, {bend.explained:.0%} lie on that curve and may be right."
         ) * (bend.explained > 0.5 and bend.size >= LARGE_MISFIT)
+        is_spline = bend.term == "spline" and name != FITTED_VALUE
+        instead = " in place of that column's terms" * is_spline
         return (
             f"The model misses a bend along {along}, of {bend.size:.2g} noise scales. "
-            f"Try {self.term_to_try}.{flagged}"
+            f"Try {self.term_to_try}{instead}.{flagged}"
         )
 
     def _discounting(self) -> Iterator[Warning]:
@@ -178,11 +195,17 @@ class Explanation:
         rows = f"a weight under {limit} to {self._which(own < limit)}"
         if fit.efficient is not None:
             gap = (fit.coef - fit.efficient.coef) @ self._rows.columns
+            apart = quantile(np.abs(gap), weight) / (fit.scale + TINY)
+            lead = (
+                "As asked, this is a cautious fit, though no rows seemed to pull the efficient one."
+                if fit.is_forced
+                else "Rows close to the bulk were pulling the efficient fit, so this is a cautious "
+                "one."
+            )
             yield CautionWarning(
-                "Rows close to the bulk were pulling the efficient fit, so this is a cautious one. "
-                f"It gives {rows}, and keeps {kept:.0%} of the weight. At the median row, the "
-                f"two differ by {quantile(np.abs(gap), weight) / (fit.scale + TINY):.2g} noise "
-                "scales. If those rows are right, use caution='never'."
+                f"{lead} It gives {rows}, and keeps {kept:.0%} of the weight. At the median row, "
+                f"the two differ by {apart:.2g} noise scales. If those rows are right, use "
+                "caution='never'."
             )
         if kept < SLIVER:
             yield CautionWarning(
@@ -210,8 +233,9 @@ class Explanation:
             return
         scale, said = self._y_unit * self.fit.scale, set()
         for code in missing_codes(self.sample, self._y_unit * self._residuals, scale):
-            name, value = self._source(code.column, code.value)
-            if (name, value) not in said:
+            name, column = self._source(code.column, code.value)
+            value = float(column[self.sample.X[:, code.column] == code.value][0])
+            if (name, value) not in said and is_code_like(value, column, self.sample.weight):
                 said.add((name, value))
                 yield SteadfitWarning(
                     f"In {name!r}, {value:.12g} looks like a code for a missing value: it is in "
@@ -219,15 +243,15 @@ class Explanation:
                     "the slope. If so, treat it as missing, or use cells=True."
                 )
 
-    def _source(self, feature: int, value: float) -> tuple[str, float]:
-        """The user's column and cell behind a ``value`` of a feature, such as of its square."""
+    def _source(self, feature: int, value: float) -> tuple[str, Floats]:
+        """The user's column behind a ``value`` of a feature, such as of its square."""
         rows, name = self.sample.X[:, feature] == value, self.words.features[feature]
         sources = [
-            (len(own), own, float(x[rows][0]))
+            (own, x)
             for own, x in self.words.columns.items()
-            if own in name and x.dtype != object and np.ptp(x[rows]) == 0
+            if own in name and x.dtype != object and (x[rows] == x[rows][0]).all()
         ]
-        return max(sources)[1:] if sources else (name, value)
+        return max(sources, key=lambda one: len(one[0]), default=(name, self.sample.X[:, feature]))
 
     @cached_property
     def _has_noise(self) -> bool:
@@ -236,7 +260,12 @@ class Explanation:
         return self.fit.scale > 0 and not survey.lacks_rows and modal_share(survey.sample) < 0.5
 
     def _n_knots(self, name: str) -> int:
-        return 3 + 2 * self.words.n_terms.get(name, 1)
+        """Also the coefficients of the spline to try: more than now, and fewer than its values."""
+        now = self.words.n_terms.get(name, 1)
+        wanted = min(3 + 2 * now, 9 + now)
+        if name not in self.words.columns:
+            return wanted
+        return max(min(wanted, len(np.unique(self.words.columns[name][:BEND_ROWS])) - 1), 3)
 
     @cached_property
     def _mended(self) -> tuple[Rows, Floats | float]:

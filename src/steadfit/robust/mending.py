@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import ArrayBlocks, Block, RowBlocks, Summary
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
@@ -17,12 +17,18 @@ from steadfit.robust.sample import Model, sample_size
 
 
 def fit_mended(
-    source: RowBlocks, model: Model, *, seed: int, drawn: Draw | None = None, **options: Any
+    source: RowBlocks,
+    model: Model,
+    *,
+    seed: int,
+    unchecked: Mask | bool,
+    drawn: Draw | None = None,
+    **options: Any,
 ) -> RobustFit:
     """Learn which cells are wrong on a sample, and `fit_robust` all rows with them mended."""
     drawn = drawn or draw(source, "Sampling", size=sample_size(len(model.powers)), seed=seed)
     check_total_weight(drawn.total_weight)
-    cells = CellFilter.learn(drawn.rows, partial(_pilot_fit, model, seed))
+    cells = CellFilter.learn(drawn.rows, partial(_pilot_fit, model, seed), unchecked)
     fit = fit_robust(_Mended(source, cells), model, seed=seed, **options)
     # Whoever reads the drawn rows mends them, as with any others.
     return replace(fit, cells=cells, survey=replace(fit.survey, drawn=drawn))

@@ -53,8 +53,9 @@ def contamination_path(
 ) -> pd.DataFrame:
     """The default estimator's coefficients on the sampled ``rows``, for each stated share."""
     names = coefficient_names(design, outcome)
-    degree = getattr(outcome.estimator, "degree", 1)
-    model = RobustRegressor(degree=degree, fit_intercept=design.encoding.has_intercept)
+    given = outcome.estimator.get_params()
+    shared = {name: given[name] for name in ("degree", "caution", "cells") if name in given}
+    model = RobustRegressor(fit_intercept=design.encoding.has_intercept, **shared)
     X, y, path = design.X[rows], design.y[rows], {}
     with notices.holding():  # A share that is too small is the point of the picture.
         for share in SHARES if len(names) <= MANY_TERMS else FEW_SHARES:

@@ -52,7 +52,7 @@ def panels(diagnosis: Diagnosis, feature: str | None = None) -> list[Panel]:
             "Each class forms one curve. A row far from 0 has a label that the fit finds unlikely."
             if has_classes
             else "The rows that follow the fit should form a level band. A curve suggests a "
-            "missing term, and a funnel that the noise grows with the response.",
+            "missing term, and a funnel that the noise grows more than the fit has allowed for.",
             partial(_residuals, points=points, target=diagnosis.design.target),
         ),
     ]

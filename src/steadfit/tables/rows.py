@@ -121,19 +121,22 @@ def verdicts(
             std_residual = misfit / outcome.scale
     else:
         std_residual = np.where(is_outlier, np.copysign(np.inf, residual), 0)
-    leverage = inspector.leverage(table)
-    kinds = is_outlier + 2 * (leverage > inspector.scatter.cutoff)
     suspect = np.full(len(table), None, dtype=object)
     suspect[is_outlier] = inspector.suspects(
         table[is_outlier], observed[is_outlier], design.target_column
     )
     suggested = {}
     if outcome.fit is not None and outcome.fit.cells is not None:
-        wrong, mended, _ = outcome.fit.cells.inspect(design.X[rows], observed)
+        wrong, mended, precision = outcome.fit.cells.inspect(design.X[rows], observed)
         suggested = Suggester(design.encoding, inspector.sample).suggestions(wrong, mended)
         marks = pd.DataFrame(wrong_columns(design.encoding, wrong), range(len(table)), dtype=bool)
         for row in np.flatnonzero(marks.any(axis=1)):
             suspect[row] = ", ".join(marks.columns[marks.to_numpy()[row]])
+        table = table.copy()
+        for name, values in suggested.items():
+            table[name] = np.where(np.isnan(values) | (precision == 0), table[name], values)
+    leverage = inspector.leverage(table)
+    kinds = is_outlier + 2 * (leverage > inspector.scatter.cutoff)
     index = design.index[rows]
     columns: dict[str, Any] = {
         "observed": observed,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.tables.encoding import Encoding
-from steadfit.tables.expressions import Column
+from steadfit.tables.expressions import Column, NaturalSpline, Spline
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ class Suggester:
                 nearest = (gaps / (np.median(gaps, axis=0) + TINY)).sum(axis=1).argmin()
                 column[row] = self.sample[name].iloc[nearest]
         return values
+
+
+def spline_features(encoding: Encoding) -> Mask:
+    """A basis function is a narrow bump, whose honest values would look like wrong cells."""
+    is_spline = [isinstance(factor, Spline | NaturalSpline) for factor in encoding.factors]
+    return np.array([any(is_spline[at] for at, _ in one.parts) for one in encoding.features])
 
 
 def wrong_columns(encoding: Encoding, wrong: Mask) -> dict[str, Mask]:

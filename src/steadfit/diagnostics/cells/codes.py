@@ -1,5 +1,6 @@
 """Codes for missing values that have flattened a slope of a finished fit."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,8 +10,8 @@ from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import gram, inverse_root
-from steadfit.core.order_statistics import ascending, lower_quantiles
-from steadfit.diagnostics.cells.spikes import distinct_rows, stands_apart
+from steadfit.core.order_statistics import ascending, lower_quantiles, quantile
+from steadfit.diagnostics.cells.spikes import distinct_rows, is_remote, stands_apart
 
 # A code has this share of its column's far rows. A block in other units has many values.
 LEAST_OF_FAR = 0.2
@@ -67,14 +68,25 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
     return [code for code in codes if loss[code.column] > least[code.column]]
 
 
+def is_code_like(value: float, column: Floats, weight: Floats) -> bool:
+    """Whether it stands apart, and is remote or is written as codes are: 0, -1, 99 or 9998."""
+    values = np.unique(column)
+    apart = stands_apart(values, quantile(column, weight))
+    if values[0] == 0 and values[-1] == 1:  # A share, or a dummy with some cells imputed.
+        return False
+    is_usual_code = re.fullmatch(r"-?(9[9.]*[789]?|77+|88+)", f"{value:.12g}")
+    return value in values[apart] and bool(
+        is_usual_code or value <= 0 < values[~apart][0] or is_remote(value, column, weight)
+    )
+
+
 def _far_cells(sample: Block) -> Iterator[tuple[int, float, Mask]]:
     """Each column in which a value stands apart: its number, its median and those rows."""
     for number, column in enumerate(sample.X.T):
         ordered, weight = ascending(column, sample.weight)
         median = float(lower_quantiles(ordered, weight.cumsum(), 0.5))
         values = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
-        is_share = values[0] == 0 and values[-1] == 1  # Such as a dummy with some cells imputed.
-        if not is_share and (apart := stands_apart(values, median)).any():
+        if (apart := stands_apart(values, median)).any():
             near = values[~apart]
             yield number, median, (column < near[0]) | (column > near[-1])
 

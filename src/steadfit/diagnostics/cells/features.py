@@ -9,7 +9,7 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import Block
 from steadfit.diagnostics.cells.joint import FAR_IN_COLUMN, Joint
 from steadfit.diagnostics.cells.margins import Margins
-from steadfit.diagnostics.cells.spikes import Spike, cells_of
+from steadfit.diagnostics.cells.spikes import REMOTE, Spike, cells_of
 
 FEWEST_ROWS_PER_COLUMN = 3
 DERIVED_INFLATION = 50
@@ -17,36 +17,37 @@ DERIVED_INFLATION = 50
 
 @dataclass(frozen=True)
 class FeatureModel:
-    """A cell in one of the ``codes`` is always a suspect, and one in an ``honest`` spike never.
+    """A cell in the ``codes`` is a suspect. One in an ``honest`` spike or ``unchecked`` is not.
 
     The other columns all but determine a ``derived`` one, as in a spline basis. A normal model
-    does not describe such a relation, so those cells are suspects only outside their usual range.
+    does not describe such a relation, so those cells are suspects only far outside their range.
     """
 
     margins: Margins
     joint: Joint
     derived: Mask
+    unchecked: Mask
     codes: Sequence[Spike]
     honest: Sequence[Spike]
 
     @classmethod
     def learn(
-        cls, sample: Block, codes: Sequence[Spike], honest: Sequence[Spike]
+        cls, sample: Block, codes: Sequence[Spike], honest: Sequence[Spike], unchecked: Mask
     ) -> "FeatureModel":
         X = sample.X
-        coded, trusted = cells_of(codes, X), cells_of(honest, X)
+        coded, trusted = cells_of(codes, X), cells_of(honest, X) | unchecked
         margins = Margins.learn(sample, coded, trusted)
         outside = margins.outside(X)
         derived = _derived(margins, sample.take(np.count_nonzero(outside, axis=1) == 0))
-        trusted |= derived & ~outside
+        trusted |= derived & ~margins.outside(X, REMOTE)
         joint = Joint.learn(margins.scores(X), sample.weight, coded, trusted, margins.varied)
-        return cls(margins, joint, derived, codes, honest)
+        return cls(margins, joint, derived, unchecked, codes, honest)
 
     def suspects(self, X: Floats) -> tuple[Mask, Mask, Floats, Floats]:
         """The coded cells, all suspects, the scores with those imputed, and each one's surprise."""
         scores, coded = self.margins.scores(X), cells_of(self.codes, X)
-        outside = self.margins.outside(X)
-        trusted = cells_of(self.honest, X) | (self.derived & ~outside)
+        outside = self.margins.outside(X, REMOTE)
+        trusted = cells_of(self.honest, X) | self.unchecked | (self.derived & ~outside)
         # Beside a wrong derived cell the others may look ordinary, but they are no evidence.
         is_far = self.derived & outside & (np.abs(scores) > FAR_IN_COLUMN) & ~trusted
         unusable = self.derived & is_far.any(axis=1, keepdims=True)

@@ -10,7 +10,15 @@ from steadfit.core.blocks import Block
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.diagnostics.cells.evidence import Fitted, Witness, cost, prior
 from steadfit.diagnostics.cells.features import FEWEST_ROWS_PER_COLUMN, FeatureModel
-from steadfit.diagnostics.cells.spikes import cells_of, companions, distinct_rows, find_spikes
+from steadfit.diagnostics.cells.spikes import (
+    Spike,
+    are_indicators,
+    cells_of,
+    companions,
+    distinct_rows,
+    find_spikes,
+    is_remote,
+)
 
 __all__ = ["CellFilter", "Fitted"]
 
@@ -32,8 +40,13 @@ class CellFilter:
     witness: Witness | None = None
 
     @classmethod
-    def learn(cls, sample: Block, fit: Callable[[Block], Fitted]) -> "CellFilter":
-        """``fit`` is a robust regression that accepts zero weights. It is called at most twice."""
+    def learn(
+        cls, sample: Block, fit: Callable[[Block], Fitted], unchecked: Mask | bool = False
+    ) -> "CellFilter":
+        """``fit`` is a robust regression that accepts zero weights. It is called at most twice.
+
+        No cell is marked in the ``unchecked`` columns, such as those of a spline's basis.
+        """
         sample = distinct_rows(sample)
         X, y, weight = sample.X, sample.y, sample.weight
         if not 0 < FEWEST_ROWS_PER_COLUMN * X.shape[1] <= len(y) or len(y) < FEWEST_ROWS:
@@ -46,17 +59,22 @@ class CellFilter:
             scale = max(fitted.scale, least_scale)
             return Witness(features, fitted, scale, features.margins, inverse / factor.sum())
 
-        spikes = find_spikes(sample)
-        features = FeatureModel.learn(sample, codes=spikes, honest=[])
+        unchecked = are_indicators(sample) | unchecked
+        spikes = find_spikes(sample, unchecked)
+        features = FeatureModel.learn(sample, spikes, [], unchecked)
+        if vouched := [spike for spike in spikes if not _may_be_code(spike, features, sample)]:
+            suspects = [spike for spike in spikes if spike not in vouched]
+            features = FeatureModel.learn(sample, suspects, vouched, unchecked)
         coded, missing, filled, surprise = features.suspects(X)
         plain = coded | (surprise > PLAINLY_WRONG)
         plain &= ~features.derived | features.margins.outside(X)
         factor = np.where((plain & features.derived).any(axis=1), 0.0, 1.0)
         first = witness_of(features, np.where(plain, features.margins.values(filled), X), factor)
 
-        codes = [spike for spike in spikes if first.is_code(spike, sample, missing, filled)]
-        if honest := [spike for spike in spikes if spike not in codes]:
-            features = FeatureModel.learn(sample, codes, honest)
+        codes = [one for one in features.codes if first.is_code(one, sample, missing, filled)]
+        if len(codes) < len(features.codes):
+            honest = [spike for spike in spikes if spike not in codes]
+            features = FeatureModel.learn(sample, codes, honest, unchecked)
         derived = features.derived.copy()
         for code in codes:  # It may have spoiled cells that look ordinary, as in max(x - knot, 0).
             marked = cells_of(codes, X[X[:, code.column] == code.value]).all(axis=0)
@@ -91,3 +109,11 @@ class CellFilter:
         mended[rows] = np.where(wrong[rows], imputed, X)
         factor[rows] = 1 / (1 + np.where(odds > 0, all_noise, code_noise))
         return wrong, mended, factor * ~(wrong & witness.features.derived).any(axis=1)
+
+
+def _may_be_code(spike: Spike, features: FeatureModel, sample: Block) -> bool:
+    """A code that other columns follow would cost its rows all weight, so it must be plain."""
+    column, others = sample.X[:, spike.column], companions(spike, sample.X)
+    others[spike.column] = False
+    is_followed = features.derived[spike.column] or others.any()
+    return not is_followed or is_remote(spike.value, column, sample.weight)

@@ -48,8 +48,11 @@ class Margins:
             described.append((*shape, column[usual].min(), column[usual].max()))
         return cls(*np.transpose(described))
 
-    def outside(self, X: Floats) -> Mask:
-        return np.less(X, self.low) | np.greater(X, self.high)
+    def outside(self, X: Floats, ranges: float = 0.0) -> Mask:
+        """Beyond the usual values, by over so many of their ``ranges``."""
+        with np.errstate(over="ignore"):
+            reach = 2 * ranges * (self.high / 2 - self.low / 2)
+            return np.less(X, self.low - reach) | np.greater(X, self.high + reach)
 
     def standardized(self, X: Floats) -> Floats:
         with np.errstate(over="ignore"):

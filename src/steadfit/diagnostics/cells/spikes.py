@@ -15,6 +15,7 @@ SLACK = 1 + 1e-6
 FEWEST_REPEATS = 3
 SPIKE_HEIGHT, SPIKE_NEIGHBOURS = 4, 5
 MOSTLY_ONE_VALUE = 0.45
+REMOTE = 4.0
 
 
 def distinct_rows(block: Block) -> Block:
@@ -43,6 +44,16 @@ def stands_apart(values: Floats, median: float) -> Mask:
     return runs != runs[middle]
 
 
+def is_remote(value: float, column: Floats, weight: Floats) -> bool:
+    """Whether ``value`` is `REMOTE` times their range from the values that do not stand apart.
+
+    An honest group, such as the wards of one city or a level of a spline, is seldom so far.
+    """
+    values = np.unique(column)
+    low, high = values[~stands_apart(values, quantile(column, weight))][[0, -1]] / 16
+    return bool(max(value / 16 - high, low - value / 16) > REMOTE * (high - low) > 0)
+
+
 @dataclass(frozen=True)
 class Spike:
     """A value that several rows share, and that stands ``apart`` or towers over its neighbours."""
@@ -52,10 +63,19 @@ class Spike:
     apart: bool
 
 
-def find_spikes(sample: Block) -> list[Spike]:
+def are_indicators(sample: Block) -> Mask:
+    """Columns from 0 to 1 that are often 0, as dummies and B-splines are. Any value suits them."""
+    X, weight = sample.X, sample.weight
+    return (
+        (X.min(axis=0) == 0) & (X.max(axis=0) <= 1 + 1e-9) & (weight @ (X == 0) > weight.sum() / 4)
+    )
+
+
+def find_spikes(sample: Block, unchecked: Mask) -> list[Spike]:
     spikes = []
     neighbours = np.arange(-SPIKE_NEIGHBOURS, SPIKE_NEIGHBOURS + 1) != 0
-    for number, column in enumerate(sample.X.T):
+    for number in np.flatnonzero(~unchecked).tolist():
+        column = sample.X[:, number]
         values, count = np.unique(column, return_counts=True)
         apart = stands_apart(values, quantile(column, sample.weight))
         around = maximum_filter(count, footprint=neighbours, mode="constant")

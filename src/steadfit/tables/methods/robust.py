@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.errors import listed
+from steadfit.core.errors import counted, listed
 from steadfit.core.progress import Progress
 from steadfit.core.validation import check_clip
 from steadfit.diagnostics.cells.filter import CellFilter
@@ -23,7 +23,7 @@ from steadfit.tables.design import Design
 from steadfit.tables.encoding import Encoding
 from steadfit.tables.methods import outcome
 from steadfit.tables.predictor import Curve
-from steadfit.tables.suggestions import wrong_columns
+from steadfit.tables.suggestions import spline_features, wrong_columns
 
 _KIND_REMARKS = {
     "trimmed": "This is least squares without the worst rows that contamination lets it drop.",
@@ -33,7 +33,9 @@ _KIND_REMARKS = {
 
 def fit(design: Design, options: Mapping[str, Any]) -> outcome.Outcome:
     model = configured(design, options)
-    fitted = model._fit(outcome.named_features(design), design.y, design.weight)
+    fitted = model._fit(
+        outcome.named_features(design), design.y, design.weight, spline_features(design.encoding)
+    )
     source = outcome.row_blocks(design, len(model.powers_), Progress(bool(model.verbose)))
     return outcome_of(design, model, fitted, source)
 
@@ -64,11 +66,9 @@ def outcome_of(
     details: dict[str, Any] = {"fit_kind": fitted.kind}
     if fitted.cells is not None:
         tally = partial(_wrong_cells, design.encoding, fitted.cells)
-        counts = source.summarize("Counting wrong cells", tally, operator.add)
-        details["wrong_cells"] = dict(
-            zip(design.encoding.numeric_inputs, counts.tolist(), strict=True)
-        )
-        remarks.append(_cells_remark(details["wrong_cells"]))
+        n_lost, *counts = source.summarize("Counting wrong cells", tally, operator.add).tolist()
+        details["wrong_cells"] = dict(zip(design.encoding.numeric_inputs, counts, strict=True))
+        remarks.append(_cells_remark(details["wrong_cells"], n_lost))
     uncertainty = None if inference is None else inference.uncertainty
     return outcome.Outcome(
         model,
@@ -99,7 +99,7 @@ def explained(
             columns[name] = table[name].to_numpy(object)
     uses = Counter(names[0] for names in encoding.sources if len(names) == 1)
     n_terms = {name: count * result.estimator.degree for name, count in uses.items()}
-    words = Vocabulary(columns, encoding.names, design.target, n_terms)
+    words = Vocabulary(columns, encoding.names, design.target, n_terms, has_formula=True)
     explanation = Explanation(result.fit, Block(design.X[rows], design.y[rows], weight), words)
     details = {"term_to_try": explanation.term_to_try, "is_skewed": explanation.skew is not None}
     remarks = [*result.remarks, *explanation.remarks()]
@@ -108,14 +108,16 @@ def explained(
 
 
 def _wrong_cells(encoding: Encoding, cells: CellFilter, block: Block) -> Indices:
-    columns = wrong_columns(encoding, cells.inspect(block.X, block.y)[0])
-    return np.array([rows.sum() for rows in columns.values()], dtype=np.intp)
+    """The rows that could not be mended, and then each numeric column's wrong cells."""
+    wrong, _, precision = cells.inspect(block.X, block.y)
+    return np.sum([precision == 0, *wrong_columns(encoding, wrong).values()], axis=1)
 
 
-def _cells_remark(counts: Mapping[str, int]) -> str:
+def _cells_remark(counts: Mapping[str, int], n_lost: int) -> str:
     if not (found := [f"{count:,} in {name!r}" for name, count in counts.items() if count]):
         return "No single cell looks wrong."
+    lost = f" Other terms are computed from them in {counted(n_lost, 'row')}, which got no weight."
     return (
-        f"Cells that look wrong were replaced: {listed(found)}. The table of rows (--rows) has "
-        "the suggested values."
+        f"Cells that look wrong were replaced: {listed(found)}.{lost * bool(n_lost)} The table of "
+        "rows (--rows) has the suggested values."
     )

@@ -28,6 +28,7 @@ from steadfit.tables.predictor import Curve
 from steadfit.tables.rows import Diagnosis, verdicts
 from steadfit.tables.streaming.design import StreamedDesign
 from steadfit.tables.streaming.pieces import CellBlock, Encoder, Leaders, Piece
+from steadfit.tables.suggestions import spline_features
 
 MOST_LISTED = 1_000_000
 
@@ -121,7 +122,9 @@ def diagnose(whole: StreamedDesign, options: Mapping[str, Any]) -> StreamedDiagn
     model = robust.configured(empty, options)
     powers = model._expect_columns(empty.encoding.names)
     drawn, width = whole.drawn(sample_size(len(powers))), len(powers) + 1
-    fit = model._fit_blocks(whole.blocks(width), powers, 1e-14, drawn)
+    fit = model._fit_blocks(
+        whole.blocks(width), powers, 1e-14, drawn, spline_features(empty.encoding)
+    )
 
     basis = fit.survey.basis
     flagged = Riding(
