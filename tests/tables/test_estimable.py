@@ -64,6 +64,11 @@ def test_the_rows_outside_the_span_of_the_fitted_ones_warn(table, tmp_path, form
     assert [warns(model, new[row : row + 1]) for row in range(8)] == expected
 
 
+def test_fitted_rows_keep_a_relation_that_is_only_nearly_exact(table):
+    table["near"] = table["x"] + 1e-9 * table["z"]
+    assert not warns(houses.fit_quietly("y ~ x + near", table, degree=4), table)
+
+
 def test_the_warning_names_the_rows_and_columns(table):
     model = houses.fit_quietly("y ~ x + region + site", dd.from_pandas(table, npartitions=2))
     new = {"x": [0, np.nan, 0], "region": ["west", "east", "east"], "site": ["w2"] * 3}

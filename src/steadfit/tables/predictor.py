@@ -71,7 +71,7 @@ class Predictor:
         is_known = table.notna().all(axis=1).to_numpy(copy=True)
         complete = table if is_known.all() else table[is_known]
         X = self.encoding.matrix(complete)
-        is_finite = np.isfinite(X).all(axis=1)
+        is_finite = np.asarray(np.isfinite(X).all(axis=1))
         notes = self._unsupported(complete, X, is_finite, source)
         is_known[is_known] = is_finite
         names = ["fit", "lower", "upper"] if interval else ["fit"]

@@ -1,6 +1,6 @@
 """Which new rows a fit can estimate, when some of its columns were redundant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,7 +27,8 @@ class Relations:
     tolerances: Floats
 
     @classmethod
-    def of(cls, basis: Basis) -> "Relations | None":
+    def of(cls, basis: Basis, X: Floats) -> "Relations | None":
+        """``X`` holds fitted rows, which show how closely each relation is kept."""
         if not len(basis.relations):
             return None
         standardizer = basis.standardizer
@@ -37,23 +38,28 @@ class Relations:
         rounding = np.abs(basis.relations) @ (10 * basis.rounding + 1e-10)
         peak = np.abs(combinations).max(axis=1, keepdims=True)
         combinations[np.abs(combinations) < 1e-13 * peak] = 0
-        return cls(standardizer.monomials, combinations, rounding * np.maximum(peak[:, 0], 1))
+        found = cls(standardizer.monomials, combinations, rounding * np.maximum(peak[:, 0], 1))
+        gaps = [np.fmax.reduce(found._gaps(X[rows]), axis=1) for rows in found._blocks(len(X))]
+        return replace(found, tolerances=np.fmax.reduce([found.tolerances, *(4 * np.array(gaps))]))
 
     def broken(self, X: Floats) -> tuple[Mask, Mask]:
         """The rows of ``X`` that break a relation, and the features that those relations tie."""
-        step = block_rows(self.combinations.shape[1])
         rows, is_broken = np.zeros(len(X), dtype=bool), np.zeros(len(self.tolerances), dtype=bool)
-        for start in range(0, len(X), step):
-            breaks = self._breaks(X[start : start + step])
-            rows[start : start + step] = breaks.any(axis=0)
+        for block in self._blocks(len(X)):
+            breaks = self._gaps(X[block]) > self.tolerances[:, None]
+            rows[block] = breaks.any(axis=0)
             is_broken |= breaks.any(axis=1)
         size = np.abs(self.combinations[is_broken, 1:])
         terms = (size > SLACK * size.max(axis=1, keepdims=True)).any(axis=0)
         return rows, terms if self.monomials.is_linear else self.monomials.powers[terms].any(axis=0)
 
-    def _breaks(self, X: Floats) -> Mask:
+    def _blocks(self, n_rows: int) -> list[slice]:
+        step = block_rows(self.combinations.shape[1])
+        return [slice(start, start + step) for start in range(0, n_rows, step)]
+
+    def _gaps(self, X: Floats) -> Floats:
+        """How far each relation is from 0 beyond the slack, over the row's largest term."""
         with np.errstate(over="ignore", invalid="ignore"):
             u = np.vstack([np.ones(len(X)), self.monomials.evaluate(X)])
-            allowed = np.outer(self.tolerances, np.abs(u).max(axis=0))
-            allowed += SLACK * np.abs(self.combinations) @ np.abs(u)
-            return np.abs(self.combinations @ u) > allowed
+            u /= np.abs(u).max(axis=0)
+            return np.abs(self.combinations @ u) - SLACK * (np.abs(self.combinations) @ np.abs(u))

@@ -24,4 +24,6 @@ def relations_of(design: Design, outcome: Outcome) -> Relations | None:
         powers = monomial_powers(n_terms, 1) if monomials.is_linear else monomials.powers
         model = Model(powers, design.encoding.has_intercept, 1e-14)
         survey = take_survey(row_blocks(design, n_terms, Progress()), model, seed=0)
-    return None if len(survey.basis.kept) >= survey.drawn.n_rows else Relations.of(survey.basis)
+    if len(survey.basis.kept) >= survey.drawn.n_rows:
+        return None
+    return Relations.of(survey.basis, survey.drawn.rows.X)
