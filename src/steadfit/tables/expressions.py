@@ -141,17 +141,21 @@ class Spline:
 
 @dataclass(frozen=True)
 class NaturalSpline:
-    """For each knot from the ``first`` on, the natural cubic spline that is 1 at it alone."""
+    """For each knot from the ``first`` on, the natural cubic spline that is 1 at it alone.
+
+    With a ``mixing``, each output is instead the combination of those that one of its rows gives.
+    """
 
     argument: "Expression"
     knots: Floats
     first: int
+    mixing: Floats | None = None
 
     def evaluate(self, table: pd.DataFrame) -> Floats:
         x = vector(self.argument, table)
-        spline = CubicSpline(
-            self.knots, np.eye(len(self.knots))[:, self.first :], bc_type="natural"
-        )
+        at_knots = np.eye(len(self.knots))[:, self.first :]
+        at_knots = at_knots if self.mixing is None else at_knots @ self.mixing.T
+        spline = CubicSpline(self.knots, at_knots, bc_type="natural")
         inside = x.clip(self.knots[0], self.knots[-1])
         values = spline(inside) + (x - inside)[:, None] * spline(inside, 1)
         # At a knot, the other splines are 0 but for rounding, which would pass for their spread.
@@ -273,8 +277,8 @@ def n_outputs(expression: Expression) -> int:
             return len(shifts)
         case Spline(_, knots, degree, first):
             return len(knots) - degree - 1 - first
-        case NaturalSpline(_, knots, first):
-            return len(knots) - first
+        case NaturalSpline(_, knots, first, mixing):
+            return len(knots) - first if mixing is None else len(mixing)
         case Categories(_, _, coding):
             return len(coding)
     return 1

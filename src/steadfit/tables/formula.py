@@ -19,7 +19,6 @@ _ALIAS = re.compile(r"_quoted\d+_")
 _FROM_R = {
     "factor": "C(g)",
     "relevel": "C(g, contr.treatment('baseline'))",
-    "ns": "cr(x, df=4)",
     "offset": "I(y - x) as the response",
     "ifelse": "where(x > 0, a, b)",
     "pmin": "minimum(a, b)",
@@ -254,7 +253,7 @@ class _ColumnFinder(ast.NodeTransformer):
             case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
                 return self._stand_in(self._parser.require(name))
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" as name))):
-                if not (name in FUNCTIONS or self._parser.is_defined(name)):
+                if not (name in FUNCTIONS or name == "ns" or self._parser.is_defined(name)):
                     _refuse_r_name(name)
                     raise InputError(f"The formula calls {name!r}, which is not a known function.")
                 node.args = [self.visit(argument) for argument in node.args]

@@ -188,9 +188,10 @@ def _expression(saved: Any, depth: int = 0) -> Expression:
         case "natural_spline":
             knots = _knots(saved["knots"])
             _require((np.diff(knots) > 0).all(), "a spline's knots")
-            return expressions.NaturalSpline(
-                _argument(saved["argument"]), knots, _place(saved["first"], 2)
-            )
+            first, mixing = _place(saved["first"], 2), saved.get("mixing")
+            if mixing is not None:
+                mixing = _array(mixing, len(mixing), len(knots) - first)
+            return expressions.NaturalSpline(_argument(saved["argument"]), knots, first, mixing)
         case "categories":
             levels = tuple(_typed(level, str) for level in saved["levels"])
             _require(max(len(levels), len(saved["coding"])) <= MAX_TERMS + 1, "a list of levels")

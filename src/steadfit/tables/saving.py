@@ -85,16 +85,16 @@ def _expression(expression: Expression) -> dict[str, Any]:
         case Spline(_, knots, degree, first, extrapolation):
             own = {"type": "b_spline", "knots": knots, "degree": degree, "first": first}
             own["extrapolation"] = extrapolation
-        case NaturalSpline(_, knots, first):
-            own = {"type": "natural_spline", "knots": knots, "first": first}
+        case NaturalSpline(_, knots, first, mixing):
+            own = {"type": "natural_spline", "knots": knots, "first": first, "mixing": mixing}
         case Categories(_, levels, coding):
             own = {"type": "categories", "levels": levels, "coding": _nonzero(coding)}
         case PythonCode(name):
             raise InputError(
                 f"This model cannot be saved: {name} needs Python code to be run, and a saved "
                 "model never runs code. It may use arithmetic, comparisons, C, I, center, scale, "
-                "poly, bs, cr, and common functions such as log, exp and sqrt. Compute that term "
-                "as a column first."
+                "poly, bs, cr, ns, and common functions such as log, exp and sqrt. Compute that "
+                "term as a column first."
             )
     return own | {"argument": _expression(expression.argument)}
 

@@ -1,6 +1,6 @@
 """Turning a factor of a formula into an expression, learning centres, knots and categories.
 
-The transforms have formulaic's names, arguments and values.
+The transforms have formulaic's names, arguments and values, and ``ns`` has R's values.
 """
 
 import ast
@@ -18,7 +18,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import MAX_TERMS
-from steadfit.tables import cell_types, operators
+from steadfit.tables import cell_types, natural_splines, operators
 from steadfit.tables.columns import level_name
 from steadfit.tables.expressions import (
     EXTRAPOLATIONS,
@@ -58,6 +58,8 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.Eq: "equal",
     ast.NotEq: "not_equal",
 }
+# With one of these arguments, formulaic's own cr is run.
+_CR_CODE = ("cyclic", "extrapolation")
 # A mean this many spreads from the median would round away half of the other rows' digits.
 FARTHEST_MEAN = 1e8
 
@@ -114,10 +116,12 @@ class Learner:
             "poly": self._poly,
             "bs": self._bs,
             "cr": self._cr,
+            "ns": self._ns,
         }
         match self._factor.syntax:
             case ast.Call(ast.Name(name), [first, *_]) as call if name in bases:
-                if not self._is_callers(name):
+                is_formulaics = name == "cr" and any(one.arg in _CR_CODE for one in call.keywords)
+                if not (self._is_callers(name) or is_formulaics):
                     return self._apply(bases[name], self._expression(first), call)
         expression, name = self._expression(self._factor.syntax), self._factor.name
         values = expression.evaluate(self._table)
@@ -307,16 +311,51 @@ class Learner:
         knots: Any = None,
         lower_bound: float | None = None,
         upper_bound: float | None = None,
+        constraints: Any = None,
     ) -> Learnt:
+        """Each of the ``constraints`` takes away a column, so for a ``df`` it adds a knot."""
         if df is None and knots is None:
             raise ValueError("it needs df or knots")
-        n_inner = None if df is None else self._count("df", df, least=2) - 2
-        ends = _knots(self._finite(argument).distinct(), n_inner, knots, lower_bound, upper_bound)
+        if (is_centered := isinstance(constraints, str)) and constraints != "center":
+            raise ValueError("constraints must be 'center' or a matrix")
+        n_lost = 0 if constraints is None else len(np.atleast_2d(constraints))
+        least, x = 1 if n_lost else 2, self._finite(argument)
+        n_inner = None if df is None else self._count("df", df, least=least) - 2 + n_lost
+        ends = _different(_knots(x.distinct(), n_inner, knots, lower_bound, upper_bound))
+        if n_lost:
+            rows = natural_splines.centering(ends, x) if is_centered else constraints
+            rows = np.atleast_2d(np.asarray(rows, dtype=np.float64))
+            if rows.shape[1:] != ends.shape or n_lost >= len(ends) or not np.isfinite(rows).all():
+                raise ValueError(f"constraints needs {len(ends)} columns, and fewer rows than that")
+            return Learnt(self._mixed(argument, ends, natural_splines.null_space(rows)))
         full, reduced = (
             self._numbered(NaturalSpline(argument, ends, first), range(first + 1, len(ends) + 1))
             for first in (0, 1)
         )
         return Learnt(full, reduced)
+
+    def _ns(
+        self,
+        argument: Expression,
+        df: int | None = None,
+        knots: Any = None,
+        intercept: bool = False,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+    ) -> Learnt:
+        """Unlike `_cr`, it counts tied rows for its knots, and no constant among its ``df``."""
+        least = 1 + bool(intercept)
+        n_inner = None if df is None else self._count("df", df, least=least) - least
+        ends = _different(_knots(self._finite(argument), n_inner, knots, lower_bound, upper_bound))
+
+        def block(has_constant: bool) -> Block:
+            mixing = natural_splines.from_b_splines(ends, intercept=has_constant)
+            return self._mixed(argument, ends, mixing)
+
+        return Learnt(block(True), block(False)) if intercept else Learnt(block(False))
+
+    def _mixed(self, argument: Expression, knots: Floats, mixing: Floats) -> Block:
+        return self._numbered(NaturalSpline(argument, knots, 0, mixing), range(1, len(mixing) + 1))
 
     def _categories(
         self, argument: Expression, contrasts: Any = None, *, levels: Any = None
@@ -395,6 +434,12 @@ def _knots(x: Distribution, n_inner: int | None, inner: Any, low: Any, high: Any
             "lower df or give knots"
         )
     return np.array([low, *inner, high])
+
+
+def _different(knots: Floats) -> Floats:
+    if len(ties := knots[1:][np.diff(knots) == 0]):
+        raise ValueError(f"two knots are at {ties[0]:g}. If many rows tie, lower df or give knots")
+    return knots
 
 
 def _is_rowwise(code: PythonCode, table: pd.DataFrame) -> bool:
