@@ -15,6 +15,7 @@ from steadfit.tables.cleaning import Census, Roles
 from steadfit.tables.encoding import Encoding, check_least_added, encode, least_added
 from steadfit.tables.expressions import Categories, Column, columns_in, outputs
 from steadfit.tables.formula import Factor, Formula
+from steadfit.tables.identifiers import numeric_identifiers
 from steadfit.tables.observed import Observed
 from steadfit.tables.source import Source
 from steadfit.tables.transforms import Grouping, Learner, Learnt, is_finite
@@ -79,6 +80,7 @@ def build_design(source: Source, formula: Formula, roles: Roles) -> Design:
     empty = without_rows(formula, response, learnt, observed, source, roles, totals)
 
     notes += lone_levels(empty.encoding, partial(_lone, table, source)) + source.notes
+    notes += numeric_identifiers(formula, observed, len(raw))
     unused = name_columns(raw.drop(columns=table.columns))
     names = next((raw[name] for name in filter(None, [roles.label, *unused])), None)
     is_kept = np.zeros(len(raw), dtype=bool)

@@ -20,6 +20,7 @@ from steadfit.tables.design import Design, Totals
 from steadfit.tables.encoding import Encoding
 from steadfit.tables.expressions import is_rowwise
 from steadfit.tables.formula import Factor, Formula
+from steadfit.tables.identifiers import numeric_identifiers
 from steadfit.tables.source import Source
 from steadfit.tables.streaming import scan as scanning
 from steadfit.tables.streaming.inputs import PartedTable
@@ -112,6 +113,7 @@ def build_streamed_design(
     )
     empty = design.without_rows(formula, response, learnt, observed, header, roles, totals)
     notes += design.lone_levels(empty.encoding, partial(_lone, found, plan, header)) + header.notes
+    notes += numeric_identifiers(formula, observed, sum(found.lengths))
     assert found.sample is not None
     empty = replace(empty, notes=notes, index=table.index)
     return StreamedDesign(
