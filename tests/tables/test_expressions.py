@@ -124,6 +124,15 @@ def test_a_code_is_found_as_a_number_and_as_text(table):
     fitted_on("(flag == 'True') * a.abs()", table["flag"] * table["a"].abs(), table)
 
 
+def test_the_callers_function_may_take_text_for_a_categorical(table):
+    def codes(column):
+        return column.cat.codes
+
+    data = table.assign(y=np.repeat([1, 3, 5], 30) + 1e-7 * table["a"])
+    result = steadfit.fit("y ~ codes(g)", data, contamination=0)
+    assert result.predict({"g": "r"}).tolist() == pytest.approx([5], abs=1e-5)
+
+
 def test_a_fraction_has_no_prediction_where_integers_are_needed(table):
     for term in ("I(m & 1)", "np.gcd(m, 4)"):
         result = houses.fit_quietly(f"b ~ {term}", table)

@@ -134,7 +134,26 @@ def as_used(
     return replace(plain, is_boolean=False, values={**own.values, **keys})
 
 
-def makes_text(syntax: ast.expr) -> bool:
+def choices(
+    types: Mapping[str, CellType], clean: Mapping[str, pd.Series], syntax: ast.expr
+) -> list[Mapping[str, CellType]]:
+    """The ways to give code its columns, to be tried in order until it runs.
+
+    Integers overflow without a word, so they are first given as floats. Text is last given as a
+    pandas categorical, for a function that asks for its codes.
+    """
+    found = [types]
+    if any(one.is_integer for one in types.values()) and not _makes_text(syntax):
+        found.insert(0, {key: replace(one, is_integer=False) for key, one in types.items()})
+    coded = {
+        key: replace(one, categories=tuple(clean[key].cat.categories))
+        for key, one in types.items()
+        if is_categorical(clean[key]) and not (one.categories or one.is_boolean)
+    }
+    return found + [{**choice, **coded} for choice in found if coded]
+
+
+def _makes_text(syntax: ast.expr) -> bool:
     """Whether the code may write a number as text, where 1 and 1.0 differ."""
     words = {"str", "repr", "format", "string", "U"}
     return any(

@@ -6,6 +6,7 @@ The transforms have formulaic's names, arguments and values, and ``ns`` has R's 
 import ast
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from numbers import Integral, Real
@@ -205,16 +206,14 @@ class Learner:
             )
             for key, name in columns.items()
         }
+        clean = {key: self._table[name] for key, name in columns.items()}
         code = PythonCode(self._factor.name, ast.unparse(syntax), columns, types, variables, {})
-        if cell_types.makes_text(syntax) or not any(one.is_integer for one in types.values()):
-            return code
-        # Integers overflow without a word, so they are floats for any code that can take floats.
-        floats = {key: replace(one, is_integer=False) for key, one in types.items()}
-        try:
-            replace(code, types=floats, state={}).run(self._table)
-        except InputError:
-            return code
-        return replace(code, types=floats)
+        choices = cell_types.choices(types, clean, syntax)
+        for choice in choices if len(choices) > 1 else ():
+            with suppress(InputError):
+                replace(code, types=choice, state={}).run(self._table)
+                return replace(code, types=choice)
+        return code
 
     def _apply(self, transform: Callable[..., Any], argument: Expression, call: ast.Call) -> Any:
         """The other arguments are run once, now, and only what follows from them is kept."""
