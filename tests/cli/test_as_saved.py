@@ -98,6 +98,7 @@ def test_each_file_of_a_folder_is_read_in_its_own_way():
         ("# columns: x,y\nx,y\n1,2\n", "y", (",", 2)),
         ("y\nx;y\n1,5;2,5\n", "y", (";", 2)),
         ("The y list\nx y\n1 2\n", "y", (" ", 2)),
+        ("y\n1,5\n2,5\n", "y", (",", 1)),
         ("x, in m;y\n1,5;2\n", "y", (";", 1)),
         ("g,sold\neast,sold\nwest,kept\n", "sold", (",", 1)),
         ("Title\n0,1\n1,5\n7,1\n3,4\n", "1", (",", 2)),
@@ -133,6 +134,8 @@ def test_grouped_digits_with_one_reading(thousands, decimal):
         ("x;price\n1;1.234\n2;2.300\n", "", "two readings between semicolons, such as '1.234'"),
         ("x;price\n1,5;1.234\n2;2.345\n", "", "--thousands '.'"),
         ("x;price\n1,5;1\n2,5;2\n3.5;3\n", "", "'3.5' in data row 3"),
+        ("x;price\n1;1,234.5\n2;0,125\n3;2,345.6\n", "", "'0,125' in data row 2"),
+        ("x;a;b;price\n1;1,2;0.5;1,234\n", "--features x", "if it groups digits"),
         ("x,Price,PRICE\n1,2,3\n", "", "differ only in letter case"),
         ("Title\nx;prize\n1;2\n", "", "Did you mean 'prize'?"),
         (EUROPEAN, "--separator ,", "use --separator ';'"),
@@ -163,8 +166,9 @@ def test_rows_may_end_in_separators(ends, mode):
 
 
 @pytest.mark.parametrize(("header", "end"), [("", ""), ("", ","), (",", ",")])
-def test_a_row_that_lost_a_cell_is_named(header, end):
-    rows = ["1,2,3", "", '2,4,"a\nb"', ",,", "3,6,", "8,3", "5,10,3", "6,12,3"]
+@pytest.mark.parametrize("cell", ["a", '"a,\nb"'])
+def test_a_row_that_lost_a_cell_is_named(header, end, cell):
+    rows = ["1,2,3", "", f"2,4,{cell}", ",,", "3,6,", "8,3", "5,10,3", "6,12,3"]
     save("\n".join([f"x,price,z{header}", *(row and row + end for row in rows)]))
     assert "too few cells in data row 4," in run(f"fit saved.csv {MODEL} --features x").stderr
 
@@ -182,6 +186,13 @@ def test_the_sheet_with_the_named_columns_is_read():
     assert "more than one sheet: 'Old', 'New'" in run(f"fit book.xlsx {MODEL}", 2).stderr
     save_book(Old=cells(), New=cells())
     assert "--sheet chooses from 'New'" in run(f"fit book.xlsx {MODEL}").stderr
+
+
+def test_a_workbook_may_store_numbers_as_text():
+    save_book(Data=cells(TABLE.assign(price=TABLE.price.astype(str).str.replace(".", ","))))
+    found = printed(f"fit book.xlsx {MODEL}")
+    assert_clean(found)
+    assert found["warnings"] == ["Read book.xlsx with decimal commas."]
 
 
 def test_an_error_cell_is_missing_among_categories():

@@ -185,7 +185,7 @@ def parsed_numbers(cells: pd.Series, notation: Notation) -> pd.Series:
         # Pandas would drop the mark wherever it stands, and read 8.3 as 83.
         mark, decimal = re.escape(notation.thousands), re.escape(notation.decimal)
         mark = r"\s" if notation.thousands == " " else mark  # Spreadsheets use a no-break space.
-        grouped = rf"[-+]?\d{{1,3}}({mark}\d\d\d?)*{mark}\d{{3}}({decimal}\d*)?"
+        grouped = rf"[-+]?(?!0{mark})\d{{1,3}}({mark}\d\d\d?)*{mark}\d{{3}}({decimal}\d*)?"
         cells = cells.mask(cells.str.fullmatch(grouped), cells.str.replace(mark, "", regex=True))
     if notation.decimal != ".":
         cells = cells.str.translate(str.maketrans({notation.decimal: ".", ".": notation.decimal}))

@@ -76,7 +76,8 @@ def find_header(
             head += rows if searched > 1 else ()
             for place, merit in _merits([cells for _, cells in head], searched, wanted, mark):
                 found = Header(mark, head[place][0] if place else default.row, merit)
-                if (merit, -found.row) > (best.merit, -best.row):
+                is_shown = mark == default.separator or len(head[place][1]) > 1
+                if is_shown and (merit, -found.row) > (best.merit, -best.row):
                     best = found
             if best.merit.n_names == len(wanted.columns) and all(best.merit):
                 return best

@@ -47,7 +47,11 @@ class Numerals:
             all(_reads(POINT, form) for form in column) and _proves(".", column)
             for column in used.values()
         )
-        may_change = not (stated.is_decimal_stated or has_points) and _proves(",", all_forms)
+        # A column that is not used counts only if no other contradicts it.
+        has_commas = _proves(",", forms) or (
+            _proves(",", all_forms) and not _proves(".", all_forms)
+        )
+        may_change = has_commas and not (stated.is_decimal_stated or has_points)
         decimals = [stated.decimal, *[","] * may_change]
         if stated.thousands is None:
             # 1,234 does not show that commas group digits. 1,234.5 and 1,234,567 do.

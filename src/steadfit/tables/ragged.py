@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 
 class Shape(NamedTuple):
@@ -25,6 +25,16 @@ def shapes(lines: Iterator[str], separator: str, n_skipped: int) -> Iterator[Sha
     """Of each row below the header, which is the first of the ``lines`` that is not empty."""
     rows = _shapes(lines, separator, n_skipped + 1)
     return islice((row for row in rows if row.width > 1 or row.filled), 1, None)
+
+
+def count_separators(text: IO[str], separator: str) -> int | None:
+    """Far quicker than `shapes`. None if a quote or a run of spaces could upset the count."""
+    count = 0
+    while chunk := text.read(2**20):
+        if '"' in chunk or separator == " ":
+            return None
+        count += chunk.count(separator)
+    return count
 
 
 def _shapes(lines: Iterator[str], separator: str, first: int = 1) -> Iterator[Shape]:

@@ -154,6 +154,7 @@ class TextSource(Source):
     ) -> None:
         self._content, self._name, self._encoding, self.dialect = content, name, encoding, dialect
         self._progress, self._always_missing = progress, always_missing
+        self._has_wider_rows = False
         header = self._parse(header=None, nrows=1, dtype=str).iloc[0]
         names = [tidy_name(cell) or f"(column {place})" for place, cell in enumerate(header, 1)]
         super().__init__(names, dialect.notation)
@@ -164,13 +165,14 @@ class TextSource(Source):
         # Pandas settles types a chunk at a time, and may have read 007 as 7 in a column of text.
         if mixed := [name for name, column in table.items() if _is_mixed(column)]:
             table = self._body([*as_text, *map(str, mixed)], verbatim=as_text)
+        short = self._short_rows(table)
         is_blank = table.isna().all(axis=1) if table.iloc[:, 0].hasnans else None
         if is_blank is not None and is_blank.any():
             table = table[~is_blank | self._has_text()]
         table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
         if swallowed := misreads.swallowed_rows(table, self.dialect.header.separator):
             self.notes.append(swallowed)
-        if table.iloc[:, self._n_names - 1].hasnans and (short := self._widths.short):
+        if short:
             rows = self.named([position + 1 for position in short[:MOST_ROWS_NAMED]], len(short))
             self.notes.append(
                 f"There are too few cells in {rows}, and the last ones were taken to be empty. If "
@@ -213,7 +215,18 @@ class TextSource(Source):
                     raise
         if spilling := self._widths.spilling:
             raise InputError(misreads.explain_spilling(self._name, spilling, n_columns))
+        self._has_wider_rows = True
         return self._parse(header=0, names=self.names, usecols=range(n_columns), **options)
+
+    def _short_rows(self, table: pd.DataFrame) -> list[int]:
+        if not table.iloc[:, self._n_names - 1].hasnans:
+            return []
+        if not self._has_wider_rows:
+            with self._lines() as lines:
+                count = ragged.count_separators(lines, self.dialect.header.separator)
+            if count == (len(table) + 1) * (len(self.names) - 1):
+                return []
+        return self._widths.short
 
     @cached_property
     def _widths(self) -> ragged.Widths:
@@ -331,10 +344,10 @@ def _workbook(
 ) -> Source:
     with _stream(content) as stream, decoding(name, "xlsx"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles that it cannot keep.
-        workbook = workbooks.Workbook(stream, notation.decimal)
+        workbook = workbooks.Workbook(stream, notation)
         sheet = workbook.choose(layout.sheet, wanted, layout.header_row)
-    dialect, where = Dialect(sheet.header, notation), f"{name}, sheet {sheet.name!r},"
+    dialect, where = sheet.dialect, f"{name}, sheet {sheet.name!r},"
     source = TextSource(sheet.text.encode(), where, "utf-8", dialect, Progress(), [workbooks.ERROR])
-    found = [*sheet.found, *respellings(*respell([source], wanted))]
+    found = [*dialect.found, *respellings(*respell([source], wanted))]
     source.notes += how_read({name: found}) + sheet.notes
     return source

@@ -47,9 +47,8 @@ class Sniffer:
             return
         rows = filter(has_text, islice(rows_of(start, header.separator), header.row - 1, None))
         names = [tidy_name(cell) for cell in next(rows, [])]
-        spelling = self._wanted.spelling(names)
         most = max(20, int(share * TELLING_CELLS / max(len(names), 1)))
-        numerals.add([spelling.get(name, name) for name in names], islice(rows, most))
+        numerals.add(self._wanted.spelt(names), islice(rows, most))
 
     def dialects(self) -> list[Dialect]:
         marks = {separator: self._marks(separator) for separator in self._numerals}
@@ -61,10 +60,7 @@ class Sniffer:
                 found.append(f"{separator_name(header.separator)} between cells")
             if header.row != (self._row or 1):
                 found.append(f"the header on line {header.row}")
-            if notation.decimal != self._notation.decimal:
-                found.append("decimal commas")
-            if notation.thousands != self._notation.thousands:
-                found.append(f"digits grouped by {notation.thousands!r}")
+            found += found_marks(notation, self._notation)
             dialects.append(Dialect(header, notation, tuple(found), doubt))
         return dialects
 
@@ -88,6 +84,13 @@ class Sniffer:
 
 def separator_name(separator: str) -> str:
     return _SEPARATOR_NAMES.get(separator, repr(separator))
+
+
+def found_marks(notation: Notation, stated: Notation) -> list[str]:
+    phrases = ["decimal commas"] * (notation.decimal != stated.decimal)
+    if notation.thousands != stated.thousands:
+        phrases.append(f"digits grouped by {notation.thousands!r}")
+    return phrases
 
 
 def respellings(spelling: Mapping[str, str]) -> list[str]:

@@ -67,6 +67,10 @@ class Wanted:
                     break
         return found
 
+    def spelt(self, header: Sequence[str]) -> list[str]:
+        spelling = self.spelling(header)
+        return [spelling.get(cell, cell) for cell in header]
+
     def spelling(self, header: Sequence[str]) -> dict[str, str]:
         """The user's name for each cell of the ``header`` that is in another letter case."""
         return {header[at]: name for name, at in self.places(header).items() if header[at] != name}
