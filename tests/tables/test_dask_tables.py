@@ -2,6 +2,7 @@
 
 import json
 import re
+from decimal import Decimal
 
 import dask.dataframe as dd
 import houses
@@ -180,3 +181,13 @@ def test_a_saved_model_has_the_same_form(tmp_path):
         text = (tmp_path / "model.json").read_text()
         saved.append(json.loads(text, parse_float=lambda _: "number"))
     assert saved[0] == saved[1]
+
+
+@pytest.mark.parametrize("cents", [".50", ""])
+def test_decimals_that_dask_has_made_text_are_named(cents):
+    table = houses.clean().assign(fee=[Decimal(f"{row % 6}{cents}") for row in range(120)])
+    parts = dd.from_pandas(table, npartitions=2)
+    (warning,) = fit_quietly("price ~ area + age + district + fee", parts).warnings
+    assert "'fee' holds numbers as text" in warning
+    assert not fit_quietly(f"{FORMULA} + C(fee)", parts).warnings
+    assert "fee" in fit_quietly("price ~ fee", parts.astype({"fee": float})).coefficients.index

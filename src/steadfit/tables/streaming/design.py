@@ -1,6 +1,6 @@
 """From a table in partitions and a formula to one encoding for all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -160,10 +160,19 @@ def _settled(
             raise InputError(f"Column {name!r} has over {MAX_TERMS:,} categories: leave it out.")
         if reading in ("any", "any or dates") and "other" not in contents.examples:
             reading = "category" if contents.levels else "number"
+            if not header.is_file and contents.order is None and _are_numbers(contents.levels):
+                notes.append(
+                    f"Column {name!r} holds numbers as text, and was read as categories. Dask "
+                    "turns decimals into text. If it is a quantity, use astype(float)."
+                )
         readings[name] = reading
     unused = (name for name in found.name_columns or () if name not in readings)
     offsets = [0, *accumulate(found.lengths)] if header.is_file else None
     return Plan(readings, roles.weights, roles.label or next(unused, None), offsets=offsets)
+
+
+def _are_numbers(levels: Collection[str]) -> bool:
+    return bool(levels) and not pd.to_numeric(pd.Series(list(levels)), errors="coerce").hasnans
 
 
 def _observed(sources: Partitions[Source], plan: Plan, found: Scan) -> StreamedObserved:
