@@ -185,7 +185,7 @@ def test_a_saved_model_has_the_same_form(tmp_path):
 
 @pytest.mark.parametrize("cents", [".50", ""])
 def test_decimals_that_dask_has_made_text_are_named(cents):
-    table = houses.clean().assign(fee=[Decimal(f"{row % 6}{cents}") for row in range(120)])
+    table = houses.clean().assign(fee=[Decimal(f"{row % 5}{cents}") for row in range(120)])
     parts = dd.from_pandas(table, npartitions=2)
     (warning,) = fit_quietly("price ~ area + age + district + fee", parts).warnings
     assert "'fee' holds numbers as text" in warning
