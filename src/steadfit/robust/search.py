@@ -41,12 +41,9 @@ def search(survey: Survey, caution: Caution, seed: int, progress: Progress) -> C
         if exact is not None:
             # A constant must come out exactly: the unit of y may be set by huge outliers.
             return Choice((Solution(plain, coef * sample.y[exact].any(), floor),), floor)
-        if start.scale < floor:  # That start fitted the ties, not the trend.
-            start = robust_start(survey, floor, seed)
     regression = Regression(sample, floor)
-    # The residuals of a coarse response follow the features whether or not rows are corrupt, and
-    # beside one row that holds most of the weight, all others look far out.
-    if start.scale <= floor or sample.duplicate_share > 0.5:
+    # The residuals of a coarse response follow the features whether or not rows are corrupt.
+    if start.scale <= floor:
         return Choice((plain.solution(regression.solve(start, 1e-4)),), floor)
 
     with progress.stage("Looking for rows that bias the fit"):
