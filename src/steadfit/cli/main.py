@@ -20,8 +20,7 @@ from steadfit.core.errors import InputError
 from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.sos.program import SolverError
-from steadfit.tables import loading
-from steadfit.tables.analysis import analyze, prepare
+from steadfit.tables.analysis import analyze, load, prepare
 from steadfit.tables.design import Design
 from steadfit.tables.predictor import INTERVALS
 from steadfit.tables.reading import STANDARD_INPUT
@@ -136,7 +135,7 @@ def predict(
     with _explaining_mistakes():
         files = Files.find(named, given | {"output": output})
         files.check_outputs(["output"], model)
-        predictor, _ = loading.load(model)
+        predictor = load(model)._predictor
         with files.on_scheduler():
             inputs = predictor.encoding.inputs
             as_text = [name for name, kind in inputs.items() if kind == "category"]

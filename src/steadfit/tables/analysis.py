@@ -266,7 +266,7 @@ def fit(
 
 def load(path: FilePath) -> Analysis:
     """Read a model that `Analysis.save` wrote, in this release or any earlier one."""
-    return Analysis(*loading.load(path))
+    return Analysis(*loading.load(path, lambda findings: str(Summary(findings))))
 
 
 def prepare(

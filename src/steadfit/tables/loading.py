@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import starmap
@@ -24,7 +24,6 @@ from steadfit.tables.findings import Findings
 from steadfit.tables.predictor import INVERSE_LINKS, Curve, Predictor
 from steadfit.tables.relations import Relations
 from steadfit.tables.saving import FORMAT, FORMAT_VERSION
-from steadfit.tables.summary import Summary
 
 # A model of 2,500 terms takes about 200 MB, nearly all of it for the standard errors.
 MOST_BYTES = 500_000_000
@@ -39,7 +38,10 @@ EQUAL_NOISE = {"noise_terms": [], "noise_least_factor": 0}
 _WORD_COLUMNS = ("label", "kind", "suspect")
 
 
-def load(path: str | os.PathLike[str]) -> tuple[Predictor, Findings]:
+def load(
+    path: str | os.PathLike[str], show: Callable[[Findings], object]
+) -> tuple[Predictor, Findings]:
+    """``show`` is tried on the findings, so that a damaged table fails now and not when shown."""
     document = _document(Path(path))
     with _checking(path, "encoding"):
         encoding = _encoding(document["encoding"])
@@ -51,7 +53,7 @@ def load(path: str | os.PathLike[str]) -> tuple[Predictor, Findings]:
         relations = _relations(document.get("relations"), curve.polynomial)
     with _checking(path, "findings"):
         findings = _findings(document["findings"])
-        str(Summary(findings))  # So that a damaged table fails here, and not when it is shown.
+        show(findings)
     with _checking(path, "curve"):
         _check_std_errors(curve, findings.coefficients)
     return Predictor(encoding, curve, relations), findings
