@@ -24,7 +24,7 @@ from tools import print_table
 import steadfit
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
-from steadfit.tables.writing import write_table
+from steadfit.files.writing import write_table
 
 CAP = 2 * 10**9
 REASONS = ("limit", "Only binary", "identifier", "up to 1,024", "to 2,500", "cannot hold")

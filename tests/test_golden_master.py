@@ -71,7 +71,10 @@ def leaves(value, path=""):
 @pytest.mark.parametrize("name", CASES)
 def test_the_answer_is_the_recorded_one(name):
     recorded = json.loads(RECORD.read_text(encoding="utf-8"))[name]
-    assert leaves(CASES[name]()) == pytest.approx(leaves(recorded), rel=2e-3, abs=1e-4)
+    assert leaves(CASES[name]()) == {
+        at: pytest.approx(leaf, rel=2e-3, abs=1e-4) if isinstance(leaf, float) else leaf
+        for at, leaf in leaves(recorded).items()
+    }
 
 
 if __name__ == "__main__":

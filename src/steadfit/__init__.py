@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
+from steadfit.core.version import __version__ as __version__
 from steadfit.robust.estimator import RobustRegressor
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
@@ -15,7 +16,7 @@ from steadfit.sos.program import SolverError
 from steadfit.sos.tails import Hypercontractivity, hypercontractivity
 
 if TYPE_CHECKING:
-    from steadfit.tables.analysis import Analysis, fit, load
+    from steadfit.analysis import Analysis, fit, load
 
 __all__ = [
     "Analysis",
@@ -37,14 +38,13 @@ __all__ = [
     "load",
     "simulate",
 ]
-__version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> object:
     """The code for tables is half of the package, and an estimator has no need of it."""
     if name not in __all__:
         raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
-    from steadfit.tables import analysis
+    from steadfit import analysis
 
     return getattr(analysis, name)
 

@@ -8,8 +8,8 @@ import pytest
 from commands import printed, run
 
 from steadfit.core import dask_files
-from steadfit.tables.headers import find_header
-from steadfit.tables.wanted import Wanted
+from steadfit.files.headers import find_header
+from steadfit.files.wanted import Wanted
 
 MODEL = "--target price --contamination 0"
 TABLE = houses.clean(45).reset_index(drop=True)

@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 from partitioning import cut, pieces
 
 from steadfit.core import dask_files
-from steadfit.tables.streaming import listing, outputs
+from steadfit.files.parts import listing, outputs
 
 TARGET = "--target price"
 SHARES = np.linspace(0, 0.9, 11)

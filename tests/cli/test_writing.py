@@ -10,8 +10,8 @@ import pytest
 from commands import run
 
 from steadfit.core.progress import Progress
-from steadfit.tables.streaming import outputs
-from steadfit.tables.writing import replacing, write_table
+from steadfit.files.parts import outputs
+from steadfit.files.writing import replacing, write_table
 
 
 @pytest.fixture(autouse=True)

@@ -12,12 +12,12 @@ from steadfit.cli import printing
 from steadfit.core.dask_files import connected, require_dask
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
-from steadfit.tables.reading import STANDARD_INPUT, Layout, format_of, open_table
-from steadfit.tables.source import Notation, Source
-from steadfit.tables.streaming import inputs, listing, outputs
-from steadfit.tables.streaming.inputs import PartedTable
-from steadfit.tables.wanted import Wanted
-from steadfit.tables.writing import check_writable
+from steadfit.files.parts import inputs, listing, outputs
+from steadfit.files.parts.inputs import PartedTable
+from steadfit.files.reading import STANDARD_INPUT, Layout, format_of, open_table
+from steadfit.files.source import Notation, Source
+from steadfit.files.wanted import Wanted
+from steadfit.files.writing import check_writable
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
 OUTPUT_SUFFIXES = {"rows": _TABLES, "output": _TABLES, "report": (".html",), "save": (".json",)}

@@ -11,7 +11,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from steadfit import __version__
+from steadfit.analysis import analyze, load, prepare
 from steadfit.cli import printing
 from steadfit.cli.files import Files
 from steadfit.cli.options import FILE, UserMistake, choice, file_options, model_options
@@ -19,19 +19,19 @@ from steadfit.cli.request import Request
 from steadfit.core.errors import InputError
 from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
+from steadfit.core.version import __version__
+from steadfit.design.matrix import Design
+from steadfit.display.summary import printable
+from steadfit.files.parts.outputs import write_joined, write_parts
+from steadfit.files.reading import STANDARD_INPUT
+from steadfit.files.source import Source
+from steadfit.files.wanted import Wanted
+from steadfit.files.writing import write_table, write_text
+from steadfit.methods.predictor import INTERVALS
+from steadfit.methods.streamed_predictor import StreamedPredictor
+from steadfit.results.saving import describe_encoding
+from steadfit.results.streamed import StreamedDiagnosis
 from steadfit.sos.program import SolverError
-from steadfit.tables.analysis import analyze, load, prepare
-from steadfit.tables.design import Design
-from steadfit.tables.predictor import INTERVALS
-from steadfit.tables.reading import STANDARD_INPUT
-from steadfit.tables.saving import describe_encoding
-from steadfit.tables.source import Source
-from steadfit.tables.streaming.analysis import StreamedDiagnosis
-from steadfit.tables.streaming.outputs import write_joined, write_parts
-from steadfit.tables.streaming.predicting import StreamedPredictor
-from steadfit.tables.summary import printable
-from steadfit.tables.wanted import Wanted
-from steadfit.tables.writing import write_table, write_text
 
 Table = pd.DataFrame | Partitions[pd.DataFrame]
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 import numpy as np
 
-from steadfit.tables.analysis import Analysis
-from steadfit.tables.saving import as_json_value
-from steadfit.tables.summary import Summary, moved_names, printable
+from steadfit.analysis import Analysis
+from steadfit.display.summary import Summary, moved_names, printable
+from steadfit.results.saving import as_json_value
 
 # Each is null unless the method gives it.
 DETAILS = (

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from steadfit.core.errors import InputError
+from steadfit.design.cleaning import Roles
+from steadfit.files.source import Source
+from steadfit.files.wanted import Wanted
+from steadfit.formula.parsing import Formula, from_columns, parse
 from steadfit.sos.certificate import LOSSES
-from steadfit.tables.cleaning import Roles
-from steadfit.tables.formula import Formula, from_columns, parse
-from steadfit.tables.source import Source
-from steadfit.tables.wanted import Wanted
 
 METHOD_OPTIONS = {
     "robust": ("contamination", "caution", "cells", "degree"),

@@ -1,0 +1,1 @@
+"""From a table and a formula to the rows that are fitted."""

@@ -1,0 +1,1 @@
+"""The summary, plots and report."""

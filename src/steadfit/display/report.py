@@ -1,0 +1,174 @@
+"""One self-contained HTML page, for a reader who did not run the analysis."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from steadfit.core import notices
+from steadfit.core.errors import listed
+from steadfit.core.version import __version__
+from steadfit.display.plots import PANEL_INCHES, Panel, panels
+from steadfit.display.summary import Grid, Summary, as_html, as_inline, is_misfit, moved_names
+from steadfit.results.findings import Findings
+from steadfit.results.rows import KINDS, Diagnosis
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 64rem;
+       margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.6rem; margin-bottom: .3rem }
+h2 { font-size: 1.2rem; margin-top: 2.2rem; border-bottom: 1px solid #d8dde3 }
+p { margin: .5rem 0; max-width: 52rem }
+code { background: #f1f3f6; padding: .1rem .35rem; border-radius: 3px }
+table { border-collapse: collapse; margin: .8rem 0; font-size: .9rem;
+        font-variant-numeric: tabular-nums; overflow-wrap: normal }
+th, td { padding: .25rem .7rem; border-bottom: 1px solid #e4e8ec }
+th { border-bottom: 2px solid #9aa5b1; white-space: nowrap }
+.guide, figcaption, footer { color: #4d5966; font-size: .88rem }
+.warnings { background: #fff7e6; border-left: 4px solid #e69f00; padding: .3rem 1rem;
+            margin: 1rem 0 }
+.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr));
+         gap: 1.5rem }
+figure { margin: 0; break-inside: avoid }
+img { width: 100% }
+footer { margin-top: 3rem }
+"""
+# Nothing may run or be fetched, whatever a cell holds.
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+_METHODS = {
+    "robust": "This fit follows the bulk of the rows, and gives little or no weight to those that "
+    "contradict it. Least squares, the usual method, lets every row pull.",
+    "sos": "This fit sets aside a stated share of the rows, and comes with a proof of how close it "
+    "is to the best such fit. This method has no standard errors.",
+    "shrinkage": "This fit pulls extreme values towards the middle before it uses them, so that "
+    "rare, very large values cannot decide it. This method has no standard errors.",
+}
+_MEANINGS = (
+    "follows the fit, with ordinary features",
+    "misses the fit, though its features are ordinary",
+    "follows the fit, though its features are unusual",
+    "misses the fit and has unusual features: the most harmful kind",
+)
+
+
+def page(findings: Findings, data: Diagnosis | None) -> str:
+    summary = Summary(findings, with_warnings=False)
+    body = [
+        f"<h1>{as_inline(summary.title)}</h1>",
+        f"<p><code>{as_inline(findings.formula)}</code></p>",
+        "<h2>In brief</h2>",
+        as_html(list(_brief(findings))),
+    ]
+    if findings.warnings:
+        body.append(
+            f'<div class="warnings"><p><b>Warnings</b></p>{as_html(findings.warnings)}</div>'
+        )
+    guides = _guides(findings)
+    for heading, parts in summary.sections.items():
+        body += [f"<h2>{heading}</h2>", as_html(parts)]
+        if guides.get(heading):
+            body.append(f'<p class="guide">{as_inline(guides[heading])}</p>')
+    if data is None:
+        body.append(
+            as_html(["This report was made from a saved model, which holds no data to plot."])
+        )
+    else:
+        counts = data.kind_counts()
+        columns = [
+            ("kind", KINDS),
+            ("rows", [f"{counts[kind]:,}" for kind in KINDS]),
+            ("a row that", _MEANINGS),
+        ]
+        body += ["<h2>All rows</h2>", as_html([Grid(columns, frozenset({0, 2}))])]
+        body += ["<h2>Plots</h2>", _gallery(panels(data))]
+    body.append(f"<footer>Made with steadfit {__version__}.</footer>")
+    content = "\n".join(body)
+    return (
+        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{as_inline(summary.title)}</title>\n<style>{_STYLE}</style>\n</head>\n"
+        f"<body>\n{content}\n</body>\n</html>\n"
+    )
+
+
+def _brief(findings: Findings) -> Iterator[str]:
+    yield _METHODS.get(findings.method, "")
+    if findings.n_flagged:
+        share = findings.n_flagged / findings.n_rows
+        chance = " Even in clean data, about 1% of rows are flagged by chance." * bool(
+            findings.scale
+        )
+        verb = "does" if findings.n_flagged == 1 else "do"
+        yield (
+            f"{findings.n_flagged:,} of the {findings.n_rows:,} rows ({share:.1%}) {verb} not "
+            f"follow the fit. The worst are listed below, with the column to check first.{chance}"
+        )
+    else:
+        yield "All rows follow the fit."
+    if moved := moved_names(findings):
+        lead = "Least" if is_misfit(findings) else "The outliers matter: least"
+        yield f"{lead} squares gives a different answer for {listed(moved)}."
+    elif "moved" in findings.coefficients:
+        yield "Least squares gives much the same coefficients."
+    if findings.r_squared is not None:
+        yield (
+            f"Among the rows that follow it, the fit explains {findings.r_squared:.1%} of the "
+            f"variation in {findings.target}."
+        )
+
+
+def _guides(findings: Findings) -> dict[str, str]:
+    is_linear = findings.scale is not None
+    coefficients = (
+        f"An estimate is the change in {findings.target} for one more unit of its column, with the "
+        "others fixed; those of a spline or an interaction act only together."
+    ) * is_linear
+    if dummies := [name for name in findings.coefficients.index if "[T." in name]:
+        coefficients += (
+            f" A name such as {dummies[0]} compares a category with the baseline, the one that is "
+            "not listed."
+        )
+    if "std_error" in findings.coefficients:
+        coefficients += (
+            " The 95% interval holds the values that the data supports. A small p-value is "
+            "evidence that the true value is not 0."
+        )
+    return {
+        "Coefficients": coefficients,
+        "Fit": "The noise scale is the typical miss of a row that follows the fit." * is_linear,
+        "Flagged rows": (
+            "A flagged row is worth checking at its source; it may also be a true exception. "
+            "The column under “check” is a guess at the cell that is wrong."
+        )
+        * bool(findings.n_flagged),
+    }
+
+
+def _gallery(found: Sequence[Panel]) -> str:
+    figures = "\n".join(
+        f'<figure><img alt="{as_inline(panel.title)}" '
+        f'src="data:image/svg+xml;base64,{_image(panel)}">'
+        f"<figcaption>{as_inline(panel.caption)}</figcaption></figure>"
+        for panel in found
+    )
+    return (
+        f'<div class="plots">\n{figures}\n</div>\n<p class="guide">A hollow point on the frame '
+        "lies beyond it. Of thousands of rows of a kind, the extremes and a sample are drawn.</p>"
+    )
+
+
+def _image(panel: Panel) -> str:
+    """The browser sets the text, so it has fonts for names that matplotlib has none for."""
+    stream = io.BytesIO()
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "steadfit"}),
+        notices.ignoring("Glyph .* missing|Matplotlib currently does not support"),
+    ):
+        figure = Figure(PANEL_INCHES, layout="constrained")
+        panel.draw(figure.add_subplot(), panel.title)
+        figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
+    return base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,269 @@
+"""The summary of an analysis, laid out once and shown as text or as HTML."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.errors import listed
+from steadfit.results.findings import MOVED, Findings
+
+TEXT_WIDTH = 100
+LONGEST_LABEL = 40
+# Past this many coefficients, those that a penalty set to 0 are counted and not listed.
+MOST_ZEROS_SHOWN = 30
+# Even Cauchy noise puts only about a sixth of the rows beyond the cutoff.
+MANY_FLAGGED_SHARE, MANY_FLAGGED_ROWS = 0.25, 20
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Columns of formatted cells under their headings. Those in ``words`` are not numbers."""
+
+    columns: Sequence[tuple[str, Sequence[str]]]
+    words: frozenset[int] = frozenset({0})
+
+    def _lines(self) -> list[Sequence[str]]:
+        cells = [[printable(cell) for cell in (head, *body)] for head, body in self.columns]
+        return list(zip(*cells, strict=True))
+
+    def as_text(self) -> str:
+        lines = self._lines()
+        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+
+        def padded(place: int, cell: str) -> str:
+            gap = " " * (widths[place] - _width(cell))
+            return cell + gap if place in self.words else gap + cell
+
+        return "\n".join("  ".join(map(padded, range(len(line)), line)).rstrip() for line in lines)
+
+    def as_html(self) -> str:
+        def row(line: Sequence[str], tag: str) -> str:
+            sides = ["left" if place in self.words else "right" for place in range(len(line))]
+            cells = (
+                f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+                for side, cell in zip(sides, line, strict=True)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
+
+        head, *body = self._lines()
+        rows = "\n".join(row(line, "td") for line in body)
+        return f"<table><thead>{row(head, 'th')}</thead><tbody>\n{rows}\n</tbody></table>"
+
+
+Part = str | Grid
+
+
+class Summary:
+    """Print it in a terminal, or let a notebook show it."""
+
+    def __init__(self, findings: Findings, *, with_warnings: bool = True) -> None:
+        dropped = findings.n_dropped
+        more = f" ({dropped:,} more {'was' if dropped == 1 else 'were'} dropped)" * bool(dropped)
+        self.title = f"{findings.title} of {findings.target} on {findings.n_rows:,} rows{more}"
+        self.formula = findings.formula
+        sections = {
+            "Coefficients": _coefficients(findings),
+            "Fit": _quality(findings),
+            "Terms": _terms(findings),
+            "Flagged rows": _flagged_rows(findings),
+            "Certificate": _certificate(findings),
+            "Warnings": (f"Warning: {text}" for text in findings.warnings if with_warnings),
+        }
+        listed_parts = {heading: list(parts) for heading, parts in sections.items()}
+        self.sections = {heading: parts for heading, parts in listed_parts.items() if parts}
+
+    def __str__(self) -> str:
+        formula = textwrap.shorten(self.formula, 3 * TEXT_WIDTH, placeholder=" ...")
+        blocks = [f"{printable(self.title)}\n{_wrapped(formula)}"]
+        for parts in self.sections.values():
+            text = "\n".join(
+                f"\n{part.as_text()}\n" if isinstance(part, Grid) else _wrapped(part)
+                for part in parts
+            )
+            blocks.append(text.strip("\n"))
+        return "\n\n".join(blocks)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        body = "\n".join(
+            f"<h4>{name}</h4>\n{as_html(parts)}" for name, parts in self.sections.items()
+        )
+        # These classes keep a notebook from reading the text between two dollar signs as TeX.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><h3>{as_inline(self.title)}</h3>\n'
+            f"<p><code>{as_inline(self.formula)}</code></p>\n{body}</div>"
+        )
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a cell cannot move the cursor or restyle a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def as_inline(text: str) -> str:
+    return escape(printable(text))
+
+
+def as_html(parts: Sequence[Part]) -> str:
+    return "\n".join(
+        f'<div style="overflow-x:auto">{part.as_html()}</div>'
+        if isinstance(part, Grid)
+        else f"<p>{as_inline(part)}</p>"
+        for part in parts
+    )
+
+
+def shortened(label: str, most: int = LONGEST_LABEL) -> str:
+    return label if len(label) <= most else f"{label[: most - 3]}..."
+
+
+def moved_names(findings: Findings) -> list[str]:
+    table = findings.coefficients
+    return table.index[table["moved"]].tolist() if "moved" in table else []
+
+
+def is_misfit(findings: Findings) -> bool:
+    """Whether a bend or a skewed response could part two fits, with no row wrong."""
+    return bool(findings.details.get("term_to_try") or findings.details.get("is_skewed"))
+
+
+def _coefficients(findings: Findings) -> Iterator[Part]:
+    table, hidden = findings.coefficients, 0
+    if "std_error" not in table and len(table) > MOST_ZEROS_SHOWN:
+        table, hidden = table[table["estimate"] != 0], int((table["estimate"] == 0).sum())
+    columns = [("", table.index.tolist()), ("estimate", _numbers(table["estimate"], ".6g"))]
+    if "std_error" in table:
+        columns += [
+            ("std error", _numbers(table["std_error"], ".3g")),
+            ("p-value", _p_values(table["p_value"])),
+            ("95% from", _bounds(table["lower"], table)),
+            ("to", _bounds(table["upper"], table)),
+        ]
+    for name in ("efficient", "least_squares"):
+        if name in table:
+            columns.append((name.replace("_", " "), _numbers(table[name], ".6g")))
+    if moved := moved_names(findings):
+        columns.append(("", ["moved" * (name in moved) for name in table.index]))
+    yield Grid(columns, frozenset({0, len(columns) - 1} if moved else {0}))
+    if hidden:
+        yield f"The other {hidden:,} coefficients are 0."
+    if moved:
+        cause = "Least squares differs" if is_misfit(findings) else "Outliers moved least squares"
+        yield f"{cause} by more than {MOVED:g} standard errors in: {listed(moved)}."
+    if "efficient" in table:
+        yield "The estimate is the cautious fit, and efficient is the one with caution='never'."
+
+
+def _quality(findings: Findings) -> Iterator[Part]:
+    if findings.scale is not None:
+        rmse = findings.least_squares_rmse
+        beside = (
+            ""
+            if rmse is None
+            else f" (least squares' root mean square residual: {_number(rmse, '.4g')})"
+        )
+        yield f"Noise scale: {_number(findings.scale, '.4g')}{beside}"
+    if findings.r_squared is not None:
+        yield f"Robust R-squared: {findings.r_squared:.4f}"
+    yield from findings.remarks
+
+
+def _terms(findings: Findings) -> Iterator[Part]:
+    tests = findings.tests
+    if (tests["df"] > 1).any() and tests["F"].notna().any():  # Or the table above says it all.
+        yield "Tests that all of a term's coefficients are 0:"
+        yield Grid(
+            [
+                ("term", tests.index.tolist()),
+                ("coefficients", _numbers(tests["df"], ".0f")),
+                ("F", _numbers(tests["F"], ".4g")),
+                ("p-value", _p_values(tests["p_value"])),
+            ]
+        )
+
+
+def _flagged_rows(findings: Findings) -> Iterator[Part]:
+    worst = findings.worst
+    if not findings.n_flagged:
+        yield "No row is flagged as an outlier."
+        return
+    yield (
+        f"Flagged {findings.n_flagged:,} of {findings.n_rows:,} rows, {findings.flag_rule}. "
+        "Worst first:"
+    )
+    columns = [("row", _labels(worst.index))]
+    if findings.label_column is not None:
+        columns.append((shortened(findings.label_column), _labels(worst["label"])))
+    n_names = len(columns)
+    columns += [(name, _numbers(worst[name], ".6g")) for name in ("observed", "fitted")]
+    if findings.scale != 0:
+        heading = "scales off" if findings.scale else "std residual"
+        columns.append((heading, _numbers(worst["std_residual"], "+.3g")))
+    columns += [("kind", _labels(worst["kind"])), ("check", _labels(worst["suspect"]))]
+    yield Grid(columns, frozenset({*range(n_names), len(columns) - 2, len(columns) - 1}))
+    if (more := findings.n_flagged - len(worst)) > 0:
+        yield f"... and {more:,} more; the table of rows (--rows) has them all."
+    share = findings.n_flagged / findings.n_rows
+    if findings.scale and share > MANY_FLAGGED_SHARE and findings.n_flagged >= MANY_FLAGGED_ROWS:
+        yield (
+            f"As many as {share:.0%} of the rows are flagged. They may be a second population and "
+            "not mistakes, or the model may lack a term. Look at the plots, and fit them alone."
+        )
+
+
+def _certificate(findings: Findings) -> Iterator[Part]:
+    if (certificate := findings.details.get("certificate")) is not None:
+        yield from certificate["statement"].splitlines()
+
+
+def _labels(values: Any) -> list[str]:
+    return ["" if pd.isna(value) else shortened(str(value)) for value in values]
+
+
+def _number(value: float, style: str) -> str:
+    """A price of 1,234,567 reads better in full than with an exponent."""
+    if np.isnan(value):
+        return "-"
+    text = format(value + 0.0, style)
+    is_moderate = "e+" in text and abs(value) < 1e10
+    return format(value, "+.0f" if style.startswith("+") else ".0f") if is_moderate else text
+
+
+def _numbers(values: pd.Series, style: str) -> list[str]:
+    return [_number(value, style) for value in values]
+
+
+def _bounds(values: pd.Series, table: pd.DataFrame) -> list[str]:
+    """With enough digits to tell the two ends apart."""
+    with np.errstate(all="ignore"):
+        ratio = np.abs(table["estimate"].to_numpy()) / table["std_error"].to_numpy()
+        digits = np.nan_to_num(np.log10(ratio) + 3, nan=4, posinf=6).clip(4, 12).astype(int)
+    return [_number(value, f".{count}g") for value, count in zip(values, digits, strict=True)]
+
+
+def _p_values(values: pd.Series) -> list[str]:
+    return ["<0.0001" if value < 1e-4 else _number(value, ".4f") for value in values]
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(
+        printable(text),
+        TEXT_WIDTH,
+        subsequent_indent="    " if text.startswith("  - ") else "  ",
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+
+
+def _width(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
+        for char in text
+    )

@@ -1,0 +1,1 @@
+"""From a path or a data frame to columns, and safe writing."""

@@ -1,0 +1,232 @@
+"""The columns that are fitted: products of factors' outputs, the same for any table."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.errors import InputError, listed
+from steadfit.core.polynomial import MAX_TERMS
+from steadfit.files.columns import kind_of
+from steadfit.formula.expressions import (
+    Categories,
+    Column,
+    Expression,
+    PythonCode,
+    columns_in,
+    outputs,
+    walk,
+)
+from steadfit.formula.observed import Observed
+from steadfit.formula.parsing import Factor, Formula
+from steadfit.formula.transforms import Block, Grouping, Learnt
+
+
+@dataclass(frozen=True)
+class Feature:
+    """The product of its ``parts``: each is a factor's place, and the place of one output."""
+
+    name: str
+    term: str
+    parts: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """The places of the categorical ``factors`` of one term, and the combinations of the places of
+    their levels that no row of positive weight has."""
+
+    factors: tuple[int, ...]
+    unseen: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """``inputs`` says how each column is read: as a "number", a "category" or "other".
+
+    ``missing`` holds the user's own marks for a missing value, which new rows may have too.
+    """
+
+    inputs: Mapping[str, str]
+    factors: tuple[Expression, ...]
+    features: tuple[Feature, ...]
+    has_intercept: bool
+    missing: tuple[str, ...] = ()
+    crossings: tuple[Crossing, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def numeric_inputs(self) -> list[str]:
+        """The columns that some factor uses as numbers."""
+        numeric = (one for one in self.factors if not isinstance(one, Categories))
+        names = dict.fromkeys(name for factor in numeric for name in columns_in(factor))
+        return [name for name in names if self.inputs[name] == "number"]
+
+    @property
+    def sources(self) -> list[list[str]]:
+        """The columns that each feature is computed from."""
+        names = [columns_in(factor) for factor in self.factors]
+        return [
+            list(dict.fromkeys(name for factor, _ in feature.parts for name in names[factor]))
+            for feature in self.features
+        ]
+
+    @property
+    def not_rowwise(self) -> list[str]:
+        """The expressions that give another value when a row is evaluated among other rows."""
+        parts = (part for factor in self.factors for part in walk(factor))
+        return [part.name for part in parts if isinstance(part, PythonCode) and not part.is_rowwise]
+
+    def matrix(self, table: pd.DataFrame) -> Floats:
+        """Shape (n_rows, n_features), for a table of clean ``inputs`` that lacks no value."""
+        if self.names == list(self.inputs) and self.factors == tuple(map(Column, self.names)):
+            # The features are the columns themselves, which pandas can often give without a copy.
+            return table[self.names].to_numpy(np.float64)
+        values = [outputs(factor, table) for factor in self.factors]
+        matrix = np.empty((len(self.features), len(table)))
+        for column, feature in zip(matrix, self.features, strict=True):
+            first, *others = [values[factor][output] for factor, output in feature.parts] or [1.0]
+            column[:] = first
+            with np.errstate(over="ignore", invalid="ignore"):
+                for other in others:
+                    column *= other
+        return matrix.T
+
+    def unseen_combinations(self, table: pd.DataFrame) -> tuple[Mask, list[str]]:
+        """The rows with known categories that no fitted row combines, and those in words."""
+        rows, found = np.zeros(len(table), dtype=bool), []
+        for crossing in self.crossings:
+            factors = [cast(Categories, self.factors[place]) for place in crossing.factors]
+            cells = pd.MultiIndex.from_arrays([factor.places(table) for factor in factors])
+            rows |= (is_unseen := cells.isin(crossing.unseen))
+            for places in sorted(cells[is_unseen].unique()):
+                names = (
+                    f"{listed(columns_in(factor))}={factor.levels[place]!r}"
+                    for factor, place in zip(factors, places, strict=True)
+                )
+                found.append(" with ".join(names))
+        return rows, list(dict.fromkeys(found))
+
+
+def encode(
+    formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], observed: Observed
+) -> Encoding:
+    """A model of the intercept alone has it as its one feature."""
+    if not formula.terms:
+        return Encoding({}, (), (Feature("Intercept", "Intercept", ()),), has_intercept=False)
+    _check_width(sum(len(one.levels) - 1 for one in _groupings(learnt)), learnt)
+    coded = {key: one.coded() if isinstance(one, Grouping) else one for key, one in learnt.items()}
+    products = _full_rank_products(formula, coded)
+    width = sum(prod(len(block.names) for block in blocks) for _, blocks in products)
+    # A table may be as wide as it likes, for shrinkage. It is the expansion that is limited.
+    _check_width(width - len(formula.terms), learnt, len(formula.terms))
+
+    distinct = list({id(block): block for _, blocks in products for block in blocks}.values())
+    place = {id(block): number for number, block in enumerate(distinct)}
+    features = []
+    for term, blocks in products:
+        # The first factor varies fastest, as in R and formulaic.
+        for backwards in product(*(range(len(block.names)) for block in reversed(blocks))):
+            chosen = list(zip(blocks, reversed(backwards), strict=True))
+            name = ":".join(block.names[output] for block, output in chosen)
+            parts = tuple((place[id(block)], output) for block, output in chosen)
+            features.append(Feature(name, term, parts))
+    counts = Counter(["Intercept", *(feature.name for feature in features)])
+    if clashes := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"Two coefficients would be called {clashes[0]!r}. Rename that column.")
+    factors = tuple(block.expression for block in distinct)
+    inputs = {
+        name: kind_of(observed.table[name]) for factor in factors for name in columns_in(factor)
+    }
+    crossings = _crossings(factors, features, observed)
+    return Encoding(inputs, factors, tuple(features), formula.has_intercept, crossings=crossings)
+
+
+def _crossings(
+    factors: Sequence[Expression], features: Sequence[Feature], observed: Observed
+) -> tuple[Crossing, ...]:
+    """The interactions of categories that have an empty cell, and levels that have no weight."""
+    groupings = {place: one for place, one in enumerate(factors) if isinstance(one, Categories)}
+    crossed = (tuple(place for place, _ in one.parts if place in groupings) for one in features)
+    crossings, least = [], 2 if observed.weights is None else 1
+    for places in dict.fromkeys(places for places in crossed if len(places) >= least):
+        seen = observed.combinations([groupings[place] for place in places])
+        cells = product(*(range(len(groupings[place].levels)) for place in places))
+        if unseen := tuple(cell for cell in cells if cell not in seen):
+            crossings.append(Crossing(places, unseen))
+    return tuple(crossings)
+
+
+def _full_rank_products(
+    formula: Formula, coded: Mapping[Factor, Learnt]
+) -> list[tuple[str, Sequence[Block]]]:
+    """Each term's products of blocks, with a category left out wherever it would be redundant.
+
+    formulaic decides that from the formula alone, so it is shown a stand-in table of two rows.
+    """
+    names = [":".join(factor.name for factor in term) for term in formula.terms]
+    if formula.has_intercept and all(len(term) == 1 for term in formula.terms):
+        singles = [coded[factor] for (factor,) in formula.terms]
+        return [(name, [one.reduced or one.full]) for name, one in zip(names, singles, strict=True)]
+    from formulaic import Formula as Terms
+
+    alias = {factor: f"f{place}" for place, factor in enumerate(coded)}
+    by_alias = {alias[factor]: one for factor, one in coded.items()}
+    table = pd.DataFrame(
+        {
+            key: pd.Categorical(["a", "b"]) if one.reduced else [0.0, 1.0]
+            for key, one in by_alias.items()
+        }
+    )
+    terms = [":".join(alias[factor] for factor in term) for term in formula.terms]
+    stand_in = Terms(["1"] * formula.has_intercept + terms, _ordering="none")
+    structure = stand_in.get_model_matrix(table).model_spec.structure[formula.has_intercept :]
+
+    def block(key: str, is_reduced: bool) -> Block:
+        return (by_alias[key].reduced if is_reduced else None) or by_alias[key].full
+
+    return [
+        (name, [block(part.factor.expr, part.reduced) for part in scoped.factors])
+        for name, term in zip(names, structure, strict=True)
+        for scoped in term.scoped_terms
+    ]
+
+
+def least_added(term: Iterable[Learnt | Grouping]) -> int:
+    """The fewest columns that a term's splines and powers add, whatever its categories do."""
+    blocks = [one.reduced or one.full for one in term if isinstance(one, Learnt)]
+    return max(prod(len(block.names) for block in blocks) - 1, 0)
+
+
+def check_least_added(added: int) -> None:
+    """`encode` has the exact count, but by then each basis has been evaluated on every row."""
+    if added > MAX_TERMS:
+        raise InputError(
+            f"The splines and powers add at least {added:,} columns, and the limit is "
+            f"{MAX_TERMS:,}. Use fewer terms, or a lower df or degree."
+        )
+
+
+def _groupings(learnt: Mapping[Factor, Learnt | Grouping]) -> list[Grouping]:
+    return [one for one in learnt.values() if isinstance(one, Grouping)]
+
+
+def _check_width(added: int, learnt: Mapping[Factor, Learnt | Grouping], own: int = 0) -> None:
+    if added <= MAX_TERMS:
+        return
+    advice = "Use fewer terms."
+    if groupings := _groupings(learnt):
+        widest = max(groupings, key=lambda one: len(one.levels))
+        advice = f"{widest.name!r} has {len(widest.levels):,} categories: leave it out."
+    raise InputError(
+        f"The features make {own + added:,} columns, and the limit is {MAX_TERMS:,}. {advice}"
+    )

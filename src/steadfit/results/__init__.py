@@ -1,0 +1,1 @@
+"""Row verdicts, findings, and the saved model."""

@@ -1,1 +1,0 @@
-"""The analysis of a table that is read one partition at a time."""
