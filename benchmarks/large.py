@@ -27,7 +27,7 @@ from tools import print_table
 
 import steadfit
 from steadfit.cli.main import main as main_command
-from steadfit.core.partitions import Partitions
+from steadfit.core.dask.partitions import Partitions
 
 FEATURES = [f"x{column}" for column in range(10)]
 TRUTH = np.linspace(-1, 2, 11)

@@ -12,7 +12,7 @@ from steadfit.shrinkage.transformer import Shrinker
 from steadfit.sos.certificate import Certificate, certify
 from steadfit.sos.classifier import RobustPolynomialClassifier
 from steadfit.sos.estimator import SoSRegressor
-from steadfit.sos.program import SolverError
+from steadfit.sos.relaxation.program import SolverError
 from steadfit.sos.tails import Hypercontractivity, hypercontractivity
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from commands import printed, run
 
-from steadfit.core import dask_files
+from steadfit.core.dask import files as dask_files
 from steadfit.files.headers import find_header
 from steadfit.files.wanted import Wanted
 

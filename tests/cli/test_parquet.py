@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from commands import printed
 
-from steadfit.core import dask_files
+from steadfit.core.dask import files as dask_files
 
 X = np.arange(24.0) % 7
 NOISE = 1e-6 * np.sin(np.arange(24))

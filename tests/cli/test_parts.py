@@ -14,7 +14,7 @@ from commands import printed, run
 from pandas.testing import assert_frame_equal
 from partitioning import cut, pieces
 
-from steadfit.core import dask_files
+from steadfit.core.dask import files as dask_files
 from steadfit.files.parts import listing, outputs
 
 TARGET = "--target price"

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from steadfit import RobustRegressor, SteadfitWarning, simulate
-from steadfit.robust import passes
+from steadfit.robust.finish import passes
 
 
 @pytest.mark.filterwarnings("ignore::steadfit.SteadfitWarning")

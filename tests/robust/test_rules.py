@@ -15,7 +15,7 @@ from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.sample import Model, take_survey
-from steadfit.robust.start import _without_far_tails
+from steadfit.robust.search.start import _without_far_tails
 
 
 def error(table):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
 from steadfit import SteadfitWarning, hypercontractivity
-from steadfit.sos import moment_bounds
+from steadfit.sos.bounds import moment_bounds
 
 
 def cube(d):

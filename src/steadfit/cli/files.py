@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from steadfit.cli import printing
-from steadfit.core.dask_files import connected, require_dask
+from steadfit.core.dask.files import connected, require_dask
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
 from steadfit.files.parts import inputs, listing, outputs

@@ -16,8 +16,8 @@ from steadfit.cli import printing
 from steadfit.cli.files import Files
 from steadfit.cli.options import FILE, UserMistake, choice, file_options, model_options
 from steadfit.cli.request import Request
+from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
-from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.core.version import __version__
 from steadfit.design.matrix import Design
@@ -31,7 +31,7 @@ from steadfit.methods.predictor import INTERVALS
 from steadfit.methods.streamed_predictor import StreamedPredictor
 from steadfit.results.saving import describe_encoding
 from steadfit.results.streamed import StreamedDiagnosis
-from steadfit.sos.program import SolverError
+from steadfit.sos.relaxation.program import SolverError
 
 Table = pd.DataFrame | Partitions[pd.DataFrame]
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block, block_rows
-from steadfit.core.dask_blocks import ROWS_APART
+from steadfit.core.dask.blocks import ROWS_APART
 from steadfit.design import cleaning
 from steadfit.design.cleaning import Reading
 from steadfit.design.matrix import Design, check_finite, check_weights, response_values

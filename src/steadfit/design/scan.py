@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Mask
-from steadfit.core.dask_blocks import ROWS_APART
+from steadfit.core.dask.blocks import ROWS_APART
+from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
-from steadfit.core.partitions import Partitions
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.core.sampling import priorities
 from steadfit.design.matrix import name_columns

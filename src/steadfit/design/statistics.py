@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats
+from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
-from steadfit.core.partitions import Partitions
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.design.pieces import Piece
 from steadfit.files.columns import level_name, sorted_levels

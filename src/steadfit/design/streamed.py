@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.blocks import Block
-from steadfit.core.dask_blocks import ROWS_APART, DaskBlocks
+from steadfit.core.dask.blocks import ROWS_APART, DaskBlocks
+from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
-from steadfit.core.partitions import Partitions
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.core.sampling import Draw
 from steadfit.design import cleaning

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadfit.core.partitions import Partitions
+from steadfit.core.dask.partitions import Partitions
 from steadfit.files.parts.inputs import PartedTable
 from steadfit.files.source import MOST_ROWS_NAMED, Source
 from steadfit.methods.predictor import Predictor

@@ -12,9 +12,9 @@ import pandas as pd
 from steadfit.core import least_squares
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import Block, Riding
-from steadfit.core.dask_blocks import DaskBlocks
+from steadfit.core.dask.blocks import DaskBlocks
+from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
-from steadfit.core.partitions import Partitions
 from steadfit.design.matrix import Design
 from steadfit.design.pieces import CellBlock, Encoder, Leaders, Piece
 from steadfit.design.streamed import StreamedDesign

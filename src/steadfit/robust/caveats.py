@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.errors import SteadfitWarning, TiesWarning, counted, listed
-from steadfit.robust import passes, ties
+from steadfit.robust import ties
+from steadfit.robust.finish import passes
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.sample import Survey
 

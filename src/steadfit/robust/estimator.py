@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import notices, validation
-from steadfit.core.alignment import Aligned, example_row
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import ArrayBlocks, RowBlocks
-from steadfit.core.dask_blocks import DaskBlocks
-from steadfit.core.dask_predictions import lazy_predictions, r_squared
+from steadfit.core.dask.alignment import Aligned, example_row
+from steadfit.core.dask.blocks import DaskBlocks
+from steadfit.core.dask.predictions import lazy_predictions, r_squared
 from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
@@ -22,7 +22,7 @@ from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit, fit_robust
 from steadfit.robust.mending import fit_mended, wrong_cells
 from steadfit.robust.sample import Model
-from steadfit.robust.search import Caution
+from steadfit.robust.search.steps import Caution
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):

@@ -18,14 +18,14 @@ from steadfit.core.sampling import Draw
 from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.diagnostics.noise import NoiseShape
 from steadfit.robust import ties
-from steadfit.robust.budget import removable_weight, trim_to_budget
-from steadfit.robust.coarse import exact_within_budget
-from steadfit.robust.equations import Equations, Solution
-from steadfit.robust.long_tails import search_in_both_units
-from steadfit.robust.passes import solve_on_all_rows
+from steadfit.robust.finish.budget import removable_weight, trim_to_budget
+from steadfit.robust.finish.coarse import exact_within_budget
+from steadfit.robust.finish.passes import solve_on_all_rows
 from steadfit.robust.sample import Model, Survey, take_survey
-from steadfit.robust.search import Caution
-from steadfit.robust.unequal_noise import learn_noise
+from steadfit.robust.search.equations import Equations, Solution
+from steadfit.robust.search.long_tails import search_in_both_units
+from steadfit.robust.search.steps import Caution
+from steadfit.robust.search.unequal_noise import learn_noise
 
 # A row is judged by no less than this share of the scale, however quiet its neighbours are.
 QUIETEST = 1 / 3

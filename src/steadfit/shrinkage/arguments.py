@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steadfit.core import validation
 from steadfit.core.errors import InputError
 from steadfit.shrinkage.fitting import Options
-from steadfit.shrinkage.tuning import Request, Values
+from steadfit.shrinkage.tuning.settings import Request, Values
 
 MOST_CANDIDATES, MOST_JOBS = 10_000, 1_024
 

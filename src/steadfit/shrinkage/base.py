@@ -14,17 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.progress import Progress
+from steadfit.glm.matrices import Matrix, linear_predictor
+from steadfit.glm.solver import Status
 from steadfit.shrinkage import arguments
 from steadfit.shrinkage.caveats import caveats, rests_on_the_penalty
 from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fitter, Options
-from steadfit.shrinkage.folds import splits_of, usable_folds
-from steadfit.shrinkage.matrices import Matrix, linear_predictor
 from steadfit.shrinkage.path import fit_path
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.search import Search, search
-from steadfit.shrinkage.solver import Status
-from steadfit.shrinkage.tuning import Request, Setting
+from steadfit.shrinkage.tuning.folds import splits_of, usable_folds
+from steadfit.shrinkage.tuning.search import Search, search
+from steadfit.shrinkage.tuning.settings import Request, Setting
 
 
 @dataclass(frozen=True)

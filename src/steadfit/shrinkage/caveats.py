@@ -7,11 +7,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Indices
 from steadfit.core.errors import SteadfitWarning, listed
+from steadfit.glm.matrices import linear_predictor
+from steadfit.glm.solver import Status
 from steadfit.shrinkage.families import Family, Labels
 from steadfit.shrinkage.fitting import Fit, Fitter
-from steadfit.shrinkage.matrices import linear_predictor
-from steadfit.shrinkage.solver import Status
-from steadfit.shrinkage.tuning import Setting
+from steadfit.shrinkage.tuning.settings import Setting
 
 _SMALLEST_CATEGORY = 3
 # A bias is reported if it is this share of the coefficients, and this many standard errors.

@@ -14,15 +14,15 @@ from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import SteadfitWarning
 from steadfit.core.progress import Progress
+from steadfit.glm.losses import FlippedLogistic
+from steadfit.glm.matrices import Matrix, linear_predictor
 from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.families import Labels
 from steadfit.shrinkage.fitting import Options
 from steadfit.shrinkage.flips import VAGUE, estimate_flips
-from steadfit.shrinkage.losses import FlippedLogistic
-from steadfit.shrinkage.matrices import Matrix, linear_predictor
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.tuning import Setting
+from steadfit.shrinkage.tuning.settings import Setting
 
 FlipProbability = float | Sequence[float] | Mapping[Any, float] | Literal["auto"]
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.shrinkage import losses
+from steadfit.glm import losses
 from steadfit.shrinkage.noise import HUBER_CONSTANT, noise_scale
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.scales import center_and_scale, standard_scores

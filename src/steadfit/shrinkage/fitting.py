@@ -7,12 +7,12 @@ from itertools import islice
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
+from steadfit.glm.matrices import linear_predictor
+from steadfit.glm.penalty import Penalty
+from steadfit.glm.quadratic import StoredQuadratic
+from steadfit.glm.solver import Solver, Status, whole_quadratic
 from steadfit.shrinkage.families import Family, Objective
-from steadfit.shrinkage.matrices import linear_predictor
 from steadfit.shrinkage.operators import Norm
-from steadfit.shrinkage.penalty import Penalty
-from steadfit.shrinkage.quadratic import StoredQuadratic
-from steadfit.shrinkage.solver import Solver, Status, whole_quadratic
 
 # A penalty weight this large holds its coefficient at zero, and its products do not overflow.
 _HEAVIEST = 1e100

@@ -11,11 +11,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from steadfit.core.arrays import Floats, Indices
-from steadfit.shrinkage.design import Design
-from steadfit.shrinkage.losses import FlippedLogistic, Logistic
-from steadfit.shrinkage.penalty import Penalty
+from steadfit.glm.design import Design
+from steadfit.glm.losses import FlippedLogistic, Logistic
+from steadfit.glm.penalty import Penalty
+from steadfit.glm.solver import Solver
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.solver import Solver
 
 # Half the 95% quantile of chi-squared with one degree of freedom.
 _SIGNIFICANT = 1.92

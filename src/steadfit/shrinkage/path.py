@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from steadfit.core.arrays import Floats
+from steadfit.glm.matrices import Matrix
+from steadfit.glm.solver import Status
 from steadfit.shrinkage.caveats import caveats
 from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fitter, Options
-from steadfit.shrinkage.matrices import Matrix
-from steadfit.shrinkage.solver import Status
-from steadfit.shrinkage.tuning import Setting
+from steadfit.shrinkage.tuning.settings import Setting
 
 
 class Path:

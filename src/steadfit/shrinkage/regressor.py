@@ -12,13 +12,13 @@ from sklearn.utils import Tags
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
+from steadfit.glm.losses import LARGEST_EXPONENT
+from steadfit.glm.matrices import Matrix
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.families import Counts, Family, Measurements
 from steadfit.shrinkage.fitting import Options
-from steadfit.shrinkage.losses import LARGEST_EXPONENT
-from steadfit.shrinkage.matrices import Matrix
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.tuning import Setting
+from steadfit.shrinkage.tuning.settings import Setting
 
 
 class _Regressor(RegressorMixin, ShrinkageModel):

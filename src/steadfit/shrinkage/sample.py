@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.glm.design import Design
+from steadfit.glm.matrices import Matrix, copy_rows
 from steadfit.shrinkage import operators
-from steadfit.shrinkage.design import Design
-from steadfit.shrinkage.matrices import Matrix, copy_rows
 from steadfit.shrinkage.operators import Norm
 from steadfit.shrinkage.scales import Scales, robust_scales
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.order_statistics import NORMAL_MAD, ascending, lower_quantiles, quantiles
-from steadfit.shrinkage.matrices import Matrix, column_blocks
+from steadfit.glm.matrices import Matrix, column_blocks
 
 # Where a deviation is cut off, so that sums and norms of deviations stay finite.
 _LARGEST = 1e300

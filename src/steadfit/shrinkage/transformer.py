@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import validation
+from steadfit.glm.matrices import copy_rows
 from steadfit.shrinkage import operators
 from steadfit.shrinkage.arguments import check_thresholds
-from steadfit.shrinkage.matrices import copy_rows
 from steadfit.shrinkage.scales import Scales, robust_scales
 
 

@@ -10,10 +10,10 @@ from sklearn.base import is_classifier
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import RowBlocks
-from steadfit.core.dask_predictions import predicted_blocks
+from steadfit.core.dask.predictions import predicted_blocks
 from steadfit.core.errors import InputError
-from steadfit.robust.budget import removable_weight
-from steadfit.sos.misfits import Misfits, binned_misfits
+from steadfit.robust.finish.budget import removable_weight
+from steadfit.sos.bounds.misfits import Misfits, binned_misfits
 
 LOSSES = ("squared", "absolute")
 

@@ -13,13 +13,13 @@ from steadfit.core.linear_algebra import gram, inverse_root, regress
 from steadfit.core.progress import Progress
 from steadfit.core.threads import one_blas_thread
 from steadfit.robust import ties
-from steadfit.robust.budget import removable_weight
+from steadfit.robust.finish.budget import removable_weight
 from steadfit.robust.fit import RobustFit, fit_robust, scale_at
 from steadfit.robust.sample import Model, Survey, take_survey
 from steadfit.sos.hierarchy import Outcome, Settings, minimize
 from steadfit.sos.moments import Moments
+from steadfit.sos.relaxation.trimmed import TrimmedProblem
 from steadfit.sos.size import Size
-from steadfit.sos.trimmed import TrimmedProblem
 
 Predictor = Callable[[Floats], Floats]
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.progress import Progress
-from steadfit.sos.frame import Frame
+from steadfit.sos.bounds.proof import proved_lower_bound
 from steadfit.sos.moments import Moments
-from steadfit.sos.program import Iterate, Solver, SolverError
-from steadfit.sos.proof import proved_lower_bound
-from steadfit.sos.relaxation import Relaxation
-from steadfit.sos.trimmed import TrimmedProblem
+from steadfit.sos.relaxation.constraints import Relaxation
+from steadfit.sos.relaxation.frame import Frame
+from steadfit.sos.relaxation.program import Iterate, Solver, SolverError
+from steadfit.sos.relaxation.trimmed import TrimmedProblem
 
 LOOSE_GAP = 0.01
 """A larger gap draws a warning."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from steadfit.core.errors import InputError
-from steadfit.sos import admm, interior_point, scs_solver
-from steadfit.sos.forms import form_count
-from steadfit.sos.program import Iterate, Program, Solver
+from steadfit.sos.relaxation.forms import form_count
+from steadfit.sos.relaxation.program import Iterate, Program, Solver
+from steadfit.sos.solvers import admm, interior_point, scs_solver
 
 MEMORY_LIMIT = 4e9
 SOLVERS: dict[str, Solver] = {

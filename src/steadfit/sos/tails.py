@@ -13,7 +13,7 @@ from steadfit.core.arrays import EPSILON, Floats, Indices
 from steadfit.core.errors import InputError, SteadfitWarning
 from steadfit.core.linear_algebra import qr_triangle, unit_rows
 from steadfit.core.polynomial import Monomials, monomial_powers
-from steadfit.sos.moment_bounds import best_bound
+from steadfit.sos.bounds.moment_bounds import best_bound
 
 STARTS_OF_EACH_KIND, POWER_STEPS, POLISHED_STARTS = 20, 15, 3
 # A combination of unit columns is measured if it is larger than the first of these. Below the

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from steadfit.core import dask_files
+from steadfit.core.dask import files as dask_files
+from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError, listed
-from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.files import reading
 from steadfit.files.parts.parquet import Key, KeyedSource, ParquetFile, folder_keys

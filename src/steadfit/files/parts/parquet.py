@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from steadfit.core import dask_files
+from steadfit.core.dask import files as dask_files
 from steadfit.files import columns, reading
 from steadfit.files.source import FrameSource, Notation, tidy_name
 

@@ -1,0 +1,1 @@
+"""Row blocks over Dask collections."""

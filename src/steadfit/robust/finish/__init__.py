@@ -1,0 +1,1 @@
+"""The passes over all rows that finish a fit."""

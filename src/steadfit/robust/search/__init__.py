@@ -1,0 +1,1 @@
+"""The search on the sample. `steps.py` reads as the whole of it."""

@@ -1,0 +1,121 @@
+"""A first fit that is near the bulk of the rows even when nearly half are far from it.
+
+It stands in for the S-estimate of an MM-estimator (Maronna, Martin, Yohai and Salibian-Barrera,
+*Robust Statistics*, chapter 5), and like Pena and Yohai's start it needs no random subsets. The
+candidates, and the vote that chooses among them, are our own.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadfit.core import bisquare
+from steadfit.core.arrays import Floats, Mask
+from steadfit.core.basis import BULK_RADIUS, bulk_weight
+from steadfit.core.linear_algebra import regress
+from steadfit.core.order_statistics import quantile
+from steadfit.core.sampling import thin
+from steadfit.robust.regression import Fit
+from steadfit.robust.sample import Sample, Survey
+from steadfit.robust.search.projections import LEFT_OUT, central_rows
+from steadfit.robust.search.vote import elect, is_alike
+
+START_ROWS = 1_000
+START_ROWS_PER_COLUMN = 40
+
+
+def robust_start(survey: Survey, floor: float, seed: int) -> Fit:
+    """The start, with its 50% breakdown scale, which is at least ``floor``."""
+    sample = replace(survey.sample, weight=survey.sample.capped_weight * _without_far_tails(survey))
+    bulk = survey.bulk * bulk_weight(sample.y[None])
+    size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
+    rows, weight = thin(sample.weight, size, np.random.default_rng(seed))
+    thinned = Sample(sample.design.take(rows, axis=1), sample.y[rows], weight)
+    winner = elect(sample, _candidates(thinned, bulk[rows], floor))
+    return _refit_groups(survey, sample, winner, floor) if survey.grouping.any() else winner
+
+
+def _candidates(sample: Sample, bulk: Floats, floor: float) -> list[Fit]:
+    fits: list[Fit] = []
+
+    def propose(chosen: Mask | bool) -> None:
+        coef = least_absolute(sample, sample.weight * bulk * np.where(chosen, 1, LEFT_OUT))
+        if not any(is_alike(sample, coef, fit) for fit in fits):
+            fits.append(_concentrate(sample, coef, floor))
+
+    propose(True)
+    propose(central_rows(sample, bulk, sample.residuals(fits[0].coef)))
+    # A tight cluster of bad rows offers the tightest fit of all, and fits the clean rows worst.
+    misfit = np.abs(sample.residuals(min(fits, key=lambda fit: fit.scale).coef))
+    propose(misfit >= quantile(misfit, sample.weight))
+    return fits
+
+
+def least_absolute(sample: Sample, weight: Floats) -> Floats:
+    """Approach the least absolute deviations fit by a few reweightings."""
+    coef, robustness = regress(sample.design, sample.y, weight), weight
+    for _ in range(5):
+        residuals = sample.residuals(coef)
+        size = np.abs(residuals)
+        smoothing = 0.2 * (robustness @ size) / robustness.sum() + 1e-15
+        robustness = weight * smoothing / np.maximum(size, smoothing)
+        coef = coef + regress(sample.design, residuals, robustness)
+    return coef
+
+
+def _concentrate(sample: Sample, coef: Floats, floor: float) -> Fit:
+    """Move to the nearest fit that is tight on half of the rows, as an S-estimator does."""
+    residuals, previous = sample.residuals(coef), np.inf
+    for step in range(40):
+        scale = max(bisquare.median_scale(residuals, sample.weight, sample.df_share), floor)
+        if step >= 3 and scale > 0.95 * previous:
+            break
+        robustness = sample.weight * bisquare.weights(residuals / (bisquare.SCALE_CUTOFF * scale))
+        coef = coef + regress(sample.design, residuals, robustness)
+        residuals, previous = sample.residuals(coef), scale
+    df_weight = sample.df_share * sample.weight.sum()
+    for _ in range(2):
+        equation = bisquare.scale_equation(residuals, sample.weight, scale, df_weight)
+        scale = max(bisquare.improved_scale(scale, equation), floor)
+    return Fit(coef, scale)
+
+
+def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit:
+    """Give each category the level of most of its rows, which a search on halves may not.
+
+    Dummies have no far values, so least absolute deviations on them alone is safe, as in Maronna
+    and Yohai's M-S estimator.
+    """
+    residuals = sample.residuals(fit.coef)
+    chosen = survey.grouping.copy()
+    chosen[0] |= survey.basis.standardizer.fit_intercept
+    groups = survey.columns[chosen]
+    weight = sample.weight * survey.bulk
+    shift = np.zeros(len(residuals))
+    for _ in range(15):
+        size = np.maximum(np.abs(residuals - shift), fit.scale / 2)
+        step = regress(groups, residuals - shift, weight * fit.scale / size) @ groups
+        shift += step
+        if np.abs(step).max() < 0.1 * fit.scale:
+            break
+    # Judge the change where it is made: elsewhere, noise would drown a small category.
+    concerned = weight * (np.abs(shift) > 2 * fit.scale)
+    if not concerned.any():
+        return fit
+    moved = _concentrate(sample, fit.coef + regress(sample.design, shift, weight), floor)
+    before = concerned @ bisquare.losses(residuals / (3 * fit.scale))
+    after = concerned @ bisquare.losses(sample.residuals(moved.coef) / (3 * fit.scale))
+    return moved if after < before else fit
+
+
+def _without_far_tails(survey: Survey) -> Floats:
+    """`bulk_weight`, in units by which a quarter of a column's nonzero cells cannot be far.
+
+    Far rows would otherwise win the vote for any fit that is flat along their column. A larger
+    group, such as a category or a second set-point, may be all that shows the column's slope.
+    """
+    size, weight = np.abs(survey.columns[survey.basis.kept]), survey.sample.weight
+    for column in size:
+        if column.max() > BULK_RADIUS:
+            column /= max(quantile(column[column > 0], weight[column > 0], 0.75), 1)
+    return bulk_weight(size)

@@ -1,0 +1,1 @@
+"""Choosing thresholds and penalties by cross-validation."""

@@ -1,0 +1,76 @@
+"""The rows that each fold of a cross-validation learns from, and those that it is scored on."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.errors import InputError
+from steadfit.core.order_statistics import quantile
+from steadfit.core.validation import as_input_error
+from steadfit.glm.matrices import Matrix
+from steadfit.shrinkage.sample import Sample
+
+_LEAST_SHARE_SCORED = 0.95
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Two masks over the rows of a sample."""
+
+    training: Mask
+    held_out: Mask
+
+
+def splits_of(
+    cv: Any, X: Matrix, y: Floats, groups: Any, *, has_classes: bool
+) -> Iterator[tuple[Indices, Indices]]:
+    """The training and the held-out rows of each split that ``cv`` stands for."""
+    rows = np.arange(len(y))
+    try:
+        with as_input_error("cv is not usable: "):
+            # check_cv would make a list of an iterable before it looked at the first item.
+            is_listed = isinstance(cv, Iterable) and not hasattr(cv, "split")
+            splits = (
+                cv if is_listed else check_cv(cv, y, classifier=has_classes).split(X, y, groups)
+            )
+            for training, held_out in splits:
+                yield rows[..., training], rows[..., held_out]
+    except (IndexError, TypeError) as error:
+        raise InputError(
+            f"cv must be a number of folds, a splitter, or pairs of lists of rows: {error}"
+        ) from None
+
+
+def usable_folds(
+    sample: Sample, splits: Iterable[tuple[Indices, Indices]], *, needs_both_classes: bool
+) -> list[Fold]:
+    """The splits of the rows of ``X`` that leave something to learn from and something to score."""
+    folds, is_plausible = [], _is_plausible(sample)
+    for split in splits:
+        is_in = np.zeros((2, sample.X.shape[0]), dtype=bool)
+        is_in[0, split[0]] = is_in[1, split[1]] = True
+        training, held_out = is_in[0, sample.rows], is_in[1, sample.rows] & is_plausible
+        can_learn = training.any() and (not needs_both_classes or np.ptp(sample.y[training]) > 0)
+        if can_learn and held_out.any():
+            folds.append(Fold(training, held_out))
+    if not folds:
+        needs = "rows of both classes" if needs_both_classes else "rows"
+        raise InputError(
+            f"No fold of cv has {needs} with positive weight to fit, and rows to test."
+        )
+    return folds
+
+
+def _is_plausible(sample: Sample) -> Mask:
+    """False for the few rows with a cell beyond ``sqrt(n d)`` robust deviations.
+
+    With a finite variance, the largest of ``n d`` cells is of a smaller order than that. Scoring
+    such a row would reward the candidates that drop its column, however useful the column is.
+    """
+    peaks = sample.row_norms("elementwise")
+    common = quantile(peaks, sample.weight, _LEAST_SHARE_SCORED)
+    return peaks <= max(np.sqrt(sample.count * sample.n_features), common)

@@ -1,0 +1,1 @@
+"""From a solution to a bound that is proved."""

@@ -1,0 +1,1 @@
+"""Trimmed regression, and its relaxations as conic programs."""
