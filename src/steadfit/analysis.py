@@ -192,7 +192,7 @@ def fit(
     formula: str,
     table: Any,
     *,
-    method: Literal["robust", "sos", "shrinkage"] = "robust",
+    method: str = "robust",
     weights: str | None = None,
     label: str | None = None,
     categorical: Sequence[str] = (),
@@ -294,7 +294,7 @@ def analyze(
         if isinstance(design, StreamedDesign):
             diagnosis = diagnose(design, options)
         else:
-            outcome = METHODS[method](design, options)
+            outcome = METHODS[method].fit(design, options)
             progress = Progress(bool(options.get("verbose")))
             diagnosis = Diagnosis(design, outcome, fit_least_squares(design, outcome, progress))
     notes = list(dict.fromkeys(map(str, held)))

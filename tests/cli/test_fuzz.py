@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from steadfit.cli.main import main
-from steadfit.cli.request import METHOD_OPTIONS
+from steadfit.methods import METHODS
 
 SEEDS = pytest.mark.parametrize("seed", range(int(os.environ.get("STEADFIT_FUZZ", "1"))))
 NUMBERS = [
@@ -61,11 +61,11 @@ def test_any_text_for_an_option_about_the_file_is_refused_or_used(path, seed):
 
 
 @SEEDS
-@pytest.mark.parametrize("method", METHOD_OPTIONS)
+@pytest.mark.parametrize("method", METHODS)
 def test_any_text_for_an_option_of_a_method_is_refused_or_used(path, method, seed):
     rng, outcomes = random.Random(seed), set()
     for _ in range(20):
-        name = rng.choice(METHOD_OPTIONS[method]).replace("_", "-")
+        name = rng.choice(METHODS[method].options).replace("_", "-")
         quick = ["--alpha=0.1"] * (method == "shrinkage") + ["--order=2"] * (method == "sos")
         classes = ["--target=z"] * (name == "flip-probability")
         option = f"--{name}={rng.choice(NUMBERS)}"

@@ -18,6 +18,7 @@ from steadfit.files.reading import STANDARD_INPUT, Layout, format_of, open_table
 from steadfit.files.source import Notation, Source
 from steadfit.files.wanted import Wanted
 from steadfit.files.writing import check_writable
+from steadfit.methods import DEFAULT_METHOD, METHODS
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
 OUTPUT_SUFFIXES = {"rows": _TABLES, "output": _TABLES, "report": (".html",), "save": (".json",)}
@@ -49,7 +50,7 @@ class Files:
             reason = "--stream" if wanted else "--scheduler"
         elif (
             wanted is None
-            and given.get("method", "robust") == "robust"
+            and METHODS[given.get("method", DEFAULT_METHOD)].reads_parts
             and listing.is_large(first, kind or format_of(first))
         ):
             reason = f"{first} is large. Unless you give --no-stream, it is read in parts, which"

@@ -27,6 +27,7 @@ from steadfit.files.reading import STANDARD_INPUT
 from steadfit.files.source import Source
 from steadfit.files.wanted import Wanted
 from steadfit.files.writing import write_table, write_text
+from steadfit.methods import METHODS
 from steadfit.methods.predictor import INTERVALS
 from steadfit.methods.streamed_predictor import StreamedPredictor
 from steadfit.results.saving import describe_encoding
@@ -37,7 +38,6 @@ Table = pd.DataFrame | Partitions[pd.DataFrame]
 
 # Smaller work than this is over before a progress bar could be read.
 LONG_CELLS = 5_000_000
-COST_OF_A_CELL = {"robust": 1, "sos": 10_000, "shrinkage": 100}
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -165,7 +165,7 @@ def _analyze(
         if given["save"] is not None:
             describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
         cells = design.X.size if isinstance(design, Design) else 0
-        work = cells * options.get("degree", 1) * COST_OF_A_CELL[method]
+        work = cells * options.get("degree", 1) * METHODS[method].cost
         progress = files.progress(work > LONG_CELLS)
         analysis = analyze(design, method, options | {"verbose": progress.verbose}, assumed)
         printing.warn(analysis.warnings)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from steadfit.core.validation import check_contamination
+from steadfit.methods import DEFAULT_METHOD, METHODS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -90,7 +91,7 @@ model_options = _group(
         callback=_names,
         help="Read these columns as categories.",
     ),
-    click.option("--method", default="robust", type=choice("robust", "sos", "shrinkage")),
+    click.option("--method", default=DEFAULT_METHOD, type=choice(*METHODS)),
     click.option(
         "--contamination",
         metavar="ETA",

@@ -9,16 +9,10 @@ from steadfit.design.cleaning import Roles
 from steadfit.files.source import Source
 from steadfit.files.wanted import Wanted
 from steadfit.formula.parsing import Formula, from_columns, parse
+from steadfit.methods import METHODS
 from steadfit.sos.certificate import LOSSES
 
-METHOD_OPTIONS = {
-    "robust": ("contamination", "caution", "cells", "degree"),
-    "sos": ("contamination", "degree", "order", "loss", "norm_bound", "time_limit", "kurtosis"),
-    "shrinkage": ("family", "loss", "alpha", "l1_ratio", "flip_probability", "likelihood"),
-}
 ASSUMPTIONS = ("contamination", "kurtosis", "loss")
-# The assumptions of a certificate that also shape each method's fit.
-SHARED = {"robust": ("contamination",), "sos": ASSUMPTIONS, "shrinkage": ()}
 
 
 @dataclass(frozen=True)
@@ -60,7 +54,8 @@ class Request:
                 "--contamination 0.05."
             )
         if assumed.get("loss", "squared") not in LOSSES:
-            if self.given["method"] != "shrinkage":
+            method = METHODS[self.given["method"]]
+            if "loss" not in method.options or "loss" in method.assumes:
                 raise InputError(f"A bound is on the --loss {' or '.join(LOSSES)}.")
             del assumed["loss"]
         return assumed
@@ -68,11 +63,13 @@ class Request:
     def method_options(self, assumed: Collection[str] = ()) -> dict[str, Any]:
         """Options that a certificate has ``assumed`` need not apply to the method."""
         method, options = self.given["method"], {}
-        for name in dict.fromkeys(name for names in METHOD_OPTIONS.values() for name in names):
-            if self.given[name] is None or (name in assumed and name not in SHARED[method]):
+        for name in dict.fromkeys(name for one in METHODS.values() for name in one.options):
+            if self.given[name] is None or (
+                name in assumed and name not in METHODS[method].assumes
+            ):
                 continue
-            if name not in METHOD_OPTIONS[method]:
-                owners = " or ".join(key for key, names in METHOD_OPTIONS.items() if name in names)
+            if name not in METHODS[method].options:
+                owners = " or ".join(key for key, one in METHODS.items() if name in one.options)
                 raise InputError(
                     f"--{name.replace('_', '-')} applies to --method {owners}, and not to {method}."
                 )

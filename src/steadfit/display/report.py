@@ -12,6 +12,7 @@ from steadfit.core.errors import listed
 from steadfit.core.version import __version__
 from steadfit.display.plots import PANEL_INCHES, Panel, panels
 from steadfit.display.summary import Grid, Summary, as_html, as_inline, is_misfit, moved_names
+from steadfit.methods import METHODS
 from steadfit.results.findings import Findings
 from steadfit.results.rows import KINDS, Diagnosis
 
@@ -38,14 +39,6 @@ footer { margin-top: 3rem }
 # Nothing may run or be fetched, whatever a cell holds.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
-_METHODS = {
-    "robust": "This fit follows the bulk of the rows, and gives little or no weight to those that "
-    "contradict it. Least squares, the usual method, lets every row pull.",
-    "sos": "This fit sets aside a stated share of the rows, and comes with a proof of how close it "
-    "is to the best such fit. This method has no standard errors.",
-    "shrinkage": "This fit pulls extreme values towards the middle before it uses them, so that "
-    "rare, very large values cannot decide it. This method has no standard errors.",
-}
 _MEANINGS = (
     "follows the fit, with ordinary features",
     "misses the fit, though its features are ordinary",
@@ -96,7 +89,8 @@ def page(findings: Findings, data: Diagnosis | None) -> str:
 
 
 def _brief(findings: Findings) -> Iterator[str]:
-    yield _METHODS.get(findings.method, "")
+    if findings.method in METHODS:  # A saved model may name any.
+        yield METHODS[findings.method].account
     if findings.n_flagged:
         share = findings.n_flagged / findings.n_rows
         chance = " Even in clean data, about 1% of rows are flagged by chance." * bool(

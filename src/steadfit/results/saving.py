@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
+from steadfit.core.version import __version__
 from steadfit.files.writing import replacing
 from steadfit.formula.encoding import Encoding
 from steadfit.formula.expressions import (
@@ -33,8 +33,6 @@ FORMAT_VERSION = 2
 
 
 def save(predictor: Predictor, findings: Findings, path: str | os.PathLike[str]) -> None:
-    from steadfit.core.version import __version__
-
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -42,7 +40,7 @@ def save(predictor: Predictor, findings: Findings, path: str | os.PathLike[str])
         "encoding": describe_encoding(predictor.encoding),
         "curve": _curve(predictor.curve),
         "relations": predictor.relations and _relations(predictor.relations),
-        "findings": {one.name: getattr(findings, one.name) for one in fields(findings)},
+        "findings": _findings(findings),
     }
     text = json.dumps(as_json_value(document), indent=1, allow_nan=False)
     with replacing(path) as stream:
@@ -60,7 +58,31 @@ def describe_encoding(encoding: Encoding) -> dict[str, Any]:
         ],
         "has_intercept": encoding.has_intercept,
         "missing": encoding.missing,
-        "crossings": [asdict(crossing) for crossing in encoding.crossings],
+        "crossings": [{"factors": one.factors, "unseen": one.unseen} for one in encoding.crossings],
+    }
+
+
+def _findings(findings: Findings) -> dict[str, Any]:
+    """Keys are written out, so that renaming a field cannot change the format."""
+    return {
+        "method": findings.method,
+        "title": findings.title,
+        "formula": findings.formula,
+        "target": findings.target,
+        "n_rows": findings.n_rows,
+        "n_dropped": findings.n_dropped,
+        "n_flagged": findings.n_flagged,
+        "flag_rule": findings.flag_rule,
+        "scale": findings.scale,
+        "r_squared": findings.r_squared,
+        "least_squares_rmse": findings.least_squares_rmse,
+        "coefficients": findings.coefficients,
+        "tests": findings.tests,
+        "worst": findings.worst,
+        "label_column": findings.label_column,
+        "details": findings.details,
+        "remarks": findings.remarks,
+        "warnings": findings.warnings,
     }
 
 

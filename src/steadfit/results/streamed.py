@@ -18,7 +18,7 @@ from steadfit.core.errors import InputError
 from steadfit.design.matrix import Design
 from steadfit.design.pieces import CellBlock, Encoder, Leaders, Piece
 from steadfit.design.streamed import StreamedDesign
-from steadfit.methods import robust
+from steadfit.methods import METHODS, robust
 from steadfit.methods.outcome import Outcome
 from steadfit.methods.predictor import Curve
 from steadfit.methods.suggestions import spline_features
@@ -148,7 +148,7 @@ def diagnose(whole: StreamedDesign, options: Mapping[str, Any]) -> StreamedDiagn
 
 
 def check_streamed_method(method: str) -> None:
-    if method != "robust":
+    if not METHODS[method].reads_parts:
         raise InputError(
             f"The method {method!r} needs the whole table in memory, and only 'robust' reads it "
             "in parts. Give it one file, or a Dask data frame's compute()."
