@@ -29,8 +29,8 @@ def cluster_rows(tools, rng):
 
 
 def hard_rows(tools, rng):
-    def attack(method, n, share, **options):
-        return lambda: problems.attacked(problems.clean(n, 5, rng), method, share, rng, **options)
+    def attack(method, n, share, d=5, **options):
+        return lambda: problems.attacked(problems.clean(n, d, rng), method, share, rng, **options)
 
     cluster = simulate.leverage_cluster
     makers = {
@@ -43,6 +43,9 @@ def hard_rows(tools, rng):
         "20% on a second plane": lambda: problems.second_plane(2000, 5, 0.2, rng),
         "10% at leverage 3, shift 3, 100 rows": attack(cluster, 100, 0.1, leverage=3, shift=3),
         "10% capture a mostly-zero column": lambda: problems.captured_column(2000, 5, 0.1, rng),
+        "20% at leverage 1.2, shift 2.2, 3,000 x 25": attack(
+            cluster, 3000, 0.2, d=25, leverage=1.2, shift=2.2, width=0.05
+        ),
     }
     for name, make in makers.items():
         attacks = [make() for _ in range(20)]

@@ -37,8 +37,10 @@ def test_a_cluster_does_not_move_the_fit(leverage, shift, width, mirrored):
 
 @pytest.mark.parametrize(("leverage", "shift"), [(1.2, 2.2), (3, 3), (6, 60)])
 def test_a_cluster_is_found_among_many_features(leverage, shift):
+    # The closest disturbs as many rows as a real table's bend does, so it needs to be asked for.
+    model = RobustRegressor(caution="always" if leverage < 2 else "auto")
     options = {"n": 3000, "d": 25, "leverage": leverage, "shift": shift, "width": 0.05}
-    assert error_under(simulate.leverage_cluster, 0.2, **options) < 0.25
+    assert error_under(simulate.leverage_cluster, 0.2, model=model, **options) < 0.25
 
 
 @pytest.mark.parametrize("width", [0, 0.05, 1])

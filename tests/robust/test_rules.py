@@ -151,7 +151,6 @@ SCREENS = {
         (0, 2000, 12, 0.1, 3, 2.5, 0.6),
         0.14,
     ),
-    "the direction is refined": (cluster, (0, 3000, 25, 0.2, 1.2, 2.2, 0.05), 0.4),
     "a far group is a direction": (spread_out, (7, 3000, 30, 0.1, 5), 0.26),
     "a screen is aimed again": (cluster, (4, 2000, 12, 0.2, 2, 2, 0.05), 0.3),
     "a second screen": (two_clusters, (6, 5, 3), 0.3),
@@ -190,6 +189,11 @@ def test_the_challenge(make, arguments, bound):
 @each_rule(SCREENS)
 def test_the_screens(make, arguments, bound):
     assert error(make(*arguments)) < bound
+
+
+def test_a_screens_direction_is_refined():
+    X, y, clean_X, mean = cluster(0, 3000, 25, 0.2, 1.2, 2.2, 0.05)
+    assert rms(fit_quietly(X, y, caution="always").predict(clean_X) - mean) < 0.25
 
 
 @each_rule(EVIDENCE)

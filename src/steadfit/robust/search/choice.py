@@ -29,7 +29,7 @@ from steadfit.robust.search.lack_of_fit import score_test
 DIFFERENCE = 3.5, 5.5
 ROUGHNESS = 2.8, 4.4
 SHOULDER = 2.4, 3.6
-MISSED_SHARE = 0.45, 0.35
+MISSED_SHARE = 0.4, 0.25
 # In a long real table every test is significant, so evidence is scaled down to this many rows.
 MOST_ROWS = 2000
 # A cautious fit that would move the fitted values by fewer scales than this is not worth a warning.
