@@ -108,3 +108,12 @@ def test_a_city_whose_wards_share_several_values_is_no_code():
     X[:200, :3] = 45, 21, 19
     y[:200] = 20 + X[:200, 3] + np.random.default_rng(1).normal(size=200)
     assert fit_quietly(X, y, cells=True).cell_mask_.sum() < 10
+
+
+@pytest.mark.parametrize("share", [0.3, 0.5])
+@pytest.mark.parametrize(("leverage", "shift"), [(3, 3), (10, 20)])
+def test_stray_values_in_a_dummy_do_not_make_its_levels_wrong(share, leverage, shift):
+    X, _, y, _ = correlated()
+    X[:, 3] = np.arange(800) % 10 < 10 * share
+    dirty, y, is_bad = steadfit.simulate.leverage_cluster(X, y, leverage=leverage, shift=shift)
+    assert not fit_quietly(dirty, y, cells=True).cell_mask_[~is_bad, 3].any()

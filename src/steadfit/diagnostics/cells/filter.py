@@ -113,6 +113,8 @@ class CellFilter:
 
 def _may_be_code(spike: Spike, features: FeatureModel, sample: Block) -> bool:
     """A code that other columns follow would cost its rows all weight, so it must be plain."""
+    if spike.is_level:
+        return False
     column, others = sample.X[:, spike.column], companions(spike, sample.X)
     others[spike.column] = False
     is_followed = features.derived[spike.column] or others.any()

@@ -61,6 +61,7 @@ class Spike:
     column: int
     value: float
     apart: bool
+    is_level: bool
 
 
 def are_indicators(sample: Block) -> Mask:
@@ -80,8 +81,13 @@ def find_spikes(sample: Block, unchecked: Mask) -> list[Spike]:
         apart = stands_apart(values, quantile(column, sample.weight))
         around = maximum_filter(count, footprint=neighbours, mode="constant")
         tall = (count > SPIKE_HEIGHT * around) & (count < MOSTLY_ONE_VALUE * len(column))
-        found = np.flatnonzero((count >= FEWEST_REPEATS) & (apart | tall))
-        spikes += [Spike(number, float(values[k]), bool(apart[k])) for k in found]
+        # Where stray values have got into a dummy or a rating, its honest levels tower over them.
+        in_levels = count[tall | (count >= MOSTLY_ONE_VALUE * len(column))].sum()
+        is_level = ~apart & (2 * (in_levels - count) >= len(column) - count)
+        is_bit = np.isin(values, (0, 1))
+        is_level |= is_bit & (is_bit.sum() == 2) & (2 * count[is_bit].sum() > len(column))
+        for k in np.flatnonzero((count >= FEWEST_REPEATS) & (apart | tall)):
+            spikes.append(Spike(number, float(values[k]), bool(apart[k]), bool(is_level[k])))
     return spikes
 
 
