@@ -80,8 +80,16 @@ class CellFilter:
             marked = cells_of(codes, X[X[:, code.column] == code.value]).all(axis=0)
             derived[code.column] |= (companions(code, X) & ~marked).any()
         features = replace(features, derived=derived)
-        _, mended, factor = cls(replace(first, features=features)).inspect(X, y)
-        return cls(witness_of(features, mended, factor))
+        first = replace(first, features=features)
+        _, mended, factor = cls(first).inspect(X, y)
+        second = witness_of(features, mended, factor)
+
+        def loss(witness: Witness) -> float:
+            residuals = replace(witness, scale=second.scale).residuals(mended, y)
+            return float((weight * factor) @ cost(residuals, 1.0))
+
+        # The second search may lose an honest far group that the first had found.
+        return cls(min(second, replace(second, fitted=first.fitted, scale=first.scale), key=loss))
 
     def inspect(self, X: Floats, y: Floats) -> tuple[Mask, Floats, Floats]:
         """The wrong cells, ``X`` with suggested values in them, and a factor for each row's weight.
