@@ -40,6 +40,14 @@ class Bend:
     explained: float
 
 
+def without_a_cluster(residuals: Floats, weight: Floats) -> Floats:
+    """``weight``, but 0 for the far rows if they all lie at about one distance, as no bend's do."""
+    is_far = (np.abs(residuals) >= FAR) & (weight > 0)
+    if is_far.sum() < 20 or _runs_out(residuals[is_far], weight[is_far]):
+        return weight
+    return weight * ~is_far
+
+
 def screening_p_value(x: Floats, residuals: Floats, weight: Floats, n_knots: int) -> float:
     """A quick analysis of variance of the clipped residuals, in bins of ``x``."""
     values = residuals.clip(-3, 3)
@@ -132,6 +140,10 @@ def _is_continued(before: Floats, after: Floats, weight: Floats) -> bool:
     won = ~is_near & (np.abs(after) < bisquare.OUTLIER_CUTOFF)
     if not weight @ won:
         return False
-    low, high = (quantile(np.abs(before[won]), weight[won], share) for share in (0.1, 0.9))
     cost = _loss(after, weight * is_near) - _loss(before, weight * is_near)
-    return bool(high > 3 * low and cost < 0.1 * (weight @ won))
+    return _runs_out(before[won], weight[won]) and bool(cost < 0.1 * (weight @ won))
+
+
+def _runs_out(residuals: Floats, weight: Floats) -> bool:
+    low, high = (quantile(np.abs(residuals), weight, share) for share in (0.1, 0.9))
+    return high > 3 * low

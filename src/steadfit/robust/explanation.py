@@ -15,7 +15,7 @@ from steadfit.core.blocks import Block
 from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning, counted
 from steadfit.core.order_statistics import quantile
 from steadfit.core.sampling import thin
-from steadfit.diagnostics.bends import Bend, bend_along, screening_p_value
+from steadfit.diagnostics.bends import Bend, bend_along, screening_p_value, without_a_cluster
 from steadfit.diagnostics.cells.codes import is_code_like, missing_codes
 from steadfit.diagnostics.regions import region_of
 from steadfit.robust.fit import RobustFit
@@ -103,8 +103,11 @@ class Explanation:
         numeric = {name: x[rows] for name, x in self.words.columns.items() if x.dtype != object}
         if len(self.words.columns) > 1:
             numeric[FITTED_VALUE] = (self._rows.y - self._residuals)[rows]
+        screened = without_a_cluster(residuals, weight)
+        if not screened.any():
+            return None
         p_values = {
-            name: screening_p_value(x, residuals, weight, self._n_knots(name))
+            name: screening_p_value(x, residuals, screened, self._most_knots(name))
             for name, x in numeric.items()
         }
         bends = [
@@ -231,6 +234,13 @@ class Explanation:
     def _codes(self) -> Iterator[Warning]:
         if self.fit.cells is not None or self.fit.survey.lacks_rows:
             return
+        # A quick look first: a code that does harm is far out and repeated, in rows that fit.
+        fits, columns = self.fit.weigh(self._rows) > 0, self._rows.columns
+        far = (column[fits & (np.abs(column) > 3)] for column in columns)
+        if not (
+            self.fit.survey.grouping.any() or any(len(np.unique(one)) < len(one) for one in far)
+        ):
+            return
         scale, said = self._y_unit * self.fit.scale, set()
         for code in missing_codes(self.sample, self._y_unit * self._residuals, scale):
             name, column = self._source(code.column, code.value)
@@ -259,13 +269,14 @@ class Explanation:
         survey = self.fit.survey
         return self.fit.scale > 0 and not survey.lacks_rows and modal_share(survey.sample) < 0.5
 
+    def _most_knots(self, name: str) -> int:
+        now = self.words.n_terms.get(name, 1)
+        return min(3 + 2 * now, 9 + now)
+
     def _n_knots(self, name: str) -> int:
         """Also the coefficients of the spline to try: more than now, and fewer than its values."""
-        now = self.words.n_terms.get(name, 1)
-        wanted = min(3 + 2 * now, 9 + now)
-        if name not in self.words.columns:
-            return wanted
-        return max(min(wanted, len(np.unique(self.words.columns[name][:BEND_ROWS])) - 1), 3)
+        n_values = len(np.unique(self.words.columns.get(name, self.sample.y)))
+        return max(min(self._most_knots(name), n_values - 1), 3)
 
     @cached_property
     def _mended(self) -> tuple[Rows, Floats | float]:
