@@ -21,7 +21,7 @@ from steadfit.results import loading
 pytestmark = pytest.mark.filterwarnings("ignore::steadfit.SteadfitWarning")
 
 SEEDS = pytest.mark.parametrize("seed", range(int(os.environ.get("STEADFIT_FUZZ", "1"))))
-SAVED = sorted(Path(__file__).with_name("saved").glob("*.json"))
+SAVED = sorted((Path(__file__).parents[1] / "results" / "saved").glob("*.json"))
 ODD_VALUES = [
     *(None, True, 0, 1, -1, 2, 0.5, 1e-320, 1e308, -1e308, 10**12, 10**400, np.nan, np.inf),
     *("", "x", "inf", "nan", "number", "category", "\ud800", [], {}, [[]], [None], ["x"], [0, 0]),

@@ -111,11 +111,9 @@ def test_a_mostly_zero_response_is_pointed_to_a_model_that_suits_it():
 def test_a_code_that_flattens_a_slope_is_named_as_the_user_wrote_it(formula):
     table = normal_table().eval("y = 0.25 * a + b + noise")
     table.loc[:149, "a"] = -9
-    result = fit_quietly(formula, table)
-    is_flat = abs(result.predict({"a": [-1, 1], "b": [0, 0]}).diff()[1]) < 0.25
-    assert any("In 'a', -9 looks like a code" in text for text in result.warnings) == is_flat
-    assert is_flat or "**" in formula
-    assert not any("code" in text for text in fit_quietly(formula, table, missing=[-9]).warnings)
+    coded, clean = (fit_quietly(formula, table, missing=marks) for marks in ([], [-9]))
+    assert any("In 'a', -9 looks like a code" in text for text in coded.warnings)
+    assert not any("code" in text for text in clean.warnings)
 
 
 def test_a_mostly_zero_number_is_not_called_a_category():
