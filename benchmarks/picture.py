@@ -7,7 +7,7 @@ import numpy as np
 import problems
 from matplotlib.figure import Figure
 from PIL import Image
-from tools import PYTHON_TOOLS, R_TOOLS, available_tools, print_table, run, run_r
+from tools import PYTHON_TOOLS, R_TOOLS, available_tools, fit_quietly, print_table, run, run_r
 
 from steadfit import simulate
 
@@ -28,7 +28,7 @@ def coefficients(tool, problem):
     """The intercept, then the slopes."""
     if tool in R_TOOLS:
         return run_r("peers.R", [problem], tool)[0][1:]
-    model = PYTHON_TOOLS[tool]().fit(problem.X, problem.y)
+    model = fit_quietly(PYTHON_TOOLS[tool](), problem.X, problem.y)
     return np.array([model.intercept_, *model.coef_])
 
 
