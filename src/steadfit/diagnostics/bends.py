@@ -15,7 +15,7 @@ from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import bulk_weight
 from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import NORMAL_MAD, equal_weight_bins, quantile, spread
-from steadfit.diagnostics.cells.spikes import stands_apart
+from steadfit.diagnostics.cells.spikes import near_values
 from steadfit.diagnostics.splines import with_spline
 
 FALSE_ALARM_RATE = 0.001
@@ -63,8 +63,7 @@ def bend_along(
     x: Floats, design: Floats, residuals: Floats, weight: Floats, n_knots: int
 ) -> Bend | None:
     """``residuals`` are in scales, ``design`` is whitened, and ``weight`` counts observations."""
-    values = np.unique(x)
-    near = values[~stands_apart(values, quantile(x, weight))]
+    near = near_values(x, weight)
     rows = (near[0] <= x) & (x <= near[-1])
     x, design, residuals, weight = x[rows], design[:, rows], residuals[rows], weight[rows]
     if len(near) < 3 or len(x) < 3 * (len(design) + n_knots):

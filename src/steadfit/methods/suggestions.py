@@ -1,6 +1,6 @@
 """Wrong cells among the encoded features, told as cells of the user's own columns."""
 
-from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,33 +11,27 @@ from steadfit.formula.encoding import Encoding
 from steadfit.formula.expressions import Column, NaturalSpline, Spline
 
 
-@dataclass(frozen=True)
-class Suggester:
-    """``sample`` holds the clean cells of some rows."""
+def suggestions(
+    encoding: Encoding, sample: pd.DataFrame, wrong: Mask, mended: Floats
+) -> dict[str, Floats]:
+    """For each numeric column, a value where its cell is wrong, and NaN elsewhere.
 
-    encoding: Encoding
-    sample: pd.DataFrame
-
-    def suggestions(self, wrong: Mask, mended: Floats) -> dict[str, Floats]:
-        """For each numeric column, a value where its cell is wrong, and NaN elsewhere.
-
-        A column that enters only through transforms gets the sampled value whose transforms are
-        nearest to the ``mended`` ones.
-        """
-        encoding, values = self.encoding, {}
-        encoded = encoding.matrix(self.sample) if wrong.any() else mended[:0]
-        for name, own in _own_features(encoding).items():
-            values[name] = column = np.full(len(wrong), np.nan)
-            plain = [place for place in own if _is_plain(encoding, place)]
-            for row in np.flatnonzero(wrong[:, own].any(axis=1)):
-                places = [place for place in own if wrong[row, place]]
-                if plain and plain[0] in places:
-                    column[row] = mended[row, plain[0]]
-                    continue
-                gaps = np.abs(encoded[:, places] - mended[row, places])
-                nearest = (gaps / (np.median(gaps, axis=0) + TINY)).sum(axis=1).argmin()
-                column[row] = self.sample[name].iloc[nearest]
-        return values
+    A column that enters only through transforms gets the value in the ``sample`` of clean cells
+    whose transforms are nearest to the ``mended`` ones.
+    """
+    values, encoded = {}, cache(partial(encoding.matrix, sample))
+    for name, own in _own_features(encoding).items():
+        values[name] = column = np.full(len(wrong), np.nan)
+        plain = [place for place in own if _is_plain(encoding, place)]
+        for row in np.flatnonzero(wrong[:, own].any(axis=1)):
+            places = [place for place in own if wrong[row, place]]
+            if plain and plain[0] in places:
+                column[row] = mended[row, plain[0]]
+                continue
+            gaps = np.abs(encoded()[:, places] - mended[row, places])
+            nearest = (gaps / (np.median(gaps, axis=0) + TINY)).sum(axis=1).argmin()
+            column[row] = sample[name].iloc[nearest]
+    return values
 
 
 def spline_features(encoding: Encoding) -> Mask:

@@ -15,7 +15,7 @@ from steadfit.design.matrix import Design
 from steadfit.methods.certifying import certificate_of
 from steadfit.methods.outcome import Outcome
 from steadfit.methods.predictor import Predictor
-from steadfit.methods.suggestions import Suggester, wrong_columns
+from steadfit.methods.suggestions import suggestions, wrong_columns
 from steadfit.results.comparison import LeastSquares
 from steadfit.results.inspection import Inspector
 from steadfit.robust.sample import SAMPLE_ROWS
@@ -128,7 +128,7 @@ def verdicts(
     suggested = {}
     if outcome.fit is not None and outcome.fit.cells is not None:
         wrong, mended, precision = outcome.fit.cells.inspect(design.X[rows], observed)
-        suggested = Suggester(design.encoding, inspector.sample).suggestions(wrong, mended)
+        suggested = suggestions(design.encoding, inspector.sample, wrong, mended)
         marks = pd.DataFrame(wrong_columns(design.encoding, wrong), range(len(table)), dtype=bool)
         for row in np.flatnonzero(marks.any(axis=1)):
             suspect[row] = ", ".join(marks.columns[marks.to_numpy()[row]])

@@ -80,15 +80,14 @@ class Explanation:
     def bend(self) -> tuple[str, Bend] | None:
         """The largest, and its column. Correlated columns would all show the same one."""
         fit = self.fit
-        if not self._has_noise or fit.kind == "least squares":
+        if not self._can_misfit:
             return None
         if fit.is_forced:
             return replace(self, fit=fit.without_caution).bend
         noise, weight = fit.noise_factor(self._rows), self.sample.weight * self._precision
-        if (
-            fit.caution
-        ):  # It has blamed bad rows for what it discounts, though perhaps only in part.
-            weight = weight * fit.weigh(self._rows) ** 2
+        # A cautious fit has blamed bad rows for what it discounts, though perhaps only in part.
+        if fit.efficient is not None:
+            weight = weight * self._weights**2
         size = max(BEND_ROWS, 10 * fit.survey.sample.rank)
         rows, weight = thin(weight, size, np.random.default_rng(0))
         if not len(rows):
@@ -102,7 +101,7 @@ class Explanation:
         residuals = (self._residuals / (fit.scale * noise))[rows]
         numeric = {name: x[rows] for name, x in self.words.columns.items() if x.dtype != object}
         if len(self.words.columns) > 1:
-            numeric[FITTED_VALUE] = (self._rows.y - self._residuals)[rows]
+            numeric[FITTED_VALUE] = self._fitted[rows]
         screened = without_a_cluster(residuals, weight)
         if not screened.any():
             return None
@@ -144,19 +143,17 @@ class Explanation:
     def skew(self) -> str | None:
         """A long tail on one side, which unlike a group of outliers has rows all the way out."""
         fit, y, weight = self.fit, self.sample.y, self.sample.weight
-        if not self._has_noise or fit.kind == "least squares":
+        if not self._can_misfit:
             return None
         if self.bend and self.bend[1].explained > 0.5:  # Then the tail is the bend's.
             return None
-        fitted = self._rows.y - self._residuals
         # A junk feature can give any fitted value.
-        weight = weight * (np.abs(fitted) <= np.abs(self._rows.y).max())
+        weight = weight * (np.abs(self._fitted) <= np.abs(self._rows.y).max())
         share = weight / (weight.sum() + TINY)
         residuals = fit.misfit(self._rows) / fit.scale
         side = np.sign(share @ residuals.clip(-16, 16))
-        other, _, *tail = np.histogram(side * residuals, [-np.inf, -2, 2, 4, 8, 16], weights=share)[
-            0
-        ]
+        shells, _ = np.histogram(side * residuals, [-np.inf, -2, 2, 4, 8, 16], weights=share)
+        other, _, *tail = shells
         is_tail = tail[0] > 2 * other and tail[0] >= tail[2] and tail[1] > max(0.02, tail[2] / 2)
         gap = side * (share @ self._residuals.clip(-32 * fit.scale, 32 * fit.scale)) / fit.scale
         leans = side * (share @ self._rows.y - quantile(self._rows.y, self.sample.weight)) > 0
@@ -190,7 +187,7 @@ class Explanation:
 
     def _discounting(self) -> Iterator[Warning]:
         fit, weight = self.fit, self.sample.weight
-        own = fit.weigh(self._rows) * self._precision
+        own = self._weights * self._precision
         kept = weight @ own / weight.sum()
         if fit.efficient is None and kept >= SLIVER:
             return
@@ -235,7 +232,7 @@ class Explanation:
         if self.fit.cells is not None or self.fit.survey.lacks_rows:
             return
         # A quick look first: a code that does harm is far out and repeated, in rows that fit.
-        fits, columns = self.fit.weigh(self._rows) > 0, self._rows.columns
+        fits, columns = self._weights > 0, self._rows.columns
         far = (column[fits & (np.abs(column) > 3)] for column in columns)
         if not (
             self.fit.survey.grouping.any() or any(len(np.unique(one)) < len(one) for one in far)
@@ -264,9 +261,11 @@ class Explanation:
         return max(sources, key=lambda one: len(one[0]), default=(name, self.sample.X[:, feature]))
 
     @cached_property
-    def _has_noise(self) -> bool:
-        """Not so for an exact fit or a mostly tied response, which have warnings of their own."""
+    def _can_misfit(self) -> bool:
+        """Exact fits and tied responses have their own warnings. Least squares rejects no row."""
         survey = self.fit.survey
+        if self.fit.kind == "least squares":
+            return False
         return self.fit.scale > 0 and not survey.lacks_rows and modal_share(survey.sample) < 0.5
 
     def _most_knots(self, name: str) -> int:
@@ -293,6 +292,14 @@ class Explanation:
     @cached_property
     def _residuals(self) -> Floats:
         return self._rows.residuals(self.fit.coef)
+
+    @property
+    def _fitted(self) -> Floats:
+        return self._rows.y - self._residuals
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return self.fit.weigh(self._rows)
 
     @property
     def _y_unit(self) -> float:

@@ -41,9 +41,8 @@ class RobustFit:
 
     ``kind`` is "efficient", "cautious", "trimmed" or "least squares". ``weigh`` gives the weight
     that a block's rows had in it. ``overrun`` is how many scales a stated contamination held the
-    fit away from the one that assumes no budget. A cautious fit went the share ``caution`` of the
-    way from the ``efficient`` one, and ``is_forced`` is as in `Choice`. With ``cells``, rows are
-    mended before they are judged.
+    fit away from the one that assumes no budget. A cautious fit has the ``efficient`` one beside
+    it, and ``is_forced`` is as in `Choice`. With ``cells``, rows are mended before they are judged.
     """
 
     survey: Survey
@@ -54,7 +53,6 @@ class RobustFit:
     converged: bool = True
     overrun: float = 0.0
     noise: NoiseShape = field(default_factory=NoiseShape)
-    caution: float = 0.0
     is_forced: bool = False
     efficient: Solution | None = None
     cells: CellFilter | None = None
@@ -71,9 +69,15 @@ class RobustFit:
     def without_caution(self) -> "RobustFit":
         if (other := self.efficient) is None:
             return self
-        noise = other.equations.noise
-        fit = RobustFit(self.survey, other.coef, other.scale, "efficient", other.weigh, noise=noise)
-        return replace(fit, cells=self.cells)
+        return RobustFit(
+            self.survey,
+            other.coef,
+            other.scale,
+            "efficient",
+            other.weigh,
+            noise=other.equations.noise,
+            cells=self.cells,
+        )
 
     def mended(self, block: Block) -> tuple[Block, Floats | float]:
         """The rows as they were fitted, and the precision that mending left them.
@@ -156,7 +160,6 @@ def fit_robust(
         solution.weigh,
         converged,
         noise=solution.equations.noise,
-        caution=choice.caution,
         is_forced=choice.is_forced,
         efficient=others[0] if others else None,
     )

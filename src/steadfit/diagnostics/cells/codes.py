@@ -10,8 +10,8 @@ from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import gram, inverse_root
-from steadfit.core.order_statistics import ascending, lower_quantiles, quantile
-from steadfit.diagnostics.cells.spikes import distinct_rows, is_remote, stands_apart
+from steadfit.core.order_statistics import ascending, lower_quantiles
+from steadfit.diagnostics.cells.spikes import distinct_rows, is_remote, near_values, stands_apart
 
 # A code has this share of its column's far rows. A block in other units has many values.
 LEAST_OF_FAR = 0.2
@@ -70,13 +70,12 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
 
 def is_code_like(value: float, column: Floats, weight: Floats) -> bool:
     """Whether it stands apart, and is remote or is written as codes are: 0, -1, 99 or 9998."""
-    values = np.unique(column)
-    apart = stands_apart(values, quantile(column, weight))
-    if values[0] == 0 and values[-1] == 1:  # A share, or a dummy with some cells imputed.
+    if column.min() == 0 and column.max() == 1:  # A share, or a dummy with some cells imputed.
         return False
     is_usual_code = re.fullmatch(r"-?(9[9.]*[789]?|77+|88+)", f"{value:.12g}")
-    return value in values[apart] and bool(
-        is_usual_code or value <= 0 < values[~apart][0] or is_remote(value, column, weight)
+    near = near_values(column, weight)
+    return value not in near and bool(
+        is_usual_code or value <= 0 < near[0] or is_remote(value, column, weight)
     )
 
 

@@ -44,13 +44,18 @@ def stands_apart(values: Floats, median: float) -> Mask:
     return runs != runs[middle]
 
 
+def near_values(column: Floats, weight: Floats) -> Floats:
+    """The column's distinct values, ascending, without those that stand apart."""
+    values = np.unique(column)
+    return values[~stands_apart(values, quantile(column, weight))]
+
+
 def is_remote(value: float, column: Floats, weight: Floats) -> bool:
     """Whether ``value`` is `REMOTE` times their range from the values that do not stand apart.
 
     An honest group, such as the wards of one city or a level of a spline, is seldom so far.
     """
-    values = np.unique(column)
-    low, high = values[~stands_apart(values, quantile(column, weight))][[0, -1]] / 16
+    low, high = near_values(column, weight)[[0, -1]] / 16
     return bool(max(value / 16 - high, low - value / 16) > REMOTE * (high - low) > 0)
 
 
