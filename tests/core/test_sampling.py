@@ -57,3 +57,23 @@ def test_a_sample_by_content_is_fair_and_does_not_depend_on_the_order():
 def test_only_eligible_rows_are_drawn():
     drawn = draw(numbered(np.ones(999)), "", size=9, seed=0, eligible=lambda block: block.y > 995)
     assert drawn.rows.y.tolist() == [996, 997, 998]
+
+
+def test_a_drawn_row_keeps_its_offset_cluster_and_levels():
+    number = np.arange(5000)
+    source = blocks.ArrayBlocks(
+        number[:, None],
+        number * 2.0,
+        np.ones(5000),
+        width=600,
+        progress=Progress(),
+        offset=number * 3.0,
+        clusters=number[:, None] // 10,
+        levels=np.column_stack([number % 7, number % 11]),
+    )
+    rows = draw(source, "", size=50, seed=0).rows
+    own = rows.X[:, 0]
+    assert len(own) == 50
+    np.testing.assert_array_equal(rows.offset, 3 * own)
+    np.testing.assert_array_equal(rows.clusters[:, 0], own // 10)
+    np.testing.assert_array_equal(rows.levels, np.column_stack([own % 7, own % 11]))

@@ -1,7 +1,7 @@
 """Row blocks: the only way in which an algorithm sees all of the data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -28,24 +28,37 @@ class Block:
     """Some rows: ``X`` (n_rows, n_features), and ``y`` and ``weight`` (n_rows,).
 
     Rows are numbered from ``first_row``, and the numbers of a source's blocks never overlap, so
-    that each row can have a random draw of its own.
+    that each row can have a random draw of its own. An ``offset`` (n_rows,) is a known part of the
+    linear predictor. ``clusters`` (n_rows, n_ways) are arbitrary 64-bit keys, the same for the rows
+    of one cluster in every block. ``levels`` (n_rows, n_effects) number absorbed effects from 0.
     """
 
     X: Floats
     y: Floats
     weight: Floats
     first_row: int = 0
+    offset: Floats | None = None
+    clusters: Indices | None = None
+    levels: Indices | None = None
 
-    def take(self, rows: Indices | Mask) -> "Block":
-        return Block(self.X[rows], self.y[rows], self.weight[rows])
+    @property
+    def by_row(self) -> dict[str, Any]:
+        """The fields that have an entry for each row, and are given."""
+        return {name: value for name in _BY_ROW if (value := getattr(self, name)) is not None}
+
+    def take(self, rows: Indices | Mask | slice) -> "Block":
+        return Block(**{name: value[rows] for name, value in self.by_row.items()})
+
+
+_BY_ROW = ("X", "y", "weight", "offset", "clusters", "levels")
 
 
 def joined(blocks: Sequence[Block]) -> Block:
-    return Block(
-        np.concatenate([block.X for block in blocks]),
-        np.concatenate([block.y for block in blocks]),
-        np.concatenate([block.weight for block in blocks]),
-    )
+    fields: dict[str, Any] = {
+        name: np.concatenate([getattr(block, name) for block in blocks])
+        for name in blocks[0].by_row
+    }
+    return Block(**fields)
 
 
 class RowBlocks(Protocol):
@@ -66,13 +79,21 @@ class RowBlocks(Protocol):
 class ArrayBlocks:
     """Row blocks over arrays in memory, converted to doubles one block at a time.
 
-    ``width`` is the number of columns that a pass will expand each row to.
+    ``width`` is the number of columns that a pass will expand each row to. ``more`` are the other
+    fields of a `Block`.
     """
 
     def __init__(
-        self, X: NDArray[Any], y: Floats, weight: Floats, *, width: int, progress: Progress
+        self,
+        X: NDArray[Any],
+        y: Floats,
+        weight: Floats,
+        *,
+        width: int,
+        progress: Progress,
+        **more: Any,
     ) -> None:
-        self._X, self._y, self._weight, self._progress = X, y, weight, progress
+        self._rows, self._progress = Block(X, y, weight, **more), progress
         self._block_rows = block_rows(width)
 
     def summarize(
@@ -90,11 +111,10 @@ class ArrayBlocks:
         """In order, so that a sum does not depend on the number of threads."""
 
         def result(start: int) -> Summary:
-            rows = slice(start, start + self._block_rows)
-            X = np.asarray(self._X[rows], dtype=np.float64)
-            return compute(Block(X, self._y[rows], self._weight[rows], start))
+            rows = self._rows.take(slice(start, start + self._block_rows))
+            return compute(replace(rows, X=np.asarray(rows.X, dtype=np.float64), first_row=start))
 
-        starts = range(0, len(self._y), self._block_rows)
+        starts = range(0, len(self._rows.y), self._block_rows)
         most_threads = len(starts) // BLOCKS_PER_THREAD
         return map_in_threads(result, self._progress.steps(starts, label), most_threads)
 
