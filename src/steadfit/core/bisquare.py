@@ -7,8 +7,8 @@ constants are those of an MM-estimator with a breakdown point of 1/2 and 95% eff
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
+from steadfit.core.reweighting import from_zero
 
 EFFICIENT_CUTOFF = 4.685
 """The c that gives 95% of least squares' efficiency under normal noise."""
@@ -53,10 +53,9 @@ def slope_ratio(inside: Floats, weight: Floats) -> Floats:
 
 def refitted(design: Floats, residuals: Floats, weight: Floats, steps: int = 3) -> Floats:
     """What is left of ``residuals``, in scales, after some reweighted steps on ``design``."""
-    for _ in range(steps):
-        robustness = weight * weights(residuals / EFFICIENT_CUTOFF)
-        residuals = residuals - regress(design, residuals, robustness) @ design
-    return residuals
+    return from_zero(
+        design, residuals, lambda fit: weight * weights(fit.residuals / EFFICIENT_CUTOFF), steps
+    ).residuals
 
 
 def within_reach(residuals: Floats, scale: Floats | float = 1.0) -> Floats:

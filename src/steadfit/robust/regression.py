@@ -6,11 +6,9 @@ See Maronna, Martin, Yohai and Salibian-Barrera, *Robust Statistics*, chapters 4
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import regress
+from steadfit.core.reweighting import Iterate, dense_step, moved_less_than, reweight
 from steadfit.robust.sample import Sample
 
 
@@ -50,17 +48,18 @@ class Regression:
 
     def solve(self, fit: Fit, tolerance: float = 1e-3, max_steps: int = 100) -> Fit:
         """Reweight from ``fit`` until a step moves it by less than ``tolerance`` scales."""
-        sample, coef, scale = self.sample, fit.coef, fit.scale
-        residuals, precision = sample.residuals(coef), self.weight / self.stretch**2
-        for _ in range(max_steps):
-            previous, scale = scale, self._improved_scale(residuals, scale)
-            weight = precision * bisquare.weights(residuals / (self.cutoff * scale * self.stretch))
-            step = regress(sample.design, residuals, weight)
-            coef = coef + step
-            residuals = sample.residuals(coef)
-            if np.sqrt(step @ step) + abs(scale - previous) < tolerance * scale:
-                break
-        return Fit(coef, scale)
+        precision, cutoff, stretch = self.weight / self.stretch**2, self.cutoff, self.stretch
+        solved = reweight(
+            Iterate(fit.coef, self.sample.residuals(fit.coef), fit.scale),
+            lambda now: (
+                precision * bisquare.weights(now.residuals / (cutoff * now.scale * stretch))
+            ),
+            dense_step(self.sample.design, self.sample.y),
+            max_steps=max_steps,
+            rescale=self._improved_scale,
+            is_settled=moved_less_than(tolerance),
+        )
+        return Fit(solved.coef, solved.scale)
 
     @cached_property
     def weight(self) -> Floats:

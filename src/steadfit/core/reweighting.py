@@ -1,0 +1,96 @@
+"""Iteratively reweighted least squares: one loop, with the weights and the linear step left open.
+
+An M-estimate solves ``sum_i w(r_i / s) r_i z_i = 0``, which is weighted least squares if the
+weights are held (Maronna, Martin, Yohai and Salibian-Barrera, *Robust Statistics*, chapter 4).
+The loop never sees the design. So its step may be dense, be penalised, absorb fixed effects, or
+regress a generalised linear model's working response, with the working weights among the weights.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.linear_algebra import regress
+
+
+class Iterate(NamedTuple):
+    """A fit on the way to a solution. `reweight` fills in the fields after ``scale``.
+
+    ``weights`` are those of the step that led here. ``residuals`` are of whichever kind the weight
+    function and the step agree on.
+    """
+
+    coef: Floats
+    residuals: Floats
+    scale: float = 1.0
+    weights: Floats = np.empty(0)
+    n_steps: int = 0
+    converged: bool = False
+
+
+Step = Callable[[Iterate, Floats], Iterate]
+"""From a fit and each row's weight, the next fit: its coefficients, residuals and scale."""
+
+
+def reweight(
+    start: Iterate,
+    weigh: Callable[[Iterate], Floats],
+    step: Step,
+    *,
+    max_steps: int,
+    rescale: Callable[[Floats, float], float] | None = None,
+    is_settled: Callable[[Iterate, Iterate], bool] | None = None,
+) -> Iterate:
+    """Weigh the rows and take a step, until ``is_settled(before, after)`` or for ``max_steps``.
+
+    ``rescale(residuals, scale)`` improves the scale before each weighing.
+    """
+    fit = start._replace(n_steps=0, converged=False)
+    for count in range(1, max_steps + 1):
+        before = fit
+        if rescale is not None:
+            fit = fit._replace(scale=rescale(fit.residuals, fit.scale))
+        weights = weigh(fit)
+        fit = Iterate(*step(fit, weights)[:3], weights, count)
+        if is_settled is not None and is_settled(before, fit):
+            return fit._replace(converged=True)
+    return fit
+
+
+def dense_step(design: Floats, y: Floats) -> Step:
+    """Weighted least squares of ``y`` on a ``design`` of shape (n_columns, n_rows).
+
+    It regresses the residuals, so what the weighted rows do not identify stays as it was.
+    """
+
+    def step(fit: Iterate, weights: Floats) -> Iterate:
+        coef = fit.coef + regress(design, fit.residuals, weights)
+        return Iterate(coef, y - coef @ design, fit.scale)
+
+    return step
+
+
+def from_zero(
+    design: Floats, y: Floats, weigh: Callable[[Iterate], Floats], n_steps: int
+) -> Iterate:
+    """A fixed number of dense steps from coefficients of 0, as suits a ``y`` of residuals."""
+    start = Iterate(np.zeros(len(design)), y)
+    return reweight(start, weigh, dense_step(design, y), max_steps=n_steps)
+
+
+def moved_less_than(tolerance: float) -> Callable[[Iterate, Iterate], bool]:
+    """A stop test for a whitened design: ``|change of coef| + |change of s| < tolerance * s``."""
+
+    def is_settled(before: Iterate, after: Iterate) -> bool:
+        change = after.coef - before.coef
+        distance = np.sqrt(change @ change) + abs(after.scale - before.scale)
+        return bool(distance < tolerance * after.scale)
+
+    return is_settled
+
+
+def absolute_weights(residuals: Floats, smoothing: float) -> Floats:
+    """Huber's ``min(1, smoothing / |r|)``. A small ``smoothing`` gives least absolute values."""
+    return smoothing / np.maximum(np.abs(residuals), smoothing)
