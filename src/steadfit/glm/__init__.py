@@ -1,1 +1,1 @@
-"""Losses, penalties, and the solver of a penalised generalised linear model."""
+"""Families, losses, penalties, and the solver of a penalised generalised linear model."""

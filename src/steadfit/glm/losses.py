@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, logit
 
 from steadfit.core.arrays import Floats
 from steadfit.core.order_statistics import quantile
-
-LARGEST_EXPONENT = 700.0
+from steadfit.glm import families
 
 
 class Loss(ABC):
@@ -38,20 +38,31 @@ class Loss(ABC):
 
 
 @dataclass(frozen=True)
-class Squared(Loss):
-    """``(target - eta)^2 / 2``."""
+class Likelihood(Loss):
+    """A family's loss for one ``target``, at ``eta - log_unit``."""
 
     target: Floats
-    is_quadratic = True
+    log_unit: float = 0.0
+    family: ClassVar[families.Family]
 
     def values(self, eta: Floats) -> Floats:
-        return np.square(self.target - eta) / 2
+        return self.family.loss(self.target, self._shifted(eta))
 
     def slopes(self, eta: Floats) -> Floats:
-        return eta - self.target
+        return self.family.slopes(self.target, self._shifted(eta))
 
     def curvatures(self, eta: Floats) -> Floats:
-        return np.ones_like(eta)
+        return self.family.curvatures(self.target, self._shifted(eta))
+
+    def _shifted(self, eta: Floats) -> Floats:
+        return eta - self.log_unit if self.log_unit else eta
+
+
+class Squared(Likelihood):
+    """``(target - eta)^2 / 2``."""
+
+    family = families.Gaussian()
+    is_quadratic = True
 
     def best_constant(self, weight: Floats) -> float:
         return float(weight @ self.target)
@@ -84,48 +95,25 @@ class Huber(Loss):
         return quantile(self.target, weight)
 
 
-@dataclass(frozen=True)
-class Poisson(Loss):
+class Poisson(Likelihood):
     """``exp(eta - log_unit) - target * (eta - log_unit)``, for counts in a unit near their mean."""
 
-    target: Floats
-    log_unit: float = 0.0
+    family = families.Poisson()
     can_run_away = True
-
-    def values(self, eta: Floats) -> Floats:
-        return self.curvatures(eta) - self.target * (eta - self.log_unit)
-
-    def slopes(self, eta: Floats) -> Floats:
-        return self.curvatures(eta) - self.target
-
-    def curvatures(self, eta: Floats) -> Floats:
-        return np.exp(np.minimum(eta - self.log_unit, LARGEST_EXPONENT))
 
     def best_constant(self, weight: Floats) -> float:
         return float(np.log(weight @ self.target) + self.log_unit)
 
 
-@dataclass(frozen=True)
-class Logistic(Loss):
+class Logistic(Likelihood):
     """``log(1 + exp(eta)) - target * eta``.
 
     With the pseudo-label ``(z - p0) / (1 - p0 - p1)`` as its target, this is the weighted
     likelihood for flipped labels, (9) in Zhu and Zhou (2021). Those targets lie outside [0, 1].
     """
 
-    target: Floats
+    family = families.Binomial()
     can_run_away = True
-
-    def values(self, eta: Floats) -> Floats:
-        return ((eta > 0) - self.target) * eta + np.log1p(np.exp(-np.abs(eta)))
-
-    def slopes(self, eta: Floats) -> Floats:
-        tail = np.exp(-np.abs(eta))  # From the nearer end, so that a certain row keeps its digits.
-        return (~np.signbit(eta) - self.target) - np.copysign(tail / (1 + tail), eta)
-
-    def curvatures(self, eta: Floats) -> Floats:
-        tail = np.exp(-np.abs(eta))
-        return tail / np.square(1 + tail)
 
     def best_constant(self, weight: Floats) -> float:
         return float(logit(np.clip(weight @ self.target, 1e-15, 1 - 1e-15)))

@@ -18,9 +18,9 @@ from steadfit.glm.matrices import Matrix, linear_predictor
 from steadfit.glm.solver import Status
 from steadfit.shrinkage import arguments
 from steadfit.shrinkage.caveats import caveats, rests_on_the_penalty
-from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.path import fit_path
+from steadfit.shrinkage.responses import Response
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning.folds import splits_of, usable_folds
 from steadfit.shrinkage.tuning.search import Search, search
@@ -32,13 +32,13 @@ class Problem:
     """Checked data. ``y`` has all rows, also those of no weight that the sample leaves out."""
 
     y: Floats
-    family: Family
-    family_of: Callable[[Sample], Family]
+    response: Response
+    response_of: Callable[[Sample], Response]
     warnings: Sequence[Warning] = ()
 
     def on_all_rows(self, mask: Mask) -> Mask:
         whole = np.zeros(len(self.y), dtype=bool)
-        whole[self.family.sample.rows] = mask
+        whole[self.response.sample.rows] = mask
         return whole
 
 
@@ -63,7 +63,7 @@ class ShrinkageModel(BaseEstimator, ABC):
 
     def _fit_at(self, problem: Problem, options: Options, setting: Setting) -> None:
         with Progress(validation.check_verbose(self.verbose)).stage("Fitting"):
-            fitter = Fitter(problem.family, options, setting.norm, setting.feature_threshold)
+            fitter = Fitter(problem.response, options, setting.norm, setting.feature_threshold)
             (fit,) = fitter.path(setting.response_threshold, [setting.alpha])
         self.coef_, self.intercept_, self.n_iter_ = fit.coef, fit.intercept, max(fit.n_steps, 1)
         self.alpha_, self.feature_threshold_ = setting.alpha, setting.feature_threshold
@@ -95,7 +95,7 @@ class StatedModel(ShrinkageModel):
         options = arguments.check_options(self)
         request = arguments.check_request(self, options, several=False)
         problem = self._checked(X, y, sample_weight, options)
-        self._fit_at(problem, options, request.setting(problem.family.sample, float(self.alpha)))
+        self._fit_at(problem, options, request.setting(problem.response.sample, float(self.alpha)))
         return self
 
     def path(
@@ -113,8 +113,8 @@ class StatedModel(ShrinkageModel):
         model = clone(self)
         problem = model._checked(X, y, sample_weight, options)
         order = np.argsort(-values, kind="stable")
-        settings = request.settings(problem.family.sample, values[order].tolist())
-        path = fit_path(problem.family, options, settings, validation.feature_names(model))
+        settings = request.settings(problem.response.sample, values[order].tolist())
+        path = fit_path(problem.response, options, settings, validation.feature_names(model))
         for caveat in (*problem.warnings, *path.warnings):
             notices.warn(caveat, stacklevel=2)
         return path.stacked(order.argsort())
@@ -140,18 +140,18 @@ class SearchedModel(ShrinkageModel):
         problem = self._checked(X, y, sample_weight, options)
         found = self._search(problem, options, request, groups)
         self._fit_at(problem, options, found.best)
-        self._describe_path(problem.family, options, found)
+        self._describe_path(problem.response, options, found)
         return self
 
     def _search(self, problem: Problem, options: Options, request: Request, groups: Any) -> Search:
-        sample, has_classes = problem.family.sample, is_classifier(self)
+        sample, has_classes = problem.response.sample, is_classifier(self)
         n_jobs = arguments.check_jobs(self.n_jobs)
         splits = splits_of(self.cv, sample.X, problem.y, groups, has_classes=has_classes)
         with notices.ignoring("The least populated class"):  # It need not be in every fold.
             folds = usable_folds(sample, splits, needs_both_classes=has_classes)
         return search(
-            problem.family,
-            problem.family_of,
+            problem.response,
+            problem.response_of,
             folds,
             options,
             request,
@@ -159,16 +159,16 @@ class SearchedModel(ShrinkageModel):
             progress=Progress(validation.check_verbose(self.verbose)),
         )
 
-    def _describe_path(self, family: Family, options: Options, found: Search) -> None:
+    def _describe_path(self, response: Response, options: Options, found: Search) -> None:
         self.cv_results_ = found.table()
         self.alphas_ = np.array([setting.alpha for setting in found.path])
         self.loss_path_ = np.array([found.losses[setting] for setting in found.path])
         with Progress(validation.check_verbose(self.verbose)).stage("Fitting the path"):
-            path = fit_path(family, options, found.path, validation.feature_names(self))
+            path = fit_path(response, options, found.path, validation.feature_names(self))
         best = found.path.index(found.best)
         # A warm start may end elsewhere than the fit did, if the loss has several minima.
         path.put(best, self.coef_, self.intercept_)
         self.coef_path_, self.intercept_path_ = path.stacked(range(len(found.path)))
         if found.best.alpha > 0 and path.statuses[best] is Status.CONVERGED:
-            for caveat in rests_on_the_penalty(family, found.path[-1], path.statuses[-1]):
+            for caveat in rests_on_the_penalty(response, found.path[-1], path.statuses[-1]):
                 notices.warn(caveat, stacklevel=3)

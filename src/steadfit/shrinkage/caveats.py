@@ -9,8 +9,8 @@ from steadfit.core.arrays import Indices
 from steadfit.core.errors import SteadfitWarning, listed
 from steadfit.glm.matrices import linear_predictor
 from steadfit.glm.solver import Status
-from steadfit.shrinkage.families import Family, Labels
 from steadfit.shrinkage.fitting import Fit, Fitter
+from steadfit.shrinkage.responses import BinomialResponse, Response
 from steadfit.shrinkage.tuning.settings import Setting
 
 _SMALLEST_CATEGORY = 3
@@ -22,12 +22,12 @@ def caveats(
     fitter: Fitter, setting: Setting, fit: Fit, statuses: set[Status], names: list[str]
 ) -> Iterator[Warning]:
     """The warnings for a path with these ``statuses``, which ends at ``setting`` in ``fit``."""
-    family, options = fitter.family, fitter.options
-    if family.is_one_sided and options.fit_intercept:
-        yield SteadfitWarning(_no_intercept(family))
+    response, options = fitter.response, fitter.options
+    if response.is_one_sided and options.fit_intercept:
+        yield SteadfitWarning(_no_intercept(response))
     elif Status.RUNAWAY in statuses:
         yield SteadfitWarning(
-            f"{_no_minimum(family)} A small ridge penalty was added to keep the coefficients "
+            f"{_no_minimum(response)} A small ridge penalty was added to keep the coefficients "
             "finite, so their size means little. Use a heavier penalty (alpha), or fewer features."
         )
     if Status.UNFINISHED in statuses:
@@ -36,7 +36,7 @@ def caveats(
             "steps. Raise either, use a heavier penalty, or drop nearly dependent columns."
         )
     n_free = len(fitter.design.varying) + options.fit_intercept
-    if setting.alpha == 0 and n_free > family.sample.count:
+    if setting.alpha == 0 and n_free > response.sample.count:
         yield SteadfitWarning(
             f"There are more coefficients ({n_free:,}) than rows and no penalty, so many fits are "
             "equally good. Set alpha, or let a CV estimator choose it."
@@ -50,7 +50,7 @@ def caveats(
     elif (
         setting.alpha == 0
         and fit.status is Status.CONVERGED
-        and not family.is_one_sided
+        and not response.is_one_sided
         and fitter.changes_the_data(setting.response_threshold)
         and abs(bias := _significant_bias(fitter, fit)) > _LARGE_BIAS
     ):
@@ -61,21 +61,21 @@ def caveats(
         )
 
 
-def rests_on_the_penalty(family: Family, setting: Setting, status: Status) -> Iterator[Warning]:
+def rests_on_the_penalty(response: Response, setting: Setting, status: Status) -> Iterator[Warning]:
     """For a search that chose a penalty: a warning, if its last fit had none and ran away."""
-    if setting.alpha == 0 and status is Status.RUNAWAY and not family.is_one_sided:
+    if setting.alpha == 0 and status is Status.RUNAWAY and not response.is_one_sided:
         yield SteadfitWarning(
-            f"{_no_minimum(family)} Only the chosen penalty keeps the coefficients finite, so the "
-            "size of the largest ones means little."
+            f"{_no_minimum(response)} Only the chosen penalty keeps the coefficients finite, so "
+            "the size of the largest ones means little."
         )
 
 
-def _no_intercept(family: Family) -> str:
-    if not isinstance(family, Labels):
+def _no_intercept(response: Response) -> str:
+    if not isinstance(response, BinomialResponse):
         return "Every count is zero, so there is no finite intercept. It is that of half a count."
-    share = float(family.sample.weight @ family.sample.y)
-    is_second = share < 1 - family.flips[1] - 1e-9
-    share, flip = (share, family.flips[0]) if is_second else (1 - share, family.flips[1])
+    share = float(response.sample.weight @ response.sample.y)
+    is_second = share < 1 - response.flips[1] - 1e-9
+    share, flip = (share, response.flips[0]) if is_second else (1 - share, response.flips[1])
     return (
         f"One class has {share:.2%} of the labels, and flip_probability={flip:g} from the other "
         "class alone would give it as many. The weighted likelihood is unbounded below, and the "
@@ -83,13 +83,13 @@ def _no_intercept(family: Family) -> str:
     )
 
 
-def _no_minimum(family: Family) -> str:
-    if not isinstance(family, Labels):
+def _no_minimum(response: Response) -> str:
+    if not isinstance(response, BinomialResponse):
         return (
             "The likelihood has no maximum because of separation: some features single out rows "
             "whose counts are all zero."
         )
-    if not any(family.flips):
+    if not any(response.flips):
         return (
             "The likelihood has no maximum because of separation: some features predict the class "
             "perfectly, in all rows or in one category."
@@ -98,7 +98,7 @@ def _no_minimum(family: Family) -> str:
         "the classes are closer to separation, in all rows or in one category, than "
         "flip_probability allows."
     )
-    if family.is_exact:
+    if response.is_exact:
         return f"The exact likelihood has no maximum: {cause}"
     return f"The weighted likelihood is unbounded below: {cause}"
 
@@ -110,9 +110,9 @@ def _significant_bias(fitter: Fitter, fit: Fit) -> float:
     This is a score test of that, and one Newton step, with the shrunk predictor as the instrument.
     Both factors are bounded, so a few wild rows cannot cause an alarm.
     """
-    family, design, sample = fitter.family, fitter.design, fitter.family.sample
+    response, design, sample = fitter.response, fitter.design, fitter.response.sample
     eta = linear_predictor(sample.X, fit.coef)[sample.rows] + fit.intercept
-    residuals, slopes = family.residuals(eta)
+    residuals, slopes = response.residuals(eta)
     with np.errstate(all="ignore"):  # Absurd cells give NaN, which is not significant.
         instrument = design.combine(design.varying, (fit.coef * design.unit)[design.varying])
         if design.fit_intercept:
@@ -125,8 +125,8 @@ def _significant_bias(fitter: Fitter, fit: Fit) -> float:
 
 def _clipped_categories(fitter: Fitter, response_threshold: float) -> Indices:
     """The dummies in whose rarer level the clipping looks like a real effect, not like noise."""
-    sample, design = fitter.family.sample, fitter.design
-    low, high = fitter.family.bounds(response_threshold)
+    sample, design = fitter.response.sample, fitter.design
+    low, high = fitter.response.bounds(response_threshold)
     sides = (sample.y > high).astype(float) - (sample.y < low)
     if not sides.any():
         return design.varying[:0]

@@ -18,9 +18,9 @@ from steadfit.glm.losses import FlippedLogistic
 from steadfit.glm.matrices import Matrix, linear_predictor
 from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
-from steadfit.shrinkage.families import Labels
 from steadfit.shrinkage.fitting import Options
 from steadfit.shrinkage.flips import VAGUE, estimate_flips
+from steadfit.shrinkage.responses import BinomialResponse
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning.settings import Setting
 
@@ -67,12 +67,12 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
                     )
                 )
         self.flip_probability_ = np.array(flips)
-        family_of = partial(Labels, flips=flips, is_exact=likelihood == "exact")
-        return Problem(labels, family_of(sample), family_of, found)
+        response_of = partial(BinomialResponse, flips=flips, is_exact=likelihood == "exact")
+        return Problem(labels, response_of(sample), response_of, found)
 
     def _describe(self, problem: Problem, setting: Setting) -> None:
         """By Bayes's rule, ``P(other class | x) P(flip) / P(this label | x)``."""
-        eta = linear_predictor(problem.family.sample.X, self.coef_) + self.intercept_
+        eta = linear_predictor(problem.response.sample.X, self.coef_) + self.intercept_
         (first, second), is_second = self.flip_probability_, problem.y > 0
         flipped = np.where(is_second, first * expit(-eta), second * expit(eta))
         recorded = FlippedLogistic(problem.y, (first, second)).likelihoods(eta)

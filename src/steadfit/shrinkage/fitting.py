@@ -11,8 +11,8 @@ from steadfit.glm.matrices import linear_predictor
 from steadfit.glm.penalty import Penalty
 from steadfit.glm.quadratic import StoredQuadratic
 from steadfit.glm.solver import Solver, Status, whole_quadratic
-from steadfit.shrinkage.families import Family, Objective
 from steadfit.shrinkage.operators import Norm
+from steadfit.shrinkage.responses import Objective, Response
 
 # A penalty weight this large holds its coefficient at zero, and its products do not overflow.
 _HEAVIEST = 1e100
@@ -42,16 +42,16 @@ class Fit:
 class Fitter:
     """Holds one shrunk design, and fits any clipped response and any penalty on it."""
 
-    def __init__(self, family: Family, options: Options, norm: Norm, threshold: float) -> None:
-        self.family, self.options = family, options
-        self.design, self.is_shrunk = family.sample.design(
+    def __init__(self, response: Response, options: Options, norm: Norm, threshold: float) -> None:
+        self.response, self.options = response, options
+        self.design, self.is_shrunk = response.sample.design(
             norm, threshold, fit_intercept=options.fit_intercept
         )
         self._whole: StoredQuadratic | None = None
 
     def objective(self, response_threshold: float) -> Objective:
-        y = self.family.sample.y.clip(*self.family.bounds(response_threshold))
-        return self.family.objective(y, fit_intercept=self.options.fit_intercept)
+        y = self.response.sample.y.clip(*self.response.bounds(response_threshold))
+        return self.response.objective(y, fit_intercept=self.options.fit_intercept)
 
     def path(self, response_threshold: float, alphas: Sequence[float]) -> Iterator[Fit]:
         """The fit at each of the descending ``alphas``, solved to the tolerance of the options."""
@@ -68,24 +68,24 @@ class Fitter:
         return self._with_predictors(fits, recenter=self._moves_intercept(response_threshold))
 
     def changes_the_data(self, response_threshold: float) -> bool:
-        family, (low, high) = self.family, self.family.bounds(response_threshold)
-        is_clipped = family.sample.y.min() < low or family.sample.y.max() > high
+        response, (low, high) = self.response, self.response.bounds(response_threshold)
+        is_clipped = response.sample.y.min() < low or response.sample.y.max() > high
         return bool(is_clipped or self.is_shrunk.any())
 
     def _moves_intercept(self, response_threshold: float) -> bool:
-        has_intercept = self.options.fit_intercept and not self.family.is_one_sided
+        has_intercept = self.options.fit_intercept and not self.response.is_one_sided
         return has_intercept and self.changes_the_data(response_threshold)
 
     def _with_predictors(self, fits: Iterable[Fit], recenter: bool) -> Iterator[tuple[Fit, Floats]]:
         """Predict for several fits in one pass over ``X``, and estimate their intercepts anew."""
-        sample, fits = self.family.sample, iter(fits)
+        sample, fits = self.response.sample, iter(fits)
         batch_size = int(np.clip(sample.X.size // (16 * sum(sample.X.shape)), 1, 32))
         while batch := list(islice(fits, batch_size)):
             etas = linear_predictor(sample.X, np.column_stack([fit.coef for fit in batch]))
             for fit, slopes_part in zip(batch, etas.T, strict=True):
                 intercept = fit.intercept
                 if recenter:
-                    intercept += self.family.intercept_shift(slopes_part[sample.rows] + intercept)
+                    intercept += self.response.intercept_shift(slopes_part[sample.rows] + intercept)
                 yield replace(fit, intercept=intercept), slopes_part + intercept
 
     def _solutions(

@@ -10,8 +10,8 @@ from steadfit.core.arrays import Floats
 from steadfit.glm.matrices import Matrix
 from steadfit.glm.solver import Status
 from steadfit.shrinkage.caveats import caveats
-from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fitter, Options
+from steadfit.shrinkage.responses import Response
 from steadfit.shrinkage.tuning.settings import Setting
 
 
@@ -33,12 +33,14 @@ class Path:
         return (sparse.vstack if self._is_sparse else np.vstack)(lines), np.array(intercepts)
 
 
-def fit_path(family: Family, options: Options, settings: list[Setting], names: list[str]) -> Path:
+def fit_path(
+    response: Response, options: Options, settings: list[Setting], names: list[str]
+) -> Path:
     """The fits at ``settings``, whose penalties descend, and the warnings about them."""
-    path = Path(is_sparse=sparse.issparse(family.sample.X))
+    path = Path(is_sparse=sparse.issparse(response.sample.X))
     for _, group in groupby(settings, key=lambda setting: setting.norm):
         *_, last = stretch = list(group)
-        fitter = Fitter(family, options, last.norm, last.feature_threshold)
+        fitter = Fitter(response, options, last.norm, last.feature_threshold)
         for fit in fitter.path(last.response_threshold, [one.alpha for one in stretch]):
             path.put(len(path.statuses), fit.coef, fit.intercept)
             path.statuses.append(fit.status)

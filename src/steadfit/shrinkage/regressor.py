@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
@@ -12,11 +11,11 @@ from sklearn.utils import Tags
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
-from steadfit.glm.losses import LARGEST_EXPONENT
+from steadfit.glm.families import LOG, Gaussian, Poisson
 from steadfit.glm.matrices import Matrix
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
-from steadfit.shrinkage.families import Counts, Family, Measurements
 from steadfit.shrinkage.fitting import Options
+from steadfit.shrinkage.responses import GaussianResponse, PoissonResponse, Response
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning.settings import Setting
 
@@ -28,7 +27,7 @@ class _Regressor(RegressorMixin, ShrinkageModel):
     def predict(self, X: ArrayLike) -> Floats:
         """The mean response at each row of ``X``. The features are not shrunk."""
         eta = self._linear_predictor(X)
-        return np.exp(np.minimum(eta, LARGEST_EXPONENT)) if self._has_log_link else eta
+        return LOG.inverse(eta) if self._has_log_link else eta
 
     def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
         family = validation.check_choice("family", self.family, ("gaussian", "poisson"))
@@ -38,26 +37,23 @@ class _Regressor(RegressorMixin, ShrinkageModel):
             raise InputError(
                 "loss='huber' needs family='gaussian'. For wild counts, use response_threshold."
             )
-        response = validation.check_response(y, len(weight))
-        if is_poisson and response.min() < 0:
-            row = int((response < 0).argmax())
-            raise InputError(
-                f"family='poisson' needs counts, but y is negative at row {row}: {response[row]:g}."
-            )
-        family_of: Callable[[Sample], Family] = (
-            Counts if is_poisson else partial(Measurements, is_huber=is_huber)
+        values = validation.check_response(y, len(weight))
+        (Poisson if is_poisson else Gaussian)().check(values)
+        response_of: Callable[[Sample], Response] = (
+            PoissonResponse if is_poisson else partial(GaussianResponse, is_huber=is_huber)
         )
-        return Problem(response, family_of(Sample.of(X, response, weight)), family_of)
+        return Problem(values, response_of(Sample.of(X, values, weight)), response_of)
 
     def _describe(self, problem: Problem, setting: Setting) -> None:
-        family = problem.family
-        self._has_log_link = isinstance(family, Counts)
+        response = problem.response
+        self._has_log_link = response.family.link is LOG
         self.response_threshold_ = setting.response_threshold
-        self.response_bounds_ = low, high = family.bounds(setting.response_threshold)
-        self.clipped_mask_ = problem.on_all_rows((family.sample.y < low) | (family.sample.y > high))
+        self.response_bounds_ = low, high = response.bounds(setting.response_threshold)
+        y = response.sample.y
+        self.clipped_mask_ = problem.on_all_rows((y < low) | (y > high))
         self.huber_threshold_ = None
-        if isinstance(family, Measurements) and self.loss == "huber":
-            self.huber_threshold_ = family.huber_threshold
+        if isinstance(response, GaussianResponse) and self.loss == "huber":
+            self.huber_threshold_ = response.huber_threshold
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,9 +4,9 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.glm.solver import Solver
-from steadfit.shrinkage.families import Family
 from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.operators import Norm, rate
+from steadfit.shrinkage.responses import Response
 from steadfit.shrinkage.tuning.settings import Request
 
 # Multiples of the "auto" thresholds, mildest first so that a tie goes to less shrinkage.
@@ -23,12 +23,12 @@ _MOST_FIRST_ALPHAS = 60
 _WIDEST_RANGE = 1e12
 
 
-def threshold_pairs(family: Family, request: Request, norm: Norm) -> list[tuple[float, float]]:
+def threshold_pairs(response: Response, request: Request, norm: Norm) -> list[tuple[float, float]]:
     """Every pair of a feature and a response threshold. The list is as long for either norm.
 
     An automatic threshold that no row reaches becomes infinity, and is not fitted a second time.
     """
-    sample = family.sample
+    sample = response.sample
     features, responses = request.feature_thresholds, request.response_thresholds
     papers_rate = rate(norm, sample.count, sample.n_features)
     if features is None:
@@ -36,18 +36,18 @@ def threshold_pairs(family: Family, request: Request, norm: Norm) -> list[tuple[
         features = _reached(auto * _stretched(_FEATURE_MULTIPLES, papers_rate), longest)
     if responses is None:
         thresholds = papers_rate * _stretched(_RESPONSE_MULTIPLES, papers_rate)
-        responses = _reached(thresholds, np.abs(family.scores()).max())
-    return [(feature, response) for feature in features for response in responses]
+        responses = _reached(thresholds, np.abs(response.scores()).max())
+    return [(feature, clip) for feature in features for clip in responses]
 
 
-def first_alphas(family: Family, options: Options, request: Request) -> list[float]:
+def first_alphas(response: Response, options: Options, request: Request) -> list[float]:
     """A descending geometric sequence, from no effect of the features to next to no penalty.
 
     Under the l1 part, it starts where the first column enters and ends where narrow columns would
     enter by chance alone. Under the l2 part, it runs from far above to far below the curvature.
     """
-    setting = request.setting(family.sample, alpha=1.0)
-    fitter = Fitter(family, options, setting.norm, setting.feature_threshold)
+    setting = request.setting(response.sample, alpha=1.0)
+    fitter = Fitter(response, options, setting.norm, setting.feature_threshold)
     design, objective = fitter.design, fitter.objective(setting.response_threshold)
     if len(design.varying) == 0:
         return [1.0]
@@ -57,7 +57,7 @@ def first_alphas(family: Family, options: Options, request: Request) -> list[flo
     narrow, wide = np.quantile(log_units, [0.1, 1], method="lower")
     ends = []
     if ratio > 0:
-        chance = solver.slope_unit / np.sqrt(family.sample.count)
+        chance = solver.slope_unit / np.sqrt(response.sample.count)
         pulls = np.maximum(np.abs(solver.gradient[design.varying]), chance)
         luckiest = chance * np.sqrt(max(np.log(len(design.varying)), 1))
         top, bottom = (np.log(pulls) + log_units).max(), np.log(luckiest / 2) + narrow

@@ -14,9 +14,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from steadfit.core.arrays import Floats
 from steadfit.core.progress import Progress
 from steadfit.glm.solver import Status
-from steadfit.shrinkage.families import Family, ValidationLoss
 from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.operators import Norm
+from steadfit.shrinkage.responses import Response, ValidationLoss
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning import grid
 from steadfit.shrinkage.tuning.folds import Fold
@@ -55,8 +55,8 @@ class Search:
 
 
 def search(
-    family: Family,
-    family_of: Callable[[Sample], Family],
+    response: Response,
+    response_of: Callable[[Sample], Response],
     folds: list[Fold],
     options: Options,
     request: Request,
@@ -65,13 +65,13 @@ def search(
     progress: Progress,
 ) -> Search:
     """Try every pair of thresholds along a path of penalties, which grows while its end is best."""
-    sample = family.sample
+    sample = response.sample
     with progress.stage("Choosing candidates"):
-        scorer = _Scorer(family, family_of, folds, options, request, n_jobs, progress)
+        scorer = _Scorer(response, response_of, folds, options, request, n_jobs, progress)
         if request.alphas is not None:
             alphas, unpenalised = sorted(set(request.alphas), reverse=True), []
         else:
-            alphas = grid.first_alphas(family, options, request)
+            alphas = grid.first_alphas(response, options, request)
             unpenalised = [0.0] if sample.count > sample.n_features else []
     scorer.score(alphas + unpenalised)
     for _ in range(_MOST_EXTENSIONS if request.alphas is None and len(alphas) > 1 else 0):
@@ -94,28 +94,37 @@ class _Scorer:
 
     def __init__(
         self,
-        family: Family,
-        family_of: Callable[[Sample], Family],
+        response: Response,
+        response_of: Callable[[Sample], Response],
         folds: list[Fold],
         options: Options,
         request: Request,
         n_jobs: int | None,
         progress: Progress,
     ) -> None:
-        self._family, self._folds, self._options, self._request = family, folds, options, request
-        self._family_of, self._progress, self._loss = family_of, progress, family.validation_loss()
-        workers = "threads" if family.sample.X.size >= _CELLS_FOR_THREADS else "processes"
+        self._response, self._folds, self._options, self._request = (
+            response,
+            folds,
+            options,
+            request,
+        )
+        self._response_of, self._progress, self._loss = (
+            response_of,
+            progress,
+            response.validation_loss(),
+        )
+        workers = "threads" if response.sample.X.size >= _CELLS_FOR_THREADS else "processes"
         self._parallel = Parallel(n_jobs, prefer=workers, return_as="generator")
         self._pairs: dict[Norm, list[tuple[float, float]]] = {}
         self.losses: dict[Setting, Floats] = {}
         self.unbounded: set[Setting] = set()
-        sizes = np.array([family.sample.repeats @ fold.held_out for fold in folds])
+        sizes = np.array([response.sample.repeats @ fold.held_out for fold in folds])
         self.fold_weights = sizes / sizes.sum()
 
     def settings(self, alpha: float) -> list[Setting]:
         norm = self._request.norm_at(alpha)
         if norm not in self._pairs:
-            self._pairs[norm] = grid.threshold_pairs(self._family, self._request, norm)
+            self._pairs[norm] = grid.threshold_pairs(self._response, self._request, norm)
         return [Setting(float(alpha), norm, *pair) for pair in self._pairs[norm]]
 
     def means(self, alphas: list[float]) -> Floats:
@@ -145,16 +154,16 @@ class _Scorer:
 
     def _tasks(self, designs: list[list[list[Setting]]]) -> Iterator[Any]:
         """Lazily, so that only the folds in progress hold their rows' vectors."""
-        sample = self._family.sample
+        sample = self._response.sample
         for fold in self._folds:
-            training = self._family_of(sample.where(fold.training))
+            training = self._response_of(sample.where(fold.training))
             held_out = sample.where(fold.held_out)
             for paths in designs:
                 yield delayed(_score_design)(training, held_out, self._options, self._loss, paths)
 
 
 def _score_design(
-    training: Family,
+    training: Response,
     held_out: Sample,
     options: Options,
     loss: ValidationLoss,

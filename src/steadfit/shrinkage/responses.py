@@ -1,15 +1,16 @@
-"""What differs between measurements, counts and labels: clipping, the loss and its validation."""
+"""A response under its family: how it is clipped, its loss, and the loss that validates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, xlogy
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.glm import losses
+from steadfit.glm.families import LARGEST_EXPONENT, Binomial, Family, Gaussian, Poisson
 from steadfit.shrinkage.noise import HUBER_CONSTANT, noise_scale
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.scales import center_and_scale, standard_scores
@@ -33,8 +34,10 @@ class Objective:
     rescue_ridge: float = 0.0
 
 
-class Family(ABC):
+class Response(ABC):
     """The response of one sample."""
+
+    family: ClassVar[Family]
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
@@ -99,8 +102,10 @@ class Family(ABC):
         return shift
 
 
-class Measurements(Family):
+class GaussianResponse(Response):
     """A real response, under squared loss or Huber's."""
+
+    family = Gaussian()
 
     def __init__(self, sample: Sample, *, is_huber: bool) -> None:
         super().__init__(sample)
@@ -143,12 +148,14 @@ class Measurements(Family):
         return residuals.clip(-reach, reach), (np.abs(residuals) < reach).astype(np.float64)
 
 
-class Counts(Family):
+class PoissonResponse(Response):
     """A Poisson response. It is clipped on the scale of ``log(1 + y)``.
 
     Even clean counts are very skewed under a log link, and on their own scale the rows that say
     most about the slopes would be the first to be clipped.
     """
+
+    family = Poisson()
 
     @cached_property
     def _log_location(self) -> tuple[float, float]:
@@ -162,7 +169,7 @@ class Counts(Family):
             return super().bounds(threshold)
         center, scale = self._log_location
         low, high = center - threshold * scale, center + threshold * scale
-        return float(np.expm1(max(low, 0))), float(np.expm1(min(high, losses.LARGEST_EXPONENT)))
+        return float(np.expm1(max(low, 0))), float(np.expm1(min(high, LARGEST_EXPONENT)))
 
     @property
     def is_one_sided(self) -> bool:
@@ -182,21 +189,23 @@ class Counts(Family):
         cap = self._far * center_and_scale(stabilized, self.sample.weight)[1]
 
         def loss(y: Floats, eta: Floats) -> Floats:
-            eta = eta.clip(-losses.LARGEST_EXPONENT, losses.LARGEST_EXPONENT)
+            eta = eta.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
             with np.errstate(over="ignore", invalid="ignore"):
-                deviance = 2 * np.abs(xlogy(y, y) - y * eta - y + np.exp(eta))
+                deviance = Poisson().deviance(y, eta)
             return _huber(np.fmin(np.sqrt(deviance), cap) / scale, 2.0)
 
         return loss
 
     def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
-        means = np.exp(np.minimum(eta, losses.LARGEST_EXPONENT))
+        means = self.family.mean(eta)
         residuals, reach = means - self.sample.y, self._far * self._location[1]
         return residuals.clip(-reach, reach), means * (np.abs(residuals) < reach)
 
 
-class Labels(Family):
+class BinomialResponse(Response):
     """Zeros and ones, flipped with the probabilities ``flips`` from a true 0 and a true 1."""
+
+    family = Binomial()
 
     def __init__(self, sample: Sample, *, flips: tuple[float, float], is_exact: bool) -> None:
         super().__init__(sample)
@@ -231,8 +240,8 @@ class Labels(Family):
         return loss
 
     def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
-        probabilities = expit(eta)
-        return probabilities - self._pseudo_labels, probabilities * (1 - probabilities)
+        probabilities = self.family.mean(eta)
+        return probabilities - self._pseudo_labels, self.family.variance(probabilities)
 
 
 def _huber(size: Floats, bend: float) -> Floats:
