@@ -20,6 +20,7 @@ from sklearn.utils import check_array, check_consistent_length
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError
 from steadfit.core.linear_algebra import whitening
+from steadfit.core.order_statistics import largest
 from steadfit.core.validation import as_number, check_response, check_seed, refuse_dask
 
 __all__ = [
@@ -122,7 +123,7 @@ def adaptive_adversary(
     sample, rng = _Clean.of(X, y), _generator(random_state)
     axis = sample.random_axis(rng)
     support = np.sign(leverage * shift) * axis.position * (sample.y - sample.fitted)
-    rows = support.argsort(kind="stable")[: _count(len(sample.y), contamination)]
+    rows = largest(-support, _count(len(sample.y), contamination))
     side = rng.choice([-1.0, 1.0], len(rows))
     along, off = width * rng.normal(size=(2, len(rows)))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from steadfit.core.linear_algebra import block_triangle, regress, whitening
+from steadfit.core.linear_algebra import block_triangle, fast_ica, kurtosis_axes, regress, whitening
 
 
 @pytest.mark.parametrize("n_columns", [3, 70])
@@ -36,3 +36,14 @@ def test_a_long_blocks_triangle_keeps_its_digits_however_alike_the_columns(apart
     design[1] = design[0] + apart * design[1]
     expected = np.abs(np.linalg.qr(design.T, mode="r"))
     np.testing.assert_allclose(np.abs(block_triangle(design)), expected, rtol=1e-9)
+
+
+def test_fast_ica_finds_the_flat_and_the_peaked_source_of_a_mixture():
+    rng, share = np.random.default_rng(0), np.full(4000, 1 / 4000)
+    sources = np.array([rng.random(4000), rng.laplace(size=4000), rng.normal(size=4000)])
+    mixed = rng.normal(size=(3, 3)) @ sources
+    transform, mean = whitening(mixed, share)
+    points = transform @ (mixed - mean[:, None])
+    starts = kurtosis_axes(points, share) + 0.2
+    directions = fast_ica(points, share, starts, lambda u: (u**3, 3), n_steps=8)
+    assert (np.abs(np.corrcoef(directions @ points, sources[:2])[:2, 2:].diagonal()) > 0.995).all()

@@ -50,3 +50,34 @@ def test_merged_histograms_find_a_tail_threshold():
     exact = np.sort(values)[-100]
     assert exact / 1.003 <= stats.tail_threshold(histogram, 100) <= exact
     assert stats.tail_threshold(histogram, 5000) == 1
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 25, 30])
+def test_largest_is_the_head_of_a_stable_sort(count):
+    values = counted(0)[0]
+    assert stats.largest(values, count).tolist() == sorted(range(25), key=(-values).item)[:count]
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 200])
+def test_unique_rows_are_those_of_numpy(n_rows):
+    rows = np.random.default_rng(0).choice([-0.0, 0.0, 1.0, 1e308, -1e308], (n_rows, 3))
+    _, firsts, sets = np.unique(rows + 0.0, axis=0, return_index=True, return_inverse=True)
+    assert [one.tolist() for one in stats.unique_rows(rows.T)] == [firsts.tolist(), [*sets.ravel()]]
+
+
+def test_rows_with_equal_keys_are_not_merged_unless_they_are_equal():
+    firsts, sets = stats.unique_rows(np.array([[5.0, 5, 7, 6]]), keys=np.array([[1.0, 1, 0, 1]]))
+    assert (firsts.tolist(), sets.tolist()) == ([2, 0, 3], [1, 1, 0, 2])
+
+
+def test_a_dummy_is_two_valued_in_any_coding_and_so_is_a_constant():
+    columns = np.array([[0, 1, 0], [-3, 7, 7], [2, 2, 2], [0, 0.5, 1]])
+    assert stats.is_two_valued(columns).tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("unit", "decimals"), [(1, 9), (1e-200, None), (4e307, None)])
+def test_robust_z_is_that_of_the_repeated_values_in_any_unit(unit, decimals):
+    values, counts = counted(0)
+    centered = values - np.median(values.repeat(counts))
+    expected = centered * stats.NORMAL_MAD / np.median(np.abs(centered).repeat(counts))
+    assert stats.robust_z(values * unit, counts, decimals) == pytest.approx(expected)

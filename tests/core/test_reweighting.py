@@ -13,6 +13,7 @@ from steadfit.core.reweighting import (
     from_zero,
     moved_less_than,
     reweight,
+    scheduled,
 )
 
 UNTIL_SETTLED = {"max_steps": 500, "is_settled": moved_less_than(1e-10)}
@@ -82,3 +83,9 @@ def test_a_fit_that_runs_out_of_steps_says_so_whatever_its_start_said(rows):
     for steps in (0, 2):
         fit = reweight(start, huber, dense_step(design, y), **UNTIL_SETTLED | {"max_steps": steps})
         assert (fit.n_steps, fit.converged) == (steps, False)
+
+
+def test_a_falling_smoothing_leads_to_the_median():
+    y = np.random.default_rng(0).exponential(size=31)
+    schedule = [(1, smoothing) for smoothing in np.geomspace(1, 1e-8, 200)]
+    assert scheduled(np.ones((1, 31)), y, np.ones(31), schedule).coef == pytest.approx(np.median(y))

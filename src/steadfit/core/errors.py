@@ -1,5 +1,6 @@
 """What steadfit raises and warns with."""
 
+import keyword
 from collections.abc import Sequence
 
 
@@ -25,6 +26,11 @@ class MisfitWarning(SteadfitWarning):
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def backticked(name: str) -> str:
+    """A column's name as a formula must spell it."""
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:

@@ -1,5 +1,6 @@
 """Weighted sums and solves on a design of shape (n_columns, n_rows) that is in memory."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -71,6 +72,32 @@ def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
     covariance = gram(design - mean[:, None], share)
     varies = covariance.trace() > 1e-20 * (mean @ mean)
     return inverse_root(covariance * varies, cutoff=1e-11), mean
+
+
+def kurtosis_axes(points: Floats, share: Floats) -> Floats:
+    """The directions of least and of most multivariate kurtosis among whitened ``points``."""
+    moments = gram(points, share * np.square(points).sum(axis=0))
+    return np.linalg.eigh(moments)[1][:, [0, -1]].T
+
+
+def fast_ica(
+    points: Floats,
+    share: Floats,
+    starts: Floats,
+    contrast: Callable[[Floats], tuple[Floats, Floats | float]],
+    n_steps: int,
+) -> Floats:
+    """Hyvarinen's fixed point ``w <- E[z g(w'z)] - E[g'(w'z)] w``, from each of the ``starts``.
+
+    The ``points`` z are whitened under ``share``. From the projections, ``contrast`` gives g and
+    the mean of g'. The results have length 1, and are not made orthogonal.
+    """
+    directions, weighted = unit_rows(starts), (points * share).T
+    for _ in range(n_steps):
+        g, slope = contrast(directions @ points)
+        moved = g @ weighted - slope * directions
+        directions = unit_rows(moved * np.sign((moved * directions).sum(axis=1, keepdims=True)))
+    return directions
 
 
 def qr_triangle(matrix: Floats) -> Floats:

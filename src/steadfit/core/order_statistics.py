@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
 
 NORMAL_MAD = 0.6744897501960817
 """The median of |N(0, 1)|."""
@@ -68,6 +68,57 @@ def spread(deviation: Floats, weight: Floats) -> float:
     if 2 * (weight @ nonzero) > weight.sum() * (1 + _SLACK):
         return quantile(size, weight)
     return quantile(size[nonzero], weight[nonzero], 0.15) if nonzero.any() else 1.0
+
+
+def robust_z(values: Floats, weight: Floats, decimals: int | None = 9) -> Floats:
+    """Distances from the median in normalised median deviations, up to a million deviations.
+
+    They are first rounded to ``decimals``, which should be None unless the values are of order 1.
+    """
+    weight = weight + TINY
+    half = values / 2 - quantile(values, weight) / 2  # No difference of halves overflows.
+    centered = half if decimals is None else (2 * half).round(decimals)
+    with np.errstate(over="ignore"):
+        return (centered / spread(centered, weight)).clip(-1e6, 1e6) * NORMAL_MAD
+
+
+def kth_largest(values: Floats, k: int) -> float:
+    """Counting from 1, and minus infinity if there are fewer values."""
+    return float(np.partition(values, -k)[-k]) if len(values) >= k else -np.inf
+
+
+def largest(values: Floats, count: int) -> Indices:
+    """The places of the ``count`` largest values, largest first. Of equals, the earlier wins."""
+    places = np.flatnonzero(values >= kth_largest(values, max(count, 1)))
+    return places[np.argsort(-values[places], kind="stable")[:count]]
+
+
+def is_two_valued(columns: Floats) -> Mask:
+    """Whether each line, along the last axis, is a dummy in any coding, or a constant."""
+    low, high = columns.min(axis=-1, keepdims=True), columns.max(axis=-1, keepdims=True)
+    return np.asarray(((columns == low) | (columns == high)).all(axis=-1))
+
+
+def value_weights(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The distinct values, ascending, and the weight of each."""
+    distinct, place = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(place, weight).astype(np.float64)
+
+
+def unique_rows(table: Floats, keys: Floats | None = None) -> tuple[Indices, Indices]:
+    """Of a ``table`` (n_columns, n_rows): the first of each set of duplicates, and each row's set.
+
+    The sets are in dictionary order, or in that of `np.lexsort` on ``keys``, which must bring
+    duplicates together.
+    """
+    keys = table[::-1] if keys is None else keys
+    order = np.lexsort(keys)
+    key = keys[0, order]
+    repeats = np.flatnonzero(key[1:] == key[:-1]) + 1
+    is_first, sets = np.ones(len(order), dtype=bool), np.empty_like(order)
+    is_first[repeats] = (table[:, order[repeats]] != table[:, order[repeats - 1]]).any(axis=0)
+    sets[order] = is_first.cumsum() - 1
+    return order[is_first], sets
 
 
 def shortest_half(values: Floats, weight: Floats) -> tuple[float, float]:

@@ -6,7 +6,7 @@ The loop never sees the design. So its step may be dense, be penalised, absorb f
 regress a generalised linear model's working response, with the working weights among the weights.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -94,3 +94,15 @@ def moved_less_than(tolerance: float) -> Callable[[Iterate, Iterate], bool]:
 def absolute_weights(residuals: Floats, smoothing: float) -> Floats:
     """Huber's ``min(1, smoothing / |r|)``. A small ``smoothing`` gives least absolute values."""
     return smoothing / np.maximum(np.abs(residuals), smoothing)
+
+
+def scheduled(
+    design: Floats, y: Floats, weight: Floats, schedule: Sequence[tuple[float, float]]
+) -> Iterate:
+    """`from_zero`, with ``absolute_weights ** power`` for each ``(power, smoothing)`` in turn."""
+
+    def weigh(fit: Iterate) -> Floats:
+        power, smoothing = schedule[fit.n_steps]
+        return weight * absolute_weights(fit.residuals, smoothing) ** power
+
+    return from_zero(design, y, weigh, len(schedule))

@@ -13,6 +13,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks, joined
+from steadfit.core.order_statistics import kth_largest
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _hashed(rows: Block, seed: int) -> Floats:
 
 def _threshold(priority: Floats, size: int) -> float:
     """The highest priority that is not among the ``size`` highest, or 0."""
-    return float(np.partition(priority, -size - 1)[-size - 1]) if len(priority) > size else 0.0
+    return max(kth_largest(priority, size + 1), 0.0)
 
 
 def _block_leaders(

@@ -14,7 +14,8 @@ from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import bulk_weight
 from steadfit.core.linear_algebra import regress
-from steadfit.core.order_statistics import NORMAL_MAD, equal_weight_bins, quantile, spread
+from steadfit.core.order_statistics import equal_weight_bins, quantile, robust_z
+from steadfit.core.reweighting import scheduled
 from steadfit.diagnostics.cells.spikes import near_values
 from steadfit.diagnostics.splines import with_spline
 
@@ -25,6 +26,7 @@ LEAST_SIZE = 0.2
 ENOUGH_GAIN = 0.75
 # Honest noise seldom puts a row this many scales from the fit.
 FAR = 3.5
+TOWARDS_ABSOLUTE = [(1, smoothing) for smoothing in (30, 10, 3, 1, 1)]
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,11 @@ def bend_along(
         return None
     # The fit may have weighed these rows otherwise, and that difference is no bend.
     residuals = bisquare.refitted(design, residuals, weight)
-    z = _robust_z(x, weight)
+    z = robust_z(x, weight, decimals=None)
     curved = with_spline(np.vstack([design, z]), z, weight, n_knots)
 
     # This start reaches a stretch of the curve that the fit has given up.
-    start = _least_absolute(curved, residuals, weight * bulk_weight(design))
+    start = scheduled(curved, residuals, weight * bulk_weight(design), TOWARDS_ABSOLUTE).residuals
     left = bisquare.refitted(curved, start, weight)
     flagged = weight * (np.abs(residuals) > bisquare.OUTLIER_CUTOFF)
     if not _is_continued(residuals, left, weight):
@@ -96,7 +98,7 @@ def bend_along(
 
     terms: dict[Literal["log", "square"], Floats] = {"square": z * z}
     if near[0] > 0 and near[-1] / 3 > near[0]:  # Over a narrow range, a log is all but straight.
-        terms["log"] = _robust_z(np.log(x), weight)
+        terms["log"] = robust_z(np.log(x), weight, decimals=None)
     gains = {}
     for name, term in terms.items():
         extended = np.vstack([design, term])
@@ -111,22 +113,8 @@ def bend_along(
     )
 
 
-def _robust_z(x: Floats, weight: Floats) -> Floats:
-    centered = x / 2 - quantile(x, weight) / 2  # Halves, so that no difference overflows.
-    with np.errstate(over="ignore"):
-        return (centered / spread(centered, weight)).clip(-1e6, 1e6) * NORMAL_MAD
-
-
 def _loss(residuals: Floats, weight: Floats) -> float:
     return float(weight @ bisquare.losses(residuals / bisquare.EFFICIENT_CUTOFF))
-
-
-def _least_absolute(design: Floats, residuals: Floats, weight: Floats) -> Floats:
-    """What is left of the ``residuals`` after some steps towards least absolute deviations."""
-    for smoothing in (30, 10, 3, 1, 1):
-        robustness = weight * smoothing / np.maximum(np.abs(residuals), smoothing)
-        residuals = residuals - regress(design, residuals, robustness) @ design
-    return residuals
 
 
 def _is_continued(before: Floats, after: Floats, weight: Floats) -> bool:

@@ -9,7 +9,7 @@ from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.basis import LARGEST
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import gram, inverse_root
-from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
+from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread, value_weights
 
 # The share of normal rows that lie beyond the cutoff, and that are left out of the covariance.
 BEYOND_CUTOFF, LEFT_OUT = 0.025, 0.01
@@ -98,8 +98,7 @@ class Scatter:
 
 def _describe(column: Floats, weight: Floats) -> tuple[float, float, bool]:
     """The centre and unit of a column, and whether it is more than one value and a minority."""
-    values, place = np.unique(column, return_inverse=True)
-    mass = np.bincount(place, weight)
+    values, mass = value_weights(column, weight)
     if mass.max() < 0.45 * mass.sum():
         center = quantile(column, weight)
         return center, spread(column - center, weight) / NORMAL_MAD, True

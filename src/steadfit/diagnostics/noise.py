@@ -16,8 +16,8 @@ from scipy.special import ndtr, ndtri
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.linear_algebra import regress
-from steadfit.core.order_statistics import knots
-from steadfit.diagnostics.roughness import robust_z
+from steadfit.core.order_statistics import knots, robust_z
+from steadfit.core.reweighting import Iterate, reweight
 
 MAX_TERMS = 3
 FALSE_ALARM_RATE = 0.01
@@ -78,9 +78,8 @@ def noise_shape(
         if evidence[best] <= threshold:
             break
         term = _term(directions[best], columns, left, sides)
-        share = min(
-            2 * (evidence[best] / threshold - 1), 1
-        )  # No step, so that no one row turns it on.
+        # No step, so that no one row turns it on.
+        share = min(2 * (evidence[best] / threshold - 1), 1)
         terms.append(NoiseTerm(term.direction, term.knots, share * term.logs))
     if not any(term.logs.any() for term in terms):
         return NoiseShape()
@@ -114,6 +113,19 @@ def _score_tests(indices: Floats, losses: Floats, weight: Floats) -> Floats:
     return weight.sum() * explained / (share @ np.square(losses) + TINY)
 
 
+def _log_scale(basis: Floats, residuals: Floats, weight: Floats) -> Floats:
+    """The coefficients on ``basis`` of the log of the residuals' scale, by Fisher's scoring."""
+
+    def step(fit: Iterate, weights: Floats) -> Iterate:
+        coef = fit.coef + regress(basis, (_losses(fit.residuals) - MEAN_LOSS) / LOSS_SLOPE, weights)
+        return Iterate(coef, residuals * np.exp(-(coef @ basis).clip(-20, 20)))
+
+    start = Iterate(np.zeros(len(basis)), residuals)
+    return reweight(
+        start, lambda fit: weight * bisquare.within_reach(fit.residuals), step, max_steps=12
+    ).coef
+
+
 def _term(direction: Floats, columns: Floats, residuals: Floats, sides: list[Floats]) -> NoiseTerm:
     index, weight = direction @ columns, sides[0] + sides[1]
     widest = -ndtri(1 / (weight.sum() + 1))
@@ -124,15 +136,7 @@ def _term(direction: Floats, columns: Floats, residuals: Floats, sides: list[Flo
     below = (index < places[:, None]) @ weight + (index <= places[:, None]) @ weight
     scores = ndtri(below / (2 * weight.sum()))
     basis = _two_slopes(np.interp(index, places, scores))
-    curves = []
-    for side in sides:
-        coef = np.zeros(3)
-        for _ in range(12):  # Fisher's scoring.
-            left = residuals * np.exp(-(coef @ basis).clip(-20, 20))
-            counted = side * bisquare.within_reach(left)
-            coef += regress(basis, (_losses(left) - MEAN_LOSS) / LOSS_SLOPE, counted)
-        curve = coef[1:] @ _two_slopes(scores)[1:]
-        curves.append(curve)
+    curves = [_log_scale(basis, residuals, side)[1:] @ _two_slopes(scores)[1:] for side in sides]
     agreed = np.median([*curves, np.zeros(len(places))], axis=0)
     # Noise may grow towards either end. A peak in the middle is where two clusters meet.
     troughed = np.maximum(np.minimum.accumulate(agreed), np.minimum.accumulate(agreed[::-1])[::-1])

@@ -6,20 +6,14 @@ These statistics are our own. Each is in standard errors, and is under 3 or so f
 import numpy as np
 
 from steadfit.core import bisquare
-from steadfit.core.arrays import TINY, Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.linear_algebra import regress
-from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
+from steadfit.core.order_statistics import robust_z
 from steadfit.diagnostics.slabs import Bands, SlabTable, snapped
 from steadfit.diagnostics.splines import with_spline
 
 N_KNOTS = 11
 FEW_VALUES = 25
-
-
-def robust_z(values: Floats, weight: Floats) -> Floats:
-    """Distances from the median, in normalised median deviations."""
-    centered = (values - quantile(values, weight + TINY)).round(9)
-    return centered * (NORMAL_MAD / spread(centered, weight + TINY))
 
 
 def discrete_columns(columns: Floats, grouping: Mask) -> Floats:

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.errors import SteadfitWarning, TiesWarning, counted, listed
+from steadfit.core.order_statistics import is_two_valued
 from steadfit.robust import ties
 from steadfit.robust.finish import passes
 from steadfit.robust.fit import RobustFit
@@ -89,14 +90,14 @@ def _rejected_groups(fit: RobustFit, source: RowBlocks, names: Sequence[str]) ->
     dummies, sparse = ([names[place] for place in one] for one in (groups.dummies, groups.sparse))
     categories = [*dummies, *(f"not {name}" for name in dummies), "the baseline category"]
     is_rejected[len(categories) - 1] &= len(dummies) > 1
-    if found := list(compress(categories, is_rejected)):
+    if lost := list(compress(categories, is_rejected)):
         yield SteadfitWarning(
-            f"Half or more of the rows were rejected as outliers in: {listed(found)}. "
+            f"Half or more of the rows were rejected as outliers in: {listed(lost)}. "
             "The coefficient of such a category rests on few rows, and may be wrong."
         )
-    if found := list(compress(sparse, is_rejected[len(categories) :])):
+    if lost := list(compress(sparse, is_rejected[len(categories) :])):
         yield SteadfitWarning(
-            f"One value has most of the weight in: {listed(found)}. Half or more of the other rows "
+            f"One value has most of the weight in: {listed(lost)}. Half or more of the other rows "
             "were rejected as outliers, so such a column's slope rests on few, and may be wrong."
         )
 
@@ -116,9 +117,9 @@ class _Groups:
     def of(cls, survey: Survey) -> "_Groups":
         places = np.flatnonzero(survey.grouping)
         columns = survey.columns[places]
-        low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
-        is_dummy = ((columns == low) | (columns == high)).all(axis=1)
-        return cls(places[is_dummy], high[is_dummy], places[~is_dummy])
+        is_dummy = is_two_valued(columns)
+        high = columns[is_dummy].max(axis=1, keepdims=True)
+        return cls(places[is_dummy], high, places[~is_dummy])
 
     def tally(self, fit: RobustFit, block: Block) -> Floats:
         """Shape (2, n_groups): the weight of each group, and that of its outliers."""

@@ -1,6 +1,5 @@
 """What a fit did with the data, and how the model fails to suit it, in the user's own columns."""
 
-import keyword
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block
-from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning, counted
+from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning, backticked, counted
 from steadfit.core.order_statistics import quantile
 from steadfit.core.sampling import thin
 from steadfit.diagnostics.bends import Bend, bend_along, screening_p_value, without_a_cluster
@@ -132,7 +131,7 @@ class Explanation:
             return "interactions, or a transform of the response"
         if not self.words.has_formula:
             return {"log": "its logarithm", "square": "its square", "spline": "a spline"}[bend.term]
-        quoted = name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+        quoted = backticked(name)
         return {
             "log": f"log({quoted})",
             "square": f"I({quoted}**2)",

@@ -8,6 +8,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
 from steadfit.core.blocks import Block, RowBlocks, joined
+from steadfit.core.order_statistics import is_two_valued, unique_rows
 from steadfit.core.sampling import Draw, draw
 from steadfit.core.validation import check_total_weight
 
@@ -159,10 +160,8 @@ def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
     distinct, weight = _distinct_rows(np.vstack([columns[basis.kept], y]), rows.weight)
     columns, y = columns.take(distinct, axis=1), y[distinct]
     weight = weight / _weight_unit(columns[basis.kept], y, weight)
-    is_low = columns == columns.min(axis=1, keepdims=True)
-    is_high = columns == columns.max(axis=1, keepdims=True)
-    grouping = (is_low | is_high).all(axis=1) | ((columns == 0) @ weight >= weight.sum() / 2)
-    grouping &= basis.kept & ~is_low.all(axis=1)
+    grouping = is_two_valued(columns) | ((columns == 0) @ weight >= weight.sum() / 2)
+    grouping &= basis.kept & (np.ptp(columns, axis=1) > 0)
     sample = Sample(basis.whitener @ columns, y, weight)
     lacks_rows = len(columns) >= drawn.n_rows or sample.rank >= len(y)
     return Survey(drawn, basis, sample, columns, grouping, lacks_rows)
@@ -180,11 +179,8 @@ def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
         term = column * np.sqrt(index + np.pi) / (1 + np.abs(column) / 1e3)  # No cell swamps a key.
         unsigned += np.abs(term)
         signed += term
-    order = np.lexsort(np.array([signed, unsigned.astype(np.float32)]))
-    repeats = np.flatnonzero(np.diff(signed[order]) == 0) + 1
-    repeats = repeats[(table[:, order[repeats]] == table[:, order[repeats - 1]]).all(axis=0)]
-    firsts = np.delete(np.arange(len(weight)), repeats)
-    return order[firsts], np.add.reduceat(weight[order], firsts)
+    firsts, sets = unique_rows(table, np.array([signed, unsigned.astype(np.float32)]))
+    return firsts, np.bincount(sets, weight).astype(np.float64)
 
 
 def _weight_unit(columns: Floats, y: Floats, weight: Floats) -> float:

@@ -14,7 +14,7 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.linear_algebra import gram, inverse_root, unit_rows, whitening
-from steadfit.core.order_statistics import NORMAL_MAD, quantile
+from steadfit.core.order_statistics import NORMAL_MAD, quantile, value_weights
 from steadfit.robust.sample import Sample, Survey
 
 
@@ -29,8 +29,7 @@ def rounding_noise(survey: Survey, coef: Floats | None = None) -> float:
 
 def modal_share(sample: Sample) -> float:
     """The share of the weight on the most common response."""
-    level = np.unique(sample.y, return_inverse=True)[1]
-    return float(np.bincount(level, sample.weight).max() / sample.weight.sum())
+    return float(value_weights(sample.y, sample.weight)[1].max() / sample.weight.sum())
 
 
 def scale_floor(survey: Survey, coef: Floats) -> tuple[float, Mask | None]:
@@ -67,11 +66,11 @@ def is_exact(survey: Survey, coef: Floats, rows: Rows) -> Mask:
 
 
 def exact_rows(survey: Survey, coef: Floats) -> Mask | None:
-    """The rows that ``coef`` fits exactly, if they hold most of the weight that is not free."""
+    """The rows that ``coef`` fits exactly, if they hold most of the weight beyond the rank."""
     sample = survey.sample
     exact = is_exact(survey, coef, survey.rows)
-    free = 0.0 if exact.all() else sample.df_weight
-    return exact if 2 * (sample.weight @ exact) > sample.weight.sum() + free * 0.999 else None
+    df_weight = 0.0 if exact.all() else sample.df_weight
+    return exact if 2 * (sample.weight @ exact) > sample.weight.sum() + df_weight * 0.999 else None
 
 
 def _atom_floor(survey: Survey, coef: Floats) -> float:
@@ -80,8 +79,9 @@ def _atom_floor(survey: Survey, coef: Floats) -> float:
     A flat fit through it needs only a few more rows to look tight. So the floor is a quantile of
     the other rows' misfit, which grows with the share to the median that `_tie_floor` takes.
     """
-    weight, level = survey.sample.capped_weight, np.unique(survey.sample.y, return_inverse=True)[1]
-    others = level != np.bincount(level, weight).argmax()
+    weight = survey.sample.capped_weight
+    values, mass = value_weights(survey.sample.y, weight)
+    others = survey.sample.y != values[mass.argmax()]
     share = 1 - weight @ others / weight.sum()
     if share <= 0.25 or np.count_nonzero(~others) <= 2 * survey.sample.rank or not others.any():
         return 0.0

@@ -10,7 +10,7 @@ from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import gram, inverse_root
-from steadfit.core.order_statistics import ascending, lower_quantiles
+from steadfit.core.order_statistics import ascending, lower_quantiles, value_weights
 from steadfit.diagnostics.cells.spikes import distinct_rows, is_remote, near_values, stands_apart
 
 # A code has this share of its column's far rows. A block in other units has many values.
@@ -38,15 +38,13 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
         return []
     if not (counted := sample.weight > 0).all():
         sample, residuals = sample.take(counted), residuals[counted]
-    found = list(_far_cells(sample))
-    if not found:
+    if not (far_cells := list(_far_cells(sample))):
         return []
     size = np.minimum(np.abs(residuals) / EFFICIENT_CUTOFF, scale) / scale
     weight = sample.weight * (1 - size**2) ** 2
     codes, indicators, filled, stray = [], [], sample.X.copy(), np.zeros(len(weight), dtype=bool)
-    for column, median, far in found:
-        values, place = np.unique(sample.X[far, column], return_inverse=True)
-        mass = np.bincount(place, sample.weight[far])
+    for column, median, far in far_cells:
+        values, mass = value_weights(sample.X[far, column], sample.weight[far])
         for value in values[mass > LEAST_OF_FAR * mass.sum()]:
             rows = sample.X[:, column] == value
             if weight @ rows > 0 and len(distinct_rows(sample.take(rows)).y) > 1:

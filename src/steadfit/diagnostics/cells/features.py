@@ -35,24 +35,24 @@ class FeatureModel:
         cls, sample: Block, codes: Sequence[Spike], honest: Sequence[Spike], unchecked: Mask
     ) -> "FeatureModel":
         X = sample.X
-        coded, trusted = cells_of(codes, X), cells_of(honest, X) | unchecked
-        margins = Margins.learn(sample, coded, trusted)
+        coded, exempt = cells_of(codes, X), cells_of(honest, X) | unchecked
+        margins = Margins.learn(sample, coded, exempt)
         outside = margins.outside(X)
         derived = _derived(margins, sample.take(np.count_nonzero(outside, axis=1) == 0))
-        trusted |= derived & ~margins.outside(X, REMOTE)
-        joint = Joint.learn(margins.scores(X), sample.weight, coded, trusted, margins.varied)
+        exempt |= derived & ~margins.outside(X, REMOTE)
+        joint = Joint.learn(margins.scores(X), sample.weight, coded, exempt, margins.varied)
         return cls(margins, joint, derived, unchecked, codes, honest)
 
     def suspects(self, X: Floats) -> tuple[Mask, Mask, Floats, Floats]:
         """The coded cells, all suspects, the scores with those imputed, and each one's surprise."""
         scores, coded = self.margins.scores(X), cells_of(self.codes, X)
         outside = self.margins.outside(X, REMOTE)
-        trusted = cells_of(self.honest, X) | self.unchecked | (self.derived & ~outside)
+        exempt = cells_of(self.honest, X) | self.unchecked | (self.derived & ~outside)
         # Beside a wrong derived cell the others may look ordinary, but they are no evidence.
-        is_far = self.derived & outside & (np.abs(scores) > FAR_IN_COLUMN) & ~trusted
+        is_far = self.derived & outside & (np.abs(scores) > FAR_IN_COLUMN) & ~exempt
         unusable = self.derived & is_far.any(axis=1, keepdims=True)
-        missing, filled = self.joint.suspects(scores, coded | unusable, trusted)
-        missing &= coded | ~trusted
+        missing, filled = self.joint.suspects(scores, coded | unusable, exempt)
+        missing &= coded | ~exempt
         return coded, missing, filled, self.joint.surprise(scores, filled)
 
 

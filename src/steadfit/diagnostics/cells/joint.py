@@ -32,11 +32,11 @@ class Joint:
 
     @classmethod
     def learn(
-        cls, scores: Floats, weight: Floats, coded: Mask, trusted: Mask, varied: Floats
+        cls, scores: Floats, weight: Floats, coded: Mask, exempt: Mask, varied: Floats
     ) -> "Joint":
         """Steps of the EM algorithm, with the `suspects` of the last step as missing cells."""
         share, width = weight / weight.sum(), scores.shape[1]
-        missing = coded | ((np.abs(scores) > FAR_IN_COLUMN) & ~trusted)
+        missing = coded | ((np.abs(scores) > FAR_IN_COLUMN) & ~exempt)
         filled, unseen = np.where(missing, 0, scores), np.zeros((width, width))
         for _ in range(ROUNDS):
             mean = share @ filled
@@ -50,22 +50,22 @@ class Joint:
                 seen = ~missing[:, column]
                 deviation[column] = quantile(size[column, seen], weight[seen], 0.8) / ndtri(0.9)
             joint = replace(joint, deviation=np.maximum(deviation, LEAST_DEVIATION))
-            missing, filled = joint.suspects(scores, coded, trusted)
+            missing, filled = joint.suspects(scores, coded, exempt)
             unseen = np.zeros((width, width))
             for rows, columns, block in joint.patterns(missing):
                 pairs = columns[:, :, None], columns[:, None, :]
                 np.add.at(unseen, pairs, np.linalg.inv(block) * share[rows, None])
         return joint
 
-    def suspects(self, scores: Floats, coded: Mask, trusted: Mask) -> tuple[Mask, Floats]:
+    def suspects(self, scores: Floats, coded: Mask, exempt: Mask) -> tuple[Mask, Floats]:
         """The ``coded`` cells and those that are far out, and the scores with all those imputed.
 
         A wrong cell makes its row's others look wrong, so they are peeled off worst first.
         """
-        missing = coded | ((np.abs(scores) > FAR_IN_COLUMN) & ~trusted)
+        missing = coded | ((np.abs(scores) > FAR_IN_COLUMN) & ~exempt)
         filled, rows = self._impute(scores, missing), np.arange(len(scores))
         for _ in range(MOST_PEELED):
-            size = np.abs(self._residuals(filled[rows])) / self.deviation * ~trusted[rows]
+            size = np.abs(self._residuals(filled[rows])) / self.deviation * ~exempt[rows]
             far = size.max(axis=1) > FAR_IN_ROW
             rows = rows[far]
             missing[rows, size[far].argmax(axis=1)] = True

@@ -1,4 +1,4 @@
-"""Values that stand apart from their column, or that pile up in it. The rules are our own."""
+"""Values that stand apart from their column, or that often recur in it. The rules are our own."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import Block
-from steadfit.core.order_statistics import quantile
+from steadfit.core.order_statistics import is_two_valued, quantile, unique_rows
 
 # Keeps rounding error from deciding a tie, as between evenly spaced values.
 SLACK = 1 + 1e-6
@@ -21,9 +21,9 @@ REMOTE = 4.0
 def distinct_rows(block: Block) -> Block:
     """Equal rows merged, so that a count of rows does not depend on how repeats are written."""
     block = block.take(block.weight > 0)
-    rows, place = np.unique(np.column_stack([block.X, block.y]), axis=0, return_inverse=True)
-    weight = np.bincount(place.ravel(), block.weight).astype(np.float64)
-    return Block(rows[:, :-1], rows[:, -1], weight)
+    firsts, sets = unique_rows(np.vstack([block.X.T, block.y]))
+    weight = np.bincount(sets, block.weight).astype(np.float64)
+    return Block(block.X[firsts], block.y[firsts], weight)
 
 
 def stands_apart(values: Floats, median: float) -> Mask:
@@ -99,11 +99,11 @@ def find_spikes(sample: Block, unchecked: Mask) -> list[Spike]:
 def companions(spike: Spike, X: Floats) -> Mask:
     """Columns, dummies aside, that have one value in the spike's rows, and not by chance."""
     group = X[X[:, spike.column] == spike.value]
-    found = (group == group[0]).all(axis=0)
-    for column in np.flatnonzero(found):
+    is_companion = (group == group[0]).all(axis=0)
+    for column in np.flatnonzero(is_companion):
         chance = np.mean(X[:, column] == group[0, column]) ** len(group)
-        found[column] = chance < 1e-6 and len(np.unique(X[:, column])) > 2
-    return found
+        is_companion[column] = chance < 1e-6 and not is_two_valued(X[:, column])
+    return is_companion
 
 
 def cells_of(spikes: Sequence[Spike], X: Floats) -> Mask:

@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import regress
+from steadfit.core.reweighting import dense_step, reweight, scheduled
 from steadfit.robust import ties
 from steadfit.robust.sample import Sample, Survey
 
@@ -45,17 +45,13 @@ def exact_within_budget(
 
 
 def _fewest_misses(sample: Sample, weight: Floats, half_step: float) -> Floats:
-    coef = np.zeros(sample.rank)
-    for power, smoothing in SCHEDULE:
-        residuals = sample.residuals(coef)
-        size = np.maximum(np.abs(residuals) / (smoothing * half_step), 1)
-        coef = coef + regress(sample.design, residuals, weight * size**-power)
-    for _ in range(2):  # The second step removes the first one's rounding error.
-        residuals = sample.residuals(coef)
-        coef = coef + regress(
-            sample.design, residuals, weight * (np.abs(residuals) < half_step / 2)
-        )
-    return coef
+    schedule = [(power, smoothing * half_step) for power, smoothing in SCHEDULE]
+    return reweight(
+        scheduled(sample.design, sample.y, weight, schedule),
+        lambda fit: weight * (np.abs(fit.residuals) < half_step / 2),
+        dense_step(sample.design, sample.y),
+        max_steps=2,  # The second step removes the first one's rounding error.
+    ).coef
 
 
 def _missed_weight(block: Block, survey: Survey, coef: Floats) -> float:

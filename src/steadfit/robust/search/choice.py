@@ -17,7 +17,8 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.diagnostics.roughness import discrete_columns, robust_z, roughness, shoulder
+from steadfit.core.order_statistics import robust_z
+from steadfit.diagnostics.roughness import discrete_columns, roughness, shoulder
 from steadfit.diagnostics.slabs import Bands, SlabTable
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, unit_rows, whitening
+from steadfit.core.linear_algebra import fast_ica, gram, kurtosis_axes, unit_rows, whitening
 from steadfit.diagnostics.slabs import Bands, SlabTable, orientation
 
 MAX_REFINEMENTS = 4
@@ -71,11 +71,8 @@ def _far_group(points: Floats, weight: Floats, leads: list[Floats]) -> Floats | 
     """
     share = weight / weight.sum()
     # A tight group makes its direction that of the least multivariate kurtosis.
-    flattest = np.linalg.eigh(gram(points, share * np.square(points).sum(axis=0)))[1][:, 0]
-    units = unit_rows(np.array([*leads, flattest]))
-    for _ in range(3):
-        projections = units @ points
-        units = unit_rows((projections * projections * projections * share) @ points.T - 3 * units)
+    starts = np.array([*leads, kurtosis_axes(points, share)[0]])
+    units = fast_ica(points, share, starts, lambda u: (u * u * u, 3), n_steps=3)
     projections = units @ points
     is_central = np.abs(projections - np.median(projections, axis=1, keepdims=True)) < NARROW_MIDDLE
     central = (is_central @ share).round(9)

@@ -4,8 +4,7 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.linear_algebra import gram, inverse_root
-from steadfit.core.order_statistics import NORMAL_MAD
-from steadfit.diagnostics.roughness import robust_z
+from steadfit.core.order_statistics import NORMAL_MAD, robust_z
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey
 

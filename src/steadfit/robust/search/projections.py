@@ -7,7 +7,7 @@ its directions by FastICA, and not at random, is our own.
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.linear_algebra import gram, unit_rows, whitening
+from steadfit.core.linear_algebra import fast_ica, kurtosis_axes, unit_rows, whitening
 from steadfit.core.order_statistics import shortest_half
 from steadfit.robust.sample import Sample
 
@@ -45,21 +45,16 @@ def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
     FastICA's fixed point for the contrast exp(-u^2), started from the extreme directions of
     kurtosis, the direction of skewness, and the directions that predict the ``hints``.
     """
-    length = np.square(points).sum(axis=0)
-    kurtosis = np.linalg.eigh(gram(points, share * length))[1]
-    predicted = (np.array([length, *hints]) * share) @ points.T
-    directions = np.vstack([kurtosis[:, [0, -1]].T, predicted])
-    directions = unit_rows(directions)
-    projections = directions @ points
-    center, weighted = np.median(projections, axis=1), (points * share).T
-    for _ in range(PURSUIT_STEPS):
+    predicted = (np.array([np.square(points).sum(axis=0), *hints]) * share) @ points.T
+    starts = np.vstack([kurtosis_axes(points, share), predicted])
+    center = np.median(unit_rows(starts) @ points, axis=1)
+
+    def contrast(projections: Floats) -> tuple[Floats, Floats]:
         projections -= center[:, None]
         squares = np.square(projections)
         kernel = np.exp(-np.minimum(squares, 50))
         mass, moment = kernel @ share, kernel * projections
-        center = center + moment @ share / (mass + TINY)  # Mean shift, towards the mode.
-        curvature = mass - 2 * (kernel * squares) @ share
-        moved = moment @ weighted - curvature[:, None] * directions
-        directions = unit_rows(moved * np.sign((moved * directions).sum(axis=1, keepdims=True)))
-        projections = directions @ points
-    return projections
+        center[:] += moment @ share / (mass + TINY)  # Mean shift, towards the mode.
+        return moment, (mass - 2 * (kernel * squares) @ share)[:, None]
+
+    return fast_ica(points, share, starts, contrast, PURSUIT_STEPS) @ points

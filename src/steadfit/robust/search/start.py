@@ -14,6 +14,7 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import BULK_RADIUS, bulk_weight
 from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
+from steadfit.core.reweighting import Iterate, absolute_weights, dense_step, from_zero, reweight
 from steadfit.core.sampling import thin
 from steadfit.robust.regression import Fit
 from steadfit.robust.sample import Sample, Survey
@@ -53,26 +54,31 @@ def _candidates(sample: Sample, bulk: Floats, floor: float) -> list[Fit]:
 
 def least_absolute(sample: Sample, weight: Floats) -> Floats:
     """Approach the least absolute deviations fit by a few reweightings."""
-    coef, robustness = regress(sample.design, sample.y, weight), weight
-    for _ in range(5):
-        residuals = sample.residuals(coef)
-        size = np.abs(residuals)
-        smoothing = 0.2 * (robustness @ size) / robustness.sum() + 1e-15
-        robustness = weight * smoothing / np.maximum(size, smoothing)
-        coef = coef + regress(sample.design, residuals, robustness)
-    return coef
+
+    def weigh(fit: Iterate) -> Floats:
+        if not fit.n_steps:
+            return weight
+        smoothing = 0.2 * (fit.weights @ np.abs(fit.residuals)) / fit.weights.sum() + 1e-15
+        return weight * absolute_weights(fit.residuals, smoothing)
+
+    return from_zero(sample.design, sample.y, weigh, n_steps=6).coef
 
 
 def _concentrate(sample: Sample, coef: Floats, floor: float) -> Fit:
     """Move to the nearest fit that is tight on half of the rows, as an S-estimator does."""
-    residuals, previous = sample.residuals(coef), np.inf
-    for step in range(40):
-        scale = max(bisquare.median_scale(residuals, sample.weight, sample.df_share), floor)
-        if step >= 3 and scale > 0.95 * previous:
-            break
-        robustness = sample.weight * bisquare.weights(residuals / (bisquare.SCALE_CUTOFF * scale))
-        coef = coef + regress(sample.design, residuals, robustness)
-        residuals, previous = sample.residuals(coef), scale
+    step, cutoff = dense_step(sample.design, sample.y), bisquare.SCALE_CUTOFF
+
+    def rescaled(fit: Iterate) -> Iterate:
+        scale = bisquare.median_scale(fit.residuals, sample.weight, sample.df_share)
+        return fit._replace(scale=max(scale, floor))
+
+    coef, residuals, scale, *_ = reweight(
+        rescaled(Iterate(coef, sample.residuals(coef))),
+        lambda fit: sample.weight * bisquare.weights(fit.residuals / (cutoff * fit.scale)),
+        lambda fit, weights: rescaled(step(fit, weights)),
+        max_steps=40,
+        is_settled=lambda old, new: new.n_steps >= 3 and new.scale > 0.95 * old.scale,
+    )
     df_weight = sample.df_share * sample.weight.sum()
     for _ in range(2):
         equation = bisquare.scale_equation(residuals, sample.weight, scale, df_weight)
@@ -91,13 +97,14 @@ def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit
     chosen[0] |= survey.basis.standardizer.fit_intercept
     groups = survey.columns[chosen]
     weight = sample.weight * survey.bulk
-    shift = np.zeros(len(residuals))
-    for _ in range(15):
-        size = np.maximum(np.abs(residuals - shift), fit.scale / 2)
-        step = regress(groups, residuals - shift, weight * fit.scale / size) @ groups
-        shift += step
-        if np.abs(step).max() < 0.1 * fit.scale:
-            break
+    levels = reweight(
+        Iterate(np.zeros(len(groups)), residuals),
+        lambda now: weight * absolute_weights(now.residuals, fit.scale / 2),
+        dense_step(groups, residuals),
+        max_steps=15,
+        is_settled=lambda old, new: np.abs(new.residuals - old.residuals).max() < 0.1 * fit.scale,
+    )
+    shift = levels.coef @ groups
     # Judge the change where it is made: elsewhere, noise would drown a small category.
     concerned = weight * (np.abs(shift) > 2 * fit.scale)
     if not concerned.any():

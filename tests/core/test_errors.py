@@ -1,0 +1,16 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import steadfit
+from steadfit.core.errors import backticked
+
+
+@pytest.mark.parametrize("name", ["area", "floor area", "2nd", "lambda", "a-b"])
+def test_a_backticked_name_can_be_pasted_into_a_formula(name):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=60)
+    table = pd.DataFrame({name: x, "y": 2 * np.log(x) + rng.normal(size=60) / 100})
+    result = steadfit.fit(f"y ~ log({backticked(name)})", table)
+    assert result.predict(table).to_numpy() == pytest.approx(2 * np.log(x), abs=0.05)
+    assert (backticked(name) == name) == (name == "area")
