@@ -1,0 +1,271 @@
+"""The second step of inference: from the rows' scores to the estimate's covariance.
+
+It is the sandwich ``A^-1 B A^-1``, where A is the derivative of the summed scores and B their
+variance. The first pass finds coordinates in which the weighted design is orthonormal, and the
+second adds up A and B in them. docs/inference.md gives the small-sample corrections.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
+from steadfit.core.bisquare import OUTLIER_CUTOFF
+from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.errors import counted
+from steadfit.core.linear_algebra import block_triangle, gram, qr_triangle
+from steadfit.inference import clusters, series
+from steadfit.inference.intervals import noise_reach, residual_histogram
+from steadfit.inference.scores import ErrorModel, Estimate, Scorer, Weighed
+
+# In a small group, psi' can sum to 0 by chance. No direction gets less than this share of psi / r.
+LEAST_SLOPE = 0.4
+# A direction that rests on fewer rows than this lowers the df of fitted values along it.
+FEW_ROWS = 10
+# Past this leverage, a residual says nothing about its row's noise.
+MOST_LEVERAGE = 0.99
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What the first pass found. ``whitener`` makes the weighted design orthonormal.
+
+    ``n_used`` observations were not rejected, and they leave ``spare`` degrees of freedom.
+    """
+
+    scorer: Scorer
+    estimate: Estimate
+    errors: ErrorModel
+    whitener: Floats
+    n_used: float
+    spare: float
+    pooled_variance: float
+    r_squared: float
+    neighbours: series.Neighbours
+    lags: int
+
+    @property
+    def reach(self) -> float:
+        plain = np.sqrt(self.pooled_variance) * self.estimate.is_least_squares
+        return noise_reach(max(self.estimate.scale, plain))
+
+    def weigh(self, block: Block) -> Weighed:
+        reading, mean_weight = self.errors.reading, self.estimate.mean_weight
+        rows = Weighed.of(self.scorer(block), block.weight, reading, mean_weight)
+        return rows.whitened(self.whitener)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """``root'root`` in whitened coordinates, and the degrees of freedom of each span.
+
+    ``thin_root`` is as in `Uncertainty`, and the ``histogram`` is of the studentised residuals.
+    """
+
+    root: Floats
+    df: Floats
+    thin_root: Floats
+    histogram: Floats
+    kind: str
+    warnings: list[str]
+
+
+def first_pass(
+    source: RowBlocks, scorer: Scorer, estimate: Estimate, errors: ErrorModel
+) -> Frame | None:
+    """None if the fit leaves no residual degrees of freedom."""
+    summary = partial(_block_design, scorer, estimate, errors)
+    triangle, neighbours, sums = source.summarize("Standard errors, pass 1", summary, _joined)
+    whitener = _whitener(triangle, estimate.kept)
+    n_rows, n_used, prior, psi_squared, slope = sums[:5]
+    spare = n_used - len(whitener) - errors.absorbed
+    if spare < 1 or not len(whitener):
+        return None
+    pooled = psi_squared / prior / max(slope / prior, LEAST_SLOPE) ** 2 * n_used / spare
+    r_squared = _r_squared(sums[5:], bool(estimate.is_estimated[0] or errors.absorbed))
+    lags = series.choose_lags(errors.hac or 0, int(n_rows), neighbours.autocorrelation)
+    return Frame(
+        scorer, estimate, errors, whitener, n_used, spare, pooled, r_squared, neighbours, lags
+    )
+
+
+def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covariance:
+    """Each of the ``spans`` has orthonormal rows: the directions of a coefficient or a group."""
+    errors, is_textbook = frame.errors, frame.estimate.is_least_squares
+    ranks, directions = np.array([len(span) for span in spans]), np.vstack(spans)
+    starts = ranks.cumsum() - ranks
+    sums, dependent = source.summarize(
+        "Standard errors, pass 2", partial(_block_sandwich, frame, directions, starts), _added
+    )
+    slopes, variance, shares, thinness, histogram, stand_in = sums
+    df, absorbing = _df(shares, ranks, frame.spare), 1 + errors.absorbed / frame.spare
+    kind, warnings = "heteroscedasticity-consistent (HC2)", []
+    if errors.cluster:
+        found = clusters.clustered(
+            source,
+            frame.weigh,
+            dependent,
+            errors,
+            n_used=frame.n_used,
+            directions=directions,
+            independent=None if is_textbook else variance,
+        )
+        own = ranks / np.add.reduceat(1 / found.df, starts)
+        variance, df = found.variance, own if is_textbook else np.minimum(own, df)
+        ways = [
+            f"{name!r} ({count:,} clusters)"
+            for name, count in zip(errors.cluster, found.counts, strict=True)
+        ]
+        kind = f"clustered by {' and '.join(ways)}, {'CR1' if is_textbook else 'CR2'}"
+        warnings = found.warnings
+    elif errors.hac is not None:
+        variance, df = dependent[0].total, series.hac_df(shares[0], dependent[1].total, df)
+        if not is_textbook:
+            n_rows = frame.neighbours.sums[0]
+            variance = variance / series.kept_by_centring(frame.lags, n_rows) + stand_in
+        variance = variance * absorbing
+        kind = f"HAC (Newey-West) with {counted(frame.lags, 'lag')}"
+    else:
+        variance = variance * absorbing
+        if frame.neighbours.is_strong(frame.r_squared):
+            warnings.append(
+                "The residuals are strongly autocorrelated in the order of the rows "
+                f"({frame.neighbours.autocorrelation:.2f} at lag 1), so the standard errors may be "
+                "far too small. Use hac='auto' (--hac auto) for a time series, or cluster "
+                "(--cluster) if neighbouring rows share a unit. If the rows are only sorted, the "
+                "model may lack a term in whatever sorts them."
+            )
+    if errors.weight_type:
+        kind += f", with {errors.weight_type} weights"
+    root = _sandwich_root(slopes, variance) * (is_textbook or frame.estimate.scale > 0)
+    return Covariance(root, df, _thin_root(root, thinness), histogram, kind, warnings)
+
+
+def _block_design(
+    scorer: Scorer, estimate: Estimate, errors: ErrorModel, block: Block
+) -> tuple[Floats, series.Neighbours, Floats]:
+    """R of the weighted design's QR factorisation, and sums for the pooled variance and R^2."""
+    scores = scorer(block)
+    rows = Weighed.of(scores, block.weight, errors.reading, estimate.mean_weight)
+    columns = rows.columns[estimate.kept]
+    columns *= np.sqrt(rows.weight)
+    used = rows.count * (rows.taper > 0)
+    believed, is_used = used * rows.prior, used > 0
+    sums = [len(used), used.sum(), believed.sum() + TINY]
+    sums += [believed @ np.square(rows.psi / rows.noise), believed @ rows.slope]
+    # A low leverage weight is no reason to leave its variation out of R^2.
+    weight = block.weight * rows.taper
+    fitted = np.full(len(used), np.nan) if scores.fitted is None else scores.fitted
+    sums += [weight.sum(), weight @ fitted, (weight * fitted) @ fitted]
+    sums += [(block.weight * scores.psi) @ scores.residuals, block.weight @ rows.slope]
+    bound = OUTLIER_CUTOFF * estimate.scale
+    bounded = (rows.residuals / rows.noise)[is_used].clip(-bound, bound)
+    return block_triangle(columns), series.Neighbours.of(bounded, block.y[is_used]), np.array(sums)
+
+
+def _joined(first: Any, second: Any) -> tuple[Floats, series.Neighbours, Floats]:
+    triangle = qr_triangle(np.vstack([first[0], second[0]]))
+    return triangle, first[1].plus(second[1]), first[2] + second[2]
+
+
+def _block_sandwich(
+    frame: Frame, directions: Floats, starts: Indices, block: Block
+) -> tuple[list[Floats], list[Any]]:
+    """A, B for independent rows, how evenly they share each span's variance, M, the histogram and
+    the pooled part of B; and then what clusters or lags need.
+    """
+    rows, errors, is_textbook = frame.weigh(block), frame.errors, frame.estimate.is_least_squares
+    design, count, prior, taper = rows.columns, rows.count, rows.prior, rows.taper
+    leverage = np.minimum(prior * taper * np.einsum("ij,ij->j", design, design), 1)
+    shown, is_telling = 1 - np.minimum(leverage, MOST_LEVERAGE), leverage < MOST_LEVERAGE
+    # A residual shows only 1 - h of its row's variance. Where h is large, the others stand in.
+    own, borrowed = 1 + leverage, leverage
+    if is_textbook and errors.weight_type:
+        own, borrowed = is_telling / shown, 1.0 * ~is_telling
+    pooled = count * np.square(prior * borrowed * taper * rows.noise) * frame.pooled_variance
+    share = directions @ design
+    np.square(share, out=share)
+    if len(starts) < len(share):
+        share = np.add.reduceat(share, starts)
+    weight, stand_in = prior**2 * taper, np.zeros(0)
+    dependent: list[Any] = clusters.block_totals(block, rows) if errors.cluster else []
+    if errors.hac is not None:
+        score, stand_in = rows.score * (1 if is_textbook else np.sqrt(own)), gram(design, pooled)
+        dependent = [
+            series.Bartlett.of(design * score, frame.lags),
+            series.Bartlett.of(share * (count * weight), frame.lags, diagonal=True),
+        ]
+    shares = share @ (count * weight)
+    np.square(share, out=share)
+    squares = share @ (count * np.square(weight * (1 - leverage**2)))
+    studentized = rows.residuals / (rows.noise * np.sqrt(shown))
+    is_high = leverage > 2 * len(design) / frame.n_used
+    thinness = rows.weight * leverage * np.square(1 - leverage**2)
+    return [
+        (design * (count * prior * rows.slope)) @ design.T,
+        gram(design, count * np.square(prior * rows.psi) * own + pooled),
+        np.array([shares, squares]),
+        (design[:, is_high] * thinness[is_high]) @ design[:, is_high].T,
+        residual_histogram(studentized, count * np.minimum(prior, 1) * is_telling, frame.reach),
+        stand_in,
+    ], dependent
+
+
+def _added(first: Any, second: Any) -> tuple[list[Floats], list[Any]]:
+    dependent = [one.plus(later) for one, later in zip(first[1], second[1], strict=True)]
+    return list(map(np.add, first[0], second[0])), dependent
+
+
+def _whitener(triangle: Floats, kept: Mask) -> Floats:
+    """``W``, (rank, n_columns), with ``W R'R W' = I``. Scaling first lets one cell be huge."""
+    lengths = np.linalg.norm(triangle, axis=0) + TINY
+    _, values, vectors = np.linalg.svd(triangle / lengths, full_matrices=False)
+    is_seen = values > 1e-13 * values[0]
+    whitener = np.zeros((is_seen.sum(), len(kept)))
+    whitener[:, kept] = vectors[is_seen] / values[is_seen, None] / lengths
+    return whitener
+
+
+def _sandwich_root(slopes: Floats, variances: Floats) -> Floats:
+    """``L`` with ``L'L = A^-1 B A^-1``, in coordinates in which ``sum_i w_i z_i z_i' = I``."""
+    values, vectors = np.linalg.eigh(slopes)
+    inverse = (vectors / np.maximum(values, LEAST_SLOPE)) @ vectors.T
+    values, vectors = np.linalg.eigh(variances)
+    return (vectors * np.sqrt(np.maximum(values, 0))).T @ inverse
+
+
+def _thin_root(root: Floats, thinness: Floats) -> Floats:
+    """A root of ``M^1/2 L'L M^1/2``, from the eigenvalues of ``M`` above ``1 / FEW_ROWS``.
+
+    Satterthwaite's ``sum_i a_i^2`` is quartic in the direction u, so a model cannot keep it for all
+    u. Since ``a_i <= h_i``, it is at most ``u'Mu``, where ``M = sum_i h_i z_i z_i'``. That is tight
+    for a small category, and loose for rows of ordinary leverage, which are left out of ``M``.
+    """
+    values, vectors = np.linalg.eigh(thinness)
+    is_thin = values > 1 / FEW_ROWS
+    scaled = root @ vectors[:, is_thin] * np.sqrt(values[is_thin])
+    return np.linalg.qr(scaled, mode="r") @ vectors[:, is_thin].T
+
+
+def _df(shares: Floats, ranks: Indices, spare: float) -> Floats:
+    """Degrees of freedom of the Wishart law that is as variable as a group's covariance estimate.
+
+    If row i has the share ``a_i`` of the group's variance, and the shares sum to its rank q, that
+    is ``q (q + 1) / (2 sum_i a_i^2)``. For q = 1 it is Satterthwaite's rule.
+    """
+    total, squares = shares
+    df = (ranks + 1) / (2 * ranks) * total**2 / (squares + 1e-12 * total**2 + TINY)
+    return np.clip(df, ranks, spare + ranks - 1)
+
+
+def _r_squared(moments: Floats, fit_intercept: bool) -> float:
+    """``E / (E + a U)``: the weighted explained and unexplained sums of squares.
+
+    ``a = sum w / sum psi'`` undoes the weights' shrinking of the residuals under normal noise.
+    """
+    weight, first, second, unexplained, slope = moments
+    explained = max(second - fit_intercept * first**2 / weight, 0)
+    total = explained + unexplained * weight / max(slope, LEAST_SLOPE * weight)
+    return float(explained / total) if total > 0 else np.nan

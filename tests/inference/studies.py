@@ -1,0 +1,40 @@
+"""Fits with stated errors, on arrays, and samples whose rows depend on each other."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from steadfit import RobustRegressor
+from steadfit.core import notices
+from steadfit.core.blocks import ArrayBlocks
+from steadfit.core.progress import Progress
+from steadfit.inference.sandwich import infer
+from steadfit.inference.scores import ErrorModel
+
+
+def study(X, y, weight=None, clusters=None, groups=(), contamination="auto", **errors):
+    """The estimate, with the intercept first, and its inference."""
+    keys = None if clusters is None else np.reshape(clusters, (len(y), -1))
+    names = () if keys is None else ("firm", "year")[: keys.shape[1]]
+    weight = np.ones(len(y)) if weight is None else weight
+    source = ArrayBlocks(X, y, weight, width=X.shape[1] + 1, progress=Progress(), clusters=keys)
+    model = RobustRegressor(contamination)
+    powers = model._expect_columns([f"x{at}" for at in range(X.shape[1])])
+    with notices.holding():
+        fit = model._fit_blocks(source, powers, 1e-16, None, False)
+    found = infer(source, fit.without_rows, groups, errors=ErrorModel(names, **errors))
+    return np.append(model.intercept_, model.coef_), found
+
+
+def panel(sizes, seed=0):
+    """Half of the variance of the noise and of the first feature is the cluster's."""
+    rng = np.random.default_rng(seed)
+    firm = np.repeat(np.arange(len(sizes)), sizes)
+    x, z, noise = rng.normal(size=(3, len(firm)))
+    shared = rng.normal(size=(2, len(sizes)))[:, firm]
+    X = np.column_stack([x + shared[0], z])
+    return X, 1 + X @ [2, -1] + noise + shared[1], firm
+
+
+def autoregression(n, rho=0.7, seed=0):
+    x, noise = lfilter([1], [1, -rho], np.random.default_rng(seed).normal(size=(2, n + 50)))[:, 50:]
+    return x[:, None], 1 + 2 * x + noise
