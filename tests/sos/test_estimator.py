@@ -96,7 +96,7 @@ def test_weights_are_repeat_counts():
 def test_a_redundant_column_is_named_and_changes_nothing():
     X, y, _ = clustered()
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "sum": X.sum(axis=1), "flat": 3.0})
-    with pytest.warns(SteadfitWarning, match="Redundant columns: 'sum', 'flat'"):
+    with pytest.warns(SteadfitWarning, match="Redundant columns: 'sum', 'flat'.*lower bound"):
         model = SoSRegressor().fit(table, y)
     assert_allclose(model.predict(table), SoSRegressor().fit(X, y).predict(X), atol=1e-5)
 

@@ -5,6 +5,7 @@ import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
 from steadfit import SteadfitWarning, hypercontractivity
+from steadfit.core import notices
 from steadfit.sos.bounds import moment_bounds
 
 
@@ -21,16 +22,16 @@ def ratio(rows, direction, order):
 @pytest.mark.parametrize("order", [4, 6])
 def test_the_hypercube(d, order):
     exact = 3 - 2 / d if order == 4 else 15 - 30 / d + 16 / d**2
-    found = hypercontractivity(cube(d), order=order, fit_intercept=False)
-    assert exact <= found.upper < exact + 1e-5
-    assert found.lower == pytest.approx(exact, abs=1e-6)
+    tails = hypercontractivity(cube(d), order=order, fit_intercept=False)
+    assert exact <= tails.upper < exact + 1e-5
+    assert tails.lower == pytest.approx(exact, abs=1e-6)
 
 
 @pytest.mark.parametrize("order", [4, 6])
 def test_one_dimension(order):
     x = np.random.default_rng(0).standard_t(3, (200, 1))
-    found = hypercontractivity(x, order=order, fit_intercept=False)
-    assert found.lower <= found.upper == pytest.approx(ratio(x, [1], order), abs=1e-6)
+    tails = hypercontractivity(x, order=order, fit_intercept=False)
+    assert tails.lower <= tails.upper == pytest.approx(ratio(x, [1], order), abs=1e-6)
 
 
 @pytest.mark.parametrize("order", [4, 6])
@@ -39,19 +40,19 @@ def test_two_dimensions_against_a_sweep_of_directions(order, seed):
     x = np.random.default_rng(seed).exponential(size=(100, 1))
     angles = np.linspace(0, np.pi, 20_000)
     swept = ratio(np.hstack([x, x**0]), [np.cos(angles), np.sin(angles)], order).max()
-    found = hypercontractivity(x, order=order)
-    assert swept <= found.upper < swept * (1 + 1e-5)
+    tails = hypercontractivity(x, order=order)
+    assert swept <= tails.upper < swept * (1 + 1e-5)
 
 
 @pytest.mark.parametrize(("degree", "fit_intercept", "has_y"), [*product([1, 2], [0, 1], [0, 1])])
 def test_the_direction_attains_the_lower_bound(degree, fit_intercept, has_y):
     rng = np.random.default_rng(0)
     X, y = rng.laplace(5, 3, (300, 2)), rng.normal(9, 4, 300) if has_y else None
-    found = hypercontractivity(X, y, degree=degree, fit_intercept=bool(fit_intercept))
+    tails = hypercontractivity(X, y, degree=degree, fit_intercept=bool(fit_intercept))
     terms = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
     rows = np.column_stack([terms, *[np.ones(300)] * fit_intercept, *[y] * has_y])
-    assert ratio(rows, found.direction, 4) == pytest.approx(found.lower, rel=1e-9)
-    assert found.lower <= found.upper < 1.001 * found.lower
+    assert ratio(rows, tails.direction, 4) == pytest.approx(tails.lower, rel=1e-9)
+    assert tails.lower <= tails.upper < 1.001 * tails.lower
 
 
 @pytest.mark.parametrize(
@@ -67,12 +68,12 @@ def test_each_method_is_a_bound_that_ignores_linear_maps(
     attained = hypercontractivity(X, order=order).lower
     monkeypatch.setattr(moment_bounds, "MOST_PROGRAM_SIDE", program)
     monkeypatch.setattr(moment_bounds, "MOST_SPECTRAL_SIDE", spectral)
-    found = hypercontractivity(X, order=order)
+    tails = hypercontractivity(X, order=order)
     mapped = X @ rng.normal(size=(4, 4)) * [1e6, 1, 1e-6, 1] + 3
-    other = hypercontractivity(np.column_stack([mapped, mapped[:, 1] + 1]), order=order)
-    assert found.method == method
-    assert attained <= found.upper < 4 * attained
-    assert (other.lower, other.upper) == pytest.approx((found.lower, found.upper), rel=1e-5)
+    other = hypercontractivity(np.column_stack([mapped, 2 * mapped[:, 1]]), order=order)
+    assert tails.method == method
+    assert attained <= tails.upper < 4 * attained
+    assert (other.lower, other.upper) == pytest.approx((tails.lower, tails.upper), rel=1e-5)
 
 
 def test_the_spectral_bound_is_exact_on_the_hypercube(monkeypatch):
@@ -91,12 +92,30 @@ def test_a_faint_direction_is_bounded_or_reported():
         hypercontractivity(X, X[:, 0] + 1e-13 * noise)
 
 
+@pytest.mark.parametrize("power", [30, 40, 45, 52, 200])
+def test_a_nearly_redundant_column_is_never_dropped_in_silence(power):
+    x = np.arange(40.0)
+    X = np.column_stack([x, x + 2.0**-power * (x == 0)])
+    with notices.holding() as warned:
+        upper = hypercontractivity(X).upper
+    assert upper == pytest.approx(40) or "nearly redundant" in str(warned[0])
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_exact_relations_change_nothing_and_draw_no_warning(degree):
+    rng = np.random.default_rng(0)
+    x, dummies = rng.normal(size=3000), np.eye(3)[rng.integers(3, size=3000)]
+    plain = hypercontractivity(np.column_stack([x, dummies[:, 1:]]), degree=degree)
+    padded = np.column_stack([x, 0.1 * dummies, x / 4, np.full(3000, 0.3)])
+    assert hypercontractivity(padded, -x, degree=degree).upper == pytest.approx(plain.upper, 1e-4)
+
+
 @pytest.mark.parametrize("cell", [1e8, 1e300])
 def test_one_far_row_gives_the_number_of_rows(cell):
     X = np.random.default_rng(0).normal(size=(200, 3))
     X[0] = cell
-    found = hypercontractivity(X)
-    assert 199.99 < found.lower <= found.upper <= 200
+    tails = hypercontractivity(X)
+    assert 199.99 < tails.lower <= tails.upper <= 200
 
 
 @pytest.mark.parametrize("degree", [1, 2])

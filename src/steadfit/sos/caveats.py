@@ -10,6 +10,16 @@ from steadfit.sos.fit import Request, SoSFit
 from steadfit.sos.hierarchy import LOOSE_GAP
 
 
+def with_scope(caveat: Warning) -> Warning:
+    """A warning of redundant columns, with what they mean for the proof. Others are unchanged."""
+    if not str(caveat).startswith("Redundant columns"):
+        return caveat
+    return SteadfitWarning(
+        f"{caveat} The lower bound and the gap hold only among such fits: if a column is just "
+        "nearly redundant, a fit that uses it may have far less loss."
+    )
+
+
 def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
     """Warnings about the gap and the norm bound."""
     outcome, radius = fit.outcome, fit.problem.radius

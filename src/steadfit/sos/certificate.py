@@ -1,6 +1,7 @@
 """A bound on any fitted regressor's error on the uncorrupted sample."""
 
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal
 
 import numpy as np
@@ -8,22 +9,26 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from steadfit.core import validation
-from steadfit.core.arrays import Floats
 from steadfit.core.blocks import RowBlocks
 from steadfit.core.dask.predictions import predicted_blocks
 from steadfit.core.errors import InputError
 from steadfit.robust.finish.budget import removable_weight
+from steadfit.sos.bounds import clean_error
 from steadfit.sos.bounds.misfits import Misfits, binned_misfits
 
 LOSSES = ("squared", "absolute")
+# A kurtosis this close to the least possible is not refuted: the two may differ by rounding alone.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Certificate:
     """The fit's mean ``loss`` on the uncorrupted sample is at most ``error_bound``.
 
-    That holds if the `assumptions` do. The bound is ``inf`` if none follows from them. It was
-    reached by setting aside the ``trimmed_share`` of the rows that fit worst.
+    That holds if the `assumptions` do. The bound is ``inf`` if none follows from them, or if the
+    data refutes them. It was reached by setting aside the ``trimmed_share`` of the rows that fit
+    worst. Whichever rows were corrupted, and whatever the kurtosis, the mean loss is at least
+    ``floor``, and the kurtosis at least ``least_kurtosis``.
     """
 
     error_bound: float
@@ -31,6 +36,13 @@ class Certificate:
     kurtosis: float
     loss: str
     trimmed_share: float
+    floor: float = 0.0
+    least_kurtosis: float = 1.0
+
+    @property
+    def is_refuted(self) -> bool:
+        """Whether no uncorrupted sample meets both assumptions."""
+        return self.kurtosis < self.least_kurtosis * (1 - ROUNDING)
 
     @property
     def assumptions(self) -> tuple[str, str]:
@@ -42,20 +54,38 @@ class Certificate:
         )
 
     def __str__(self) -> str:
+        status = "which cannot both hold" if self.is_refuted else "which the data cannot confirm"
+        listed = "".join(f"\n  - {assumption}" for assumption in self.assumptions)
+        return f"{self._claim()}{self._least()}\nAssumptions, {status}:{listed}"
+
+    def _claim(self) -> str:
         subject = f"the fit's mean {self.loss} error on the uncorrupted sample"
         if self.error_bound < np.inf:
-            root = f" (root mean square {_rounded_up(np.sqrt(self.error_bound))})"
-            claim = f"Certified: {subject} is at most {_rounded_up(self.error_bound)}"
-            claim += root * (self.loss == "squared") + "."
-        elif (product := self.contamination * self.kurtosis) >= 1:
-            claim = (
+            root = f" (root mean square {_rounded(np.sqrt(self.error_bound), ROUND_CEILING)})"
+            claim = f"Certified: {subject} is at most {_rounded(self.error_bound, ROUND_CEILING)}"
+            return claim + root * (self.loss == "squared") + "."
+        if self.is_refuted and self.least_kurtosis < np.inf:
+            return (
+                f"There is no bound on {subject}: a kurtosis of {self.kurtosis:g} is impossible "
+                "for this data. State a larger kurtosis or contamination."
+            )
+        if (product := self.contamination * self.kurtosis) >= 1:
+            return (
                 f"There is no bound on {subject}: contamination times kurtosis is {product:.3g}, "
                 "and must be below 1. The corrupted rows could hide all of the error."
             )
-        else:
-            claim = f"There is no bound on {subject}: too many of its errors are not finite."
-        listed = "".join(f"\n  - {assumption}" for assumption in self.assumptions)
-        return f"{claim}\nAssumptions, which the data cannot confirm:{listed}"
+        return f"There is no bound on {subject}: too many of its errors are not finite."
+
+    def _least(self) -> str:
+        if self.floor == np.inf:
+            return ""
+        # Rounded up, the kurtosis is one that `certify` accepts.
+        kurtosis = _rounded(self.least_kurtosis * (1 - ROUNDING / 2), ROUND_CEILING)
+        return (
+            f"\nWhichever rows were corrupted, that error is at least "
+            f"{_rounded(self.floor, ROUND_FLOOR)}, and the least possible "
+            f"kurtosis is {kurtosis}."
+        )
 
 
 def certify(
@@ -77,6 +107,9 @@ def certify(
     ``t(q) + sqrt(p m(p) B)``, each for the best ``q`` with ``p * kurtosis < 1``. These are
     Lemmas 3.2 and 3.1 of [1]_, with explicit constants.
 
+    The data cannot confirm the assumptions, but it can refute them. If no way of repairing that
+    share of the rows leaves residuals of that kurtosis, there is no bound.
+
     Parameters
     ----------
     model : fitted regressor
@@ -96,7 +129,8 @@ def certify(
     Returns
     -------
     Certificate
-        Its ``error_bound``, which is ``inf`` if none follows, and the ``assumptions`` it rests on.
+        Its ``error_bound``, which is ``inf`` if none follows, and the ``assumptions`` it rests on;
+        the least possible error, ``floor``; and the ``least_kurtosis`` that the data allows.
 
     References
     ----------
@@ -129,40 +163,19 @@ def _assumed(contamination: object, kurtosis: object, loss: object) -> Certifica
 
 
 def _proved(assumed: Certificate, rows: Misfits) -> Certificate:
-    total, is_absolute = rows.weight.sum(), assumed.loss == "absolute"
-    corrupted = removable_weight(assumed.contamination, total, rows.n_rows) / total
-    bound, trimmed = _best_bound(rows.size, rows.weight, corrupted, assumed.kurtosis, is_absolute)
-    return replace(assumed, error_bound=bound, trimmed_share=trimmed)
+    power = 1 if assumed.loss == "absolute" else 2
+    removable = removable_weight(assumed.contamination, rows.total, rows.n_rows)
+    tested = replace(
+        assumed,
+        floor=clean_error.floor(rows, removable, power),
+        least_kurtosis=clean_error.least_kurtosis(rows, removable),
+    )
+    if tested.is_refuted:
+        return tested
+    bound, trimmed = clean_error.error_bound(rows, removable, assumed.kurtosis, power)
+    return replace(tested, error_bound=max(bound, tested.floor), trimmed_share=trimmed)
 
 
-def _best_bound(
-    misfit: Floats, weight: Floats, corrupted: float, kurtosis: float, is_absolute: bool
-) -> tuple[float, float]:
-    order = misfit.argsort()
-    misfit, share = misfit[order], weight[order] / weight.sum()
-    trimmed = np.append(share[:0:-1].cumsum()[::-1], 0)
-    missed = corrupted + trimmed
-    # With no row missed, the error is known whatever the kurtosis.
-    usable = (missed < 1 / kurtosis) | (missed == 0)
-    if not usable.any():
-        return np.inf, 0.0
-    trimmed, missed = trimmed[usable], missed[usable]
-    carried = missed + np.sqrt(missed * (1 - missed) * min(kurtosis - 1, 1e300))
-    # In units of the least cut, so that squares neither vanish nor overflow for want of scale.
-    sizes = misfit[usable]
-    unit = sizes[(sizes > 0) & (sizes < np.inf)].min(initial=np.finfo(np.float64).max)
-    with np.errstate(over="ignore", divide="ignore"):
-        squares = (share * (misfit / unit) ** 2).cumsum()[usable] / np.maximum(1 - carried, 1e-300)
-        bounds = squares * unit * unit
-        if is_absolute and squares.min() < np.inf:
-            slack = np.sqrt(missed * carried * squares.min()) * unit
-            bounds = (share * misfit).cumsum()[usable] + slack
-    return float(bounds.min() * (1 + 1e-12)), float(trimmed[bounds.argmin()])
-
-
-def _rounded_up(bound: float) -> str:
-    """Four digits, and never less than the bound."""
-    nearest = float(f"{bound:.4g}")
-    if nearest < bound:
-        nearest += 10 ** (np.floor(np.log10(bound)) - 3)
-    return f"{nearest:.4g}"
+def _rounded(number: float, direction: str) -> str:
+    """Four digits, on the side of the ``number`` that keeps a statement true."""
+    return f"{float(Context(4, direction).create_decimal(repr(float(number)))):.4g}"

@@ -1,6 +1,5 @@
 """How heavy a sample's tails are in its worst direction: the assumption behind the guarantees."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,17 +7,23 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from sklearn.base import BaseEstimator
 
-from steadfit.core import validation
+from steadfit.core import notices, validation
 from steadfit.core.arrays import EPSILON, Floats, Indices
 from steadfit.core.errors import InputError, SteadfitWarning
 from steadfit.core.linear_algebra import qr_triangle, unit_rows
 from steadfit.core.polynomial import Monomials, monomial_powers
+from steadfit.sos.bounds.exact_rank import may_exceed_rank
 from steadfit.sos.bounds.moment_bounds import best_bound
 
 STARTS_OF_EACH_KIND, POWER_STEPS, POLISHED_STARTS = 20, 15, 3
-# A combination of unit columns is measured if it is larger than the first of these. Below the
-# second, it is what the arithmetic leaves of an exact relation.
-LEAST_MEASURED, MOST_ROUNDING = 1e-12, 3e-14
+# A combination of unit columns is measured if it is larger than this.
+LEAST_MEASURED = 1e-12
+_LEFT_OUT = (
+    f"The columns are nearly redundant: a combination of them is under {LEAST_MEASURED:g} of their "
+    "size, which is too small to measure, and was left out. Its tails may be heavier than upper "
+    "says. Drop a redundant column, centre the columns, or subtract from one what the others "
+    "explain."
+)
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,8 @@ def hypercontractivity(
     A row ``x`` is the features' monomials up to ``degree``, a 1 if ``fit_intercept``, and ``y``
     if it is given. These are Definitions 1.2, 2.1 and A.1 of [1]_. At order 4 the ratio is the
     greatest kurtosis of any linear combination: 3 for normal rows, and about n if one row is far
-    out. A combination under 1e-12 of its columns' size is taken for an exact relation and left
-    out, with a warning if it is more than rounding error.
+    out. A combination under 1e-12 of its columns' size is left out, with a warning
+    unless it is exactly 0 in every row.
 
     The guarantees need this number for the *uncorrupted* rows. On corrupted rows it describes the
     corruption, and on rows that a robust fit kept it is too low.
@@ -91,12 +96,10 @@ def hypercontractivity(
     features = validation.check_features(BaseEstimator(), X, reset=True)
     degree = validation.check_degree(degree)
     powers = monomial_powers(features.shape[1], degree)
-    columns = _Columns(
-        np.asarray(features, dtype=np.float64),
-        None if y is None else validation.check_response(y, len(features)),
-        powers,
-        validation.check_flag("fit_intercept", fit_intercept),
-    )
+    features = np.asarray(features, dtype=np.float64)
+    response = None if y is None else validation.check_response(y, len(features))
+    has_intercept = validation.check_flag("fit_intercept", fit_intercept)
+    columns = _Columns(features, response, powers, has_intercept)
     whitener = _whitener(columns.values, columns.rounding)
     rows = columns.values @ whitener
     direction = _heaviest_direction(rows, order)
@@ -108,7 +111,11 @@ def hypercontractivity(
     slip += np.linalg.norm(rows.T @ rows / len(rows) - np.eye(len(direction)))
     slip += len(rows) * len(direction) * EPSILON
     upper = ((bound ** (1 / order) + slip) / max(1 - 2 * slip, EPSILON)) ** order
-    upper = min(float(upper), float(len(rows)) ** (order // 2 - 1))  # One row holds it all.
+    most = float(len(rows)) ** (order // 2 - 1)  # One row holds it all.
+    upper, (width, rank) = min(float(upper), most), whitener.shape
+    is_partial = rank < width and upper < most
+    if is_partial and may_exceed_rank(rank, features, response, powers, has_intercept):
+        notices.warn(SteadfitWarning(_LEFT_OUT), stacklevel=2)
     along = rows @ direction
     lower = float(np.mean(along**order) / np.mean(along**2) ** (order // 2))
     direction = whitener @ direction * np.sign(along[np.abs(along).argmax()])
@@ -157,14 +164,6 @@ def _whitener(values: Floats, rounding: Floats) -> Floats:
     _, spreads, axes = np.linalg.svd(triangle, full_matrices=False)
     inherited = np.abs(axes) @ (rounding * inverse)
     is_real = spreads > np.minimum(LEAST_MEASURED + inherited, 1e-3)
-    if (~is_real & (spreads > MOST_ROUNDING + inherited)).any():
-        warnings.warn(
-            f"A combination of the columns is under {LEAST_MEASURED:g} of their size, which is "
-            "too small to measure, and was left out. Its tails may be heavier than upper says. "
-            "Centre the columns, or subtract from a column what the others explain.",
-            SteadfitWarning,
-            stacklevel=3,
-        )
     whitener = (axes[is_real] * inverse).T / spreads[is_real]
     again = qr_triangle(values @ whitener) / np.sqrt(len(values))  # Restores the lost digits.
     return np.linalg.solve(again.T, whitener.T).T.astype(np.float64)

@@ -1,10 +1,11 @@
-"""The sizes of a fit's residuals: all of them, or a bounded summary that understates no loss."""
+"""The sizes of a fit's residuals, in order: all of them, or a summary of bounded length."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from steadfit.core.arrays import TINY, Floats, Indices
+from steadfit.core.arrays import TINY, Floats
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.validation import check_total_weight
 
@@ -14,57 +15,64 @@ LOW_BITS = 44
 
 @dataclass(frozen=True)
 class Misfits:
-    """Each ``size`` has a positive ``weight``. Together they stand for ``n_rows`` rows."""
+    """Bins of rising size, each of positive ``weight``, that hold ``n_rows`` rows in all.
 
-    size: Floats
+    A bin's sizes run from ``low`` to ``high``. They have this ``mean``, and the root mean square
+    ``rms``. The four are equal if each row is a bin of its own.
+    """
+
+    low: Floats
+    high: Floats
+    mean: Floats
+    rms: Floats
     weight: Floats
     n_rows: int
 
     @classmethod
     def of(cls, response: Floats, fitted: Floats, weight: Floats) -> "Misfits":
         with np.errstate(over="ignore"):
-            size = np.abs(response - fitted)[weight > 0]
-        return cls(np.where(np.isnan(size), np.inf, size), weight[weight > 0], len(size))
+            size = np.abs(response - fitted)
+        size[np.isnan(size)] = np.inf
+        if weight.min(initial=np.inf) == weight.max(initial=0) > 0:
+            size.sort()  # Several times faster than finding the order.
+        else:
+            order = size.argsort()
+            order = order[weight[order] > 0]
+            size, weight = size[order], weight[order]
+        return cls(size, size, size, size, weight, len(size))
 
+    @cached_property
+    def total(self) -> float:
+        return float(self.weight.sum())
 
-@dataclass(frozen=True)
-class _Bins:
-    """For each of the ``keys``: its weight, and its squares in units of its lower edge."""
+    def merged(self) -> "Misfits":
+        """One bin for each run of bins that agree in all but the `LOW_BITS`."""
+        if not self.n_rows:
+            return self
+        order = self.low.argsort(kind="stable")
+        low, weight = self.low[order], self.weight[order]
+        firsts = np.flatnonzero(np.diff(low.view(np.int64) >> LOW_BITS, prepend=-1))
+        totals, unit = np.add.reduceat(weight, firsts), low[firsts].clip(TINY, 1 / TINY)
+        units = unit.repeat(np.diff(firsts, append=len(low)))
+        mean = np.add.reduceat(weight * (self.mean[order] / units), firsts) / totals
+        square = np.add.reduceat(weight * (self.rms[order] / units) ** 2, firsts) / totals
+        low, high = low[firsts], np.maximum.reduceat(self.high[order], firsts)
+        with np.errstate(over="ignore"):
+            mean, rms = np.clip([unit * mean, unit * np.sqrt(square)], low, high)
+        return Misfits(low, high, mean, rms, totals, self.n_rows)
 
-    keys: Indices
-    sums: Floats
-    n_rows: int
-
-    @classmethod
-    def of(cls, keys: Indices, sums: Floats, n_rows: int) -> "_Bins":
-        distinct, place = np.unique(keys, return_inverse=True)
-        return cls(distinct, np.array([np.bincount(place, row) for row in sums]), n_rows)
-
-    def plus(self, other: "_Bins") -> "_Bins":
-        keys, sums = np.append(self.keys, other.keys), np.hstack([self.sums, other.sums])
-        return _Bins.of(keys, sums, self.n_rows + other.n_rows)
+    def plus(self, other: "Misfits") -> "Misfits":
+        names = "low", "high", "mean", "rms", "weight"
+        joined = {name: np.append(getattr(self, name), getattr(other, name)) for name in names}
+        return Misfits(**joined, n_rows=self.n_rows + other.n_rows).merged()
 
 
 def binned_misfits(predictions: RowBlocks) -> Misfits:
-    """One pass over blocks whose one feature is the prediction.
-
-    Each bin's rows get their root mean square. That keeps their squared loss, and can only raise
-    their absolute loss.
-    """
-    bins = predictions.summarize("Ranking the errors", _block_bins, _Bins.plus)
+    """One pass over blocks whose one feature is the prediction."""
+    bins = predictions.summarize("Ranking the errors", _block_bins, Misfits.plus)
     check_total_weight(bins.n_rows)
-    weight, squares = bins.sums
-    with np.errstate(over="ignore"):
-        return Misfits(_edges(bins.keys) * np.sqrt(squares / weight), weight, bins.n_rows)
+    return bins
 
 
-def _block_bins(block: Block) -> _Bins:
-    rows = Misfits.of(block.y, block.X[:, 0], block.weight)
-    size = np.minimum(rows.size, np.finfo(np.float64).max)  # Its square is infinite too.
-    keys = size.view(np.int64) >> LOW_BITS
-    squares = rows.weight * np.square(size / _edges(keys))
-    return _Bins.of(keys, np.array([rows.weight, squares]), rows.n_rows)
-
-
-def _edges(keys: Indices) -> Floats:
-    return np.maximum((keys.astype(np.int64) << LOW_BITS).view(np.float64), TINY)
+def _block_bins(block: Block) -> Misfits:
+    return Misfits.of(block.y, block.X[:, 0], block.weight).merged()
