@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 
 from steadfit.core.errors import InputError
-from steadfit.glm.families import Binomial, Gaussian, Poisson
+from steadfit.glm.families import Binomial, Gamma, Gaussian, NegativeBinomial, Poisson
 
 ETA = np.linspace(-3, 4, 8)
 COUNTS = np.array([0.0, 1, 0, 2, 7, 3, 40, 31])
@@ -13,6 +13,8 @@ CASES = [
     (Gaussian(), sm.families.Gaussian(), COUNTS - 5),
     (Poisson(), sm.families.Poisson(), COUNTS),
     (Binomial(), sm.families.Binomial(), COUNTS / 40),
+    (Gamma(), sm.families.Gamma(sm.families.links.Log()), COUNTS + 0.3),
+    (NegativeBinomial(0.4), sm.families.NegativeBinomial(alpha=0.4), COUNTS),
 ]
 
 
@@ -36,7 +38,13 @@ def test_slopes_and_curvatures_are_derivatives_of_half_the_deviance(family, peer
 
 @pytest.mark.parametrize(
     ("family", "value", "words"),
-    [(Poisson(), -1, "negative"), (Binomial(), -1, "negative"), (Binomial(), 2, "too large")],
+    [
+        (Poisson(), -1, "negative"),
+        (NegativeBinomial(), -1, "negative"),
+        (Gamma(), 0, "zero"),
+        (Binomial(), -1, "negative"),
+        (Binomial(), 2, "too large"),
+    ],
 )
 def test_the_first_response_outside_the_range_is_named(family, value, words):
     family.check(np.array([1.0, 0.5]))

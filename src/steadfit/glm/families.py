@@ -159,3 +159,61 @@ class Binomial(Family):
 
     def is_outside(self, y: Floats) -> Mask:
         return (y < 0) | (y > 1)
+
+
+@dataclass(frozen=True)
+class Gamma(Family):
+    """A positive response whose deviation is in proportion to its mean."""
+
+    name, link, needs = "gamma", LOG, "positive numbers"
+
+    def variance(self, mean: Floats) -> Floats:
+        return np.square(mean)
+
+    def loss(self, y: Floats, eta: Floats) -> Floats:
+        return self.curvatures(y, eta) + eta
+
+    def slopes(self, y: Floats, eta: Floats) -> Floats:
+        return 1 - self.curvatures(y, eta)
+
+    def curvatures(self, y: Floats, eta: Floats) -> Floats:
+        return _exp(np.log(y) - eta)
+
+    def least_loss(self, y: Floats) -> Floats:
+        return 1 + np.log(y)
+
+    def is_outside(self, y: Floats) -> Mask:
+        return y <= 0
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Family):
+    """Counts of variance ``mean + alpha * mean ** 2``, for a given positive ``alpha``.
+
+    The likelihood is that of ``y`` successes in ``y + 1 / alpha`` trials, at odds of
+    ``alpha * mean``.
+    """
+
+    alpha: float = 1.0
+    name, link, needs = "negative_binomial", LOG, "counts"
+
+    def variance(self, mean: Floats) -> Floats:
+        return mean * (1 + self.alpha * mean)
+
+    def loss(self, y: Floats, eta: Floats) -> Floats:
+        return (y + 1 / self.alpha) * np.log1p(self.alpha * _exp(eta)) - y * eta
+
+    def slopes(self, y: Floats, eta: Floats) -> Floats:
+        mean = _exp(eta)
+        return (mean - y) / (1 + self.alpha * mean)
+
+    def curvatures(self, y: Floats, eta: Floats) -> Floats:
+        mean = _exp(eta)
+        inflation = 1 + self.alpha * mean
+        return mean / inflation * ((1 + self.alpha * y) / inflation)
+
+    def least_loss(self, y: Floats) -> Floats:
+        return (y + 1 / self.alpha) * np.log1p(self.alpha * y) - xlogy(y, y)
+
+    def is_outside(self, y: Floats) -> Mask:
+        return y < 0
