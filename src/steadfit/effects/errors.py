@@ -1,0 +1,91 @@
+"""Standard errors of the slopes, from the scores of the features within the effects."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from steadfit.core.arrays import Indices, Mask
+from steadfit.core.blocks import ArrayBlocks, Block
+from steadfit.core.progress import Progress
+from steadfit.effects.coefficients import to_raw_slopes
+from steadfit.effects.levels import degrees_of_freedom
+from steadfit.effects.panel import Panel
+from steadfit.effects.preparation import Prepared
+from steadfit.effects.solution import Solution
+from steadfit.inference.sandwich import Inference, infer_from_scores
+from steadfit.inference.scores import ErrorModel, Estimate, Scores
+
+
+def infer_slopes(
+    prepared: Prepared,
+    block: Block,
+    solution: Solution,
+    groups: Sequence[Sequence[int]],
+    errors: ErrorModel,
+    progress: Progress,
+) -> Inference | None:
+    """Singletons are left out, as in fixest: they would count as rows and clusters for nothing."""
+    panel, fit = prepared.panel, solution.fit
+    if not panel.rank:
+        return None
+    weights = panel.weight * solution.prior * solution.taper
+    within = panel.dummies.project(panel.X, weights)[0]
+    # Lags are in the order of the table.
+    order = np.full(len(block.y), -1)
+    order[prepared.rows] = np.arange(len(prepared.rows))
+    rows, order = np.flatnonzero(order >= 0), order[order >= 0]
+    clusters = None if block.clusters is None else block.clusters[rows]
+    # A precision's root multiplies the residuals, which here have the scale at a mean precision.
+    weight = panel.weight[order] if errors.reading == "precision" else block.weight[rows]
+
+    def scorer(some: Block) -> Scores:
+        at = order[some.first_row : some.first_row + len(some.y)]
+        residuals, taper = fit.residuals[at], solution.taper[at]
+        return Scores(
+            within[at].T,
+            residuals,
+            taper * residuals,
+            solution.slope[at],
+            taper,
+            solution.prior[at],
+            solution.noise[at],
+            some.y - residuals,
+        )
+
+    source = ArrayBlocks(
+        np.empty((len(rows), 0)),
+        panel.y[order],
+        weight,
+        width=panel.rank + 1,
+        progress=progress,
+        clusters=clusters,
+    )
+    estimate = Estimate(
+        panel.parts(fit)[0],
+        np.column_stack([np.zeros(panel.rank), to_raw_slopes(prepared)]),
+        np.append(False, prepared.kept),
+        np.ones(panel.rank, dtype=bool),
+        fit.scale,
+        prepared.standardizer.y_unit,
+        is_least_squares=solution.kind == "least squares",
+        mean_weight=float(weight.mean()),
+    )
+    keys = block.clusters[prepared.rows] if errors.cluster and block.clusters is not None else None
+    absorbed, nested = _costs(panel, solution.taper > 0, keys)
+    errors = replace(errors, absorbed=absorbed, nested=nested)
+    return infer_from_scores(source, scorer, estimate, groups, errors)
+
+
+def _costs(panel: Panel, is_used: Mask, clusters: Indices | None) -> tuple[int, int]:
+    """The effects' degrees of freedom, and how many of them are nested in the ``clusters``."""
+    emptied = [
+        np.count_nonzero((one.sums(is_used) == 0) & (one.sizes > 0)) for one in panel.factors
+    ]
+    absorbed = max(int(panel.effect_df.sum() - sum(emptied)), 1)
+    if clusters is None:
+        return absorbed, 0
+    crossed = tuple(one for one in panel.factors if not any(map(one.is_nested_in, clusters.T)))
+    if len(crossed) == len(panel.factors):
+        return absorbed, 0
+    return absorbed, max(absorbed - max(int(degrees_of_freedom(crossed).sum()), 1), 0)

@@ -1,0 +1,240 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose, assert_array_equal
+
+from steadfit.core.blocks import Block
+from steadfit.core.errors import InputError, TiesWarning
+from steadfit.effects.fit import fit_absorbed
+from steadfit.effects.preparation import check_size
+from steadfit.inference.scores import ErrorModel
+
+SLOPES = np.array([1.0, -2.0])
+
+
+def rows_at(levels, seed=0, noise=1.0):
+    """The features follow the effects, so that a fit without them is biased."""
+    rng = np.random.default_rng(seed)
+    level = sum(3 * rng.normal(size=codes.max() + 1)[codes] for codes in levels.T)
+    X = rng.normal(size=(len(levels), 2)) + level[:, None] / 2
+    y = X @ SLOPES + level + noise * rng.normal(size=len(levels))
+    return Block(X, y, np.ones(len(y)), levels=levels)
+
+
+def balanced(n_units, n_years, **options):
+    return rows_at(np.indices((n_units, n_years)).reshape(2, -1).T, **options)
+
+
+def unbalanced(sizes, n_rows=400, seed=0):
+    rng = np.random.default_rng(seed)
+    codes = [rng.permutation(np.r_[:n, :n, rng.integers(n, size=n_rows - 2 * n)]) for n in sizes]
+    return rows_at(np.column_stack(codes), seed)
+
+
+def fit(block, **options):
+    names = "abcdef"[: block.X.shape[1]], ["firm", "year", "site"][: block.levels.shape[1]]
+    return fit_absorbed(block, *names, **options)
+
+
+def with_dummies(block):
+    first, *others = (np.eye(codes.max() + 1)[codes] for codes in block.levels.T)
+    return np.column_stack([block.X, first, *(dummies[:, 1:] for dummies in others)])
+
+
+def flat(coefficients):
+    first, *others = coefficients.effects
+    return np.concatenate([coefficients.slopes, first, *(effect[1:] for effect in others)])
+
+
+def said(result):
+    return " ".join(map(str, result.warnings))
+
+
+@pytest.mark.parametrize("sizes", [(30,), (30, 7), (5, 40), (6, 25, 9)])
+@pytest.mark.parametrize("weight_type", [None, "precision", "survey"])
+def test_least_squares_is_the_regression_on_dummies(sizes, weight_type):
+    block, rng = unbalanced(sizes), np.random.default_rng(1)
+    weight = rng.uniform(0.2, 5, 400) if weight_type else block.weight
+    keys, offset = rng.integers(20, size=400), rng.normal(size=400)
+    block = replace(block, weight=weight, clusters=keys[:, None], offset=offset)
+    errors = ErrorModel(cluster=("state",), weight_type=weight_type)
+    result = fit(block, contamination=0, errors=errors)
+
+    model = sm.WLS(block.y - offset, with_dummies(block), weight)
+    truth = model.fit(cov_type="cluster", cov_kwds={"groups": keys})
+    assert_allclose(flat(result.coefficients), truth.params, atol=1e-9)
+    assert_allclose(result.residuals, truth.resid, atol=1e-9)
+    assert_allclose(result.inference.std_error[1:], truth.bse[:2], rtol=1e-7)
+    assert result.least_squares_rmse == pytest.approx(np.sqrt(truth.ssr / weight.sum()))
+    assert_allclose(flat(fit(block, errors=errors).least_squares), truth.params, atol=1e-9)
+
+
+def test_effects_nested_in_the_clusters_cost_no_degrees_of_freedom():
+    block = balanced(30, 5)
+    block = replace(block, clusters=block.levels[:, :1])
+    result = fit(block, contamination=0, errors=ErrorModel(cluster=("firm",)))
+    how = {"groups": block.levels[:, 0], "use_correction": False}
+    plain = sm.OLS(block.y, with_dummies(block)).fit(cov_type="cluster", cov_kwds=how).bse[:2]
+    assert_allclose(result.inference.std_error[1:], plain * np.sqrt(30 / 29 * 149 / (150 - 2 - 5)))
+
+
+def test_lags_follow_the_order_of_the_table():
+    block = unbalanced((12,))
+    result = fit(block, contamination=0, errors=ErrorModel(hac=3))
+    plain = sm.OLS(block.y, with_dummies(block)).fit(cov_type="HAC", cov_kwds={"maxlags": 3})
+    assert_allclose(result.inference.std_error[1:] / plain.bse[:2], 1, rtol=0.02)
+    assert np.ptp(result.inference.std_error[1:] / plain.bse[:2]) < 1e-8
+
+
+@pytest.mark.parametrize("n_years", [2, 3, 8])
+def test_few_rows_for_each_unit_do_not_spoil_the_scale(n_years):
+    block = balanced(4800 // n_years, n_years)
+    for contamination in ("auto", 0):
+        result = fit(block, contamination=contamination)
+        assert result.scale == pytest.approx(1, abs=0.08)
+        assert result.is_outlier.mean() < 0.025
+
+
+@pytest.mark.parametrize("n_years", [2, 3, 8])
+@pytest.mark.parametrize("size", [20, 1e8, 1e300])
+def test_bad_responses_and_features_are_rejected(n_years, size):
+    block, rng = balanced(4800 // n_years, n_years), np.random.default_rng(2)
+    is_bad_y, is_bad_x = rng.random(4800) < 0.05, rng.random(4800) < 0.03
+    block.y[is_bad_y] += size
+    block.X[is_bad_x, 0] += size
+    result = fit(block)
+    assert_allclose(result.coefficients.slopes, SLOPES, atol=0.07)
+    assert result.scale == pytest.approx(1, abs=0.15)
+    assert result.is_outlier[is_bad_y ^ is_bad_x].mean() > 0.88
+    assert abs(result.least_squares.slopes[0] - 1) > 0.3
+
+
+def test_a_bad_row_does_not_move_the_effects_of_its_levels():
+    block = unbalanced((40, 8, 5), 800)
+    clean = fit(block).coefficients
+    block.y[::20] = 1e6
+    result = fit(block)
+    assert_array_equal(result.weight[::20], 0)
+    assert_allclose(flat(result.coefficients), flat(clean), atol=0.5)
+
+
+def test_the_fit_does_not_depend_on_units_or_on_the_order_of_the_effects():
+    block = unbalanced((40, 8), 600)
+    block.y[::15] += 30
+    first, units = fit(block), np.array([1e-6, 1e9])
+    second = fit(Block(block.X * units, block.y * 1e4, block.weight, levels=block.levels[:, ::-1]))
+    assert_allclose(second.coefficients.slopes * units / 1e4, first.coefficients.slopes, rtol=1e-4)
+    assert_allclose(second.std_residual, first.std_residual, atol=0.01)
+
+
+def test_singletons_are_counted_and_fitted_exactly():
+    core = balanced(20, 4)
+    # Firm 21 is a singleton only once year 4 has gone.
+    block = rows_at(np.vstack([core.levels, [[20, 0], [21, 4], [21, 1]]]))
+    result, without = fit(block), fit(block.take(slice(80)))
+    assert_array_equal(np.flatnonzero(result.is_singleton), [80, 81, 82])
+    assert "3 singletons" in " ".join(result.remarks)
+    assert_allclose(result.coefficients.predict(block.X, block.levels)[80:], block.y[80:])
+    assert_allclose(result.coefficients.slopes, without.coefficients.slopes, atol=1e-3)
+    assert_allclose(result.inference.std_error, without.inference.std_error, rtol=0.02)
+
+
+def test_absorbed_and_redundant_features_are_named():
+    block = balanced(30, 5)
+    firm, year = block.levels.T
+    X = np.column_stack([1e6 + np.sqrt(firm) + year, block.X, block.X.sum(axis=1) + firm])
+    result = fit(replace(block, X=X))
+    assert result.absorbed == ["a"]
+    assert "absorb: 'a'" in said(result)
+    assert "Redundant columns: 'd'" in said(result)
+    assert_array_equal(np.isnan(result.coefficients.slopes), [True, False, False, True])
+    assert_allclose(result.coefficients.slopes[1:3], fit(block).coefficients.slopes, atol=1e-3)
+    assert_array_equal(np.isnan(result.inference.std_error), [True, True, False, False, True])
+
+
+@pytest.mark.parametrize("n_effects", [1, 2])
+def test_effects_alone(n_effects):
+    levels = balanced(30, 40).levels[:, :n_effects]
+    y = levels.sum(axis=1) + np.random.default_rng(0).normal(size=1200) / 10
+    y[::13] = -500
+    result = fit(Block(np.empty((1200, 0)), y, np.ones(1200), levels=levels))
+    assert_allclose(result.coefficients.effects[0], np.arange(30), atol=0.1)
+    assert result.scale == pytest.approx(0.1, rel=0.1)
+    assert result.inference is None
+
+
+def test_levels_that_no_row_connects():
+    levels = balanced(10, 4).levels
+    block = rows_at(np.vstack([levels, levels + np.array([10, 4])]))
+    result = fit(block, contamination=0)
+    assert result.n_components == 2
+    assert "2 groups" in said(result)
+    assert_array_equal(result.coefficients.effects[1][[0, 4]], 0)
+    design = with_dummies(block)
+    assert_allclose(result.residuals, block.y - design @ np.linalg.lstsq(design, block.y)[0])
+
+
+def test_rows_of_no_weight_are_left_out():
+    block = balanced(20, 5)
+    block.weight[:7] = 0
+    block.y[6] += 50
+    result = fit(block, contamination=0)
+    assert_allclose(
+        result.coefficients.slopes, fit(block.take(slice(7, None))).least_squares.slopes
+    )
+    assert np.isnan(result.coefficients.effects[0][0])
+    assert result.is_outlier[6]
+    assert not result.is_outlier[:5].any()
+
+
+@pytest.mark.parametrize("n_effects", [1, 2])
+def test_an_exact_fit_has_scale_zero(n_effects):
+    block = rows_at(balanced(40, 6).levels[:, :n_effects], noise=0)
+    block.y[::17] += 5
+    result = fit(block)
+    assert result.scale == 0
+    assert any(isinstance(one, TiesWarning) for one in result.warnings)
+    assert_allclose(result.coefficients.slopes, SLOPES, atol=1e-8)
+    assert_array_equal(np.flatnonzero(result.is_outlier), np.arange(0, 240, 17))
+
+
+def test_a_response_that_seldom_changes_is_not_taken_for_an_exact_fit():
+    block = balanced(300, 6)
+    result = fit(replace(block, y=1.0 * (block.y > 3)))
+    assert_allclose(result.coefficients.slopes, result.least_squares.slopes, rtol=0.25)
+    assert result.scale > 0.1
+
+
+def test_precision_weights_give_each_row_its_own_scale():
+    block, rng = balanced(500, 5, noise=0), np.random.default_rng(3)
+    weight = 100 * np.exp(1.5 * rng.normal(size=2500))
+    block = replace(block, y=block.y + 2 * rng.normal(size=2500) / np.sqrt(weight), weight=weight)
+    result = fit(block, errors=ErrorModel(weight_type="precision"))
+    assert result.scale == pytest.approx(2, rel=0.1)
+    assert result.is_outlier.mean() < 0.025
+
+
+def test_a_stated_contamination_is_a_budget():
+    block = balanced(100, 6)
+    block.y[::11] += 100
+    assert_allclose(fit(block, contamination=0.15).coefficients.slopes, SLOPES, atol=0.15)
+    result = fit(block, contamination=0.02)
+    assert result.kind == "trimmed"
+    assert "More rows look corrupt" in said(result)
+    assert np.count_nonzero(result.weight == 0) == 12
+    truth = sm.WLS(block.y, with_dummies(block), result.weight).fit()
+    assert_allclose(flat(result.coefficients), truth.params, atol=1e-8)
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(InputError, match="Every row is alone"):
+        fit(rows_at(np.arange(10)[:, None]))
+    with pytest.raises(InputError, match="numbered from 0"):
+        fit(replace(balanced(5, 3), levels=-np.ones((15, 1), dtype=int)))
+    with pytest.raises(InputError, match="contamination"):
+        fit(balanced(5, 3), contamination=0.7)
+    for size in [(10, 501, 1), (10, 1, 9), (10**8, 5, 2)]:
+        with pytest.raises(InputError, match="t most"):
+            check_size(*size)
