@@ -11,18 +11,25 @@ from steadfit.inference.sandwich import infer
 from steadfit.inference.scores import ErrorModel
 
 
-def study(X, y, weight=None, clusters=None, groups=(), contamination="auto", **errors):
-    """The estimate, with the intercept first, and its inference."""
+def fitted(X, y, weight=None, clusters=None, weight_type=None, **options):
+    """The estimator, its fit and the row blocks."""
     keys = None if clusters is None else np.reshape(clusters, (len(y), -1))
-    names = () if keys is None else ("firm", "year")[: keys.shape[1]]
     weight = np.ones(len(y)) if weight is None else weight
     source = ArrayBlocks(X, y, weight, width=X.shape[1] + 1, progress=Progress(), clusters=keys)
-    model = RobustRegressor(contamination)
+    model = RobustRegressor(**options)
     powers = model._expect_columns([f"x{at}" for at in range(X.shape[1])])
     with notices.holding():
-        fit = model._fit_blocks(source, powers, 1e-16, None, False)
-    found = infer(source, fit.without_rows, groups, errors=ErrorModel(names, **errors))
-    return np.append(model.intercept_, model.coef_), found
+        fit = model._fit_blocks(source, powers, 1e-16, None, False, weight_type=weight_type)
+    return model, fit, source
+
+
+def study(X, y, weight=None, clusters=None, groups=(), contamination="auto", **errors):
+    """The estimate, with the intercept first, and its inference."""
+    weight_type = errors.get("weight_type")
+    model, fit, source = fitted(X, y, weight, clusters, weight_type, contamination=contamination)
+    names = () if clusters is None else ("firm", "year")[: np.size(clusters) // len(y)]
+    inference = infer(source, fit.without_rows, groups, errors=ErrorModel(names, **errors))
+    return np.append(model.intercept_, model.coef_), inference
 
 
 def panel(sizes, seed=0):

@@ -22,20 +22,20 @@ def peer(X, y, weight=1.0):
 def test_least_squares_has_the_usual_clustered_errors(weight_type):
     X, y, firm = panel(SIZES)
     weight = np.random.default_rng(0).lognormal(size=len(y)) ** bool(weight_type)
-    _, found = study(X, y, weight, firm, contamination=0, weight_type=weight_type)
+    _, inference = study(X, y, weight, firm, contamination=0, weight_type=weight_type)
     expected = peer(X, y, weight).fit(cov_type="cluster", cov_kwds={"groups": firm})
-    np.testing.assert_allclose(found.covariance, expected.cov_params(), rtol=1e-8)
-    np.testing.assert_allclose(found.df, len(SIZES) - 1)
-    assert found.kind.startswith("clustered by 'firm' (13 clusters), CR1")
+    np.testing.assert_allclose(inference.covariance, expected.cov_params(), rtol=1e-8)
+    np.testing.assert_allclose(inference.df, len(SIZES) - 1)
+    assert inference.kind.startswith("clustered by 'firm' (13 clusters), CR1")
 
 
 def test_least_squares_has_the_usual_two_way_errors():
     X, y, firm = panel(np.full(30, 24))
     year = np.arange(len(y)) % 12
-    _, found = study(X, y, clusters=np.column_stack([firm, year]), contamination=0)
+    _, inference = study(X, y, clusters=np.column_stack([firm, year]), contamination=0)
     plain = cov_cluster_2groups(peer(X, y).fit(), firm, year, use_correction=False)[0]
-    np.testing.assert_allclose(found.covariance, plain * 12 / 11 * 719 / 717, rtol=1e-8)
-    np.testing.assert_allclose(found.df, 11)
+    np.testing.assert_allclose(inference.covariance, plain * 12 / 11 * 719 / 717, rtol=1e-8)
+    np.testing.assert_allclose(inference.df, 11)
 
 
 @pytest.mark.parametrize("lags", [0, 1, 7, 150])

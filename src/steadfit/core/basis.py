@@ -6,7 +6,7 @@ by their spreads. *Whitened* columns are combinations of those that are orthonor
 the rows. In both, the intercept comes first if there is one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -25,19 +25,56 @@ FAR_RADIUS = 100.0
 
 
 @dataclass(frozen=True)
+class PreciseBlock(Block):
+    """Rows whose variances are in proportion to ``1 / precision``. ``weight`` counts them."""
+
+    precision: Floats = field(kw_only=True)
+
+    @classmethod
+    def of(cls, block: Block) -> "PreciseBlock":
+        """Take the weights for precisions, unless that has been done."""
+        if isinstance(block, PreciseBlock):
+            return block
+        count = np.sign(block.weight)
+        return cls(block.X, block.y, count, block.first_row, precision=block.weight)
+
+    def take(self, rows: Indices | Mask | slice) -> "PreciseBlock":
+        X, y, count = self.X[rows], self.y[rows], self.weight[rows]
+        return PreciseBlock(X, y, count, precision=self.precision[rows])
+
+
+@dataclass(frozen=True)
 class Rows:
-    """Standardised ``columns`` (n_columns, n_rows) and responses ``y``."""
+    """Standardised ``columns`` (n_columns, n_rows) and responses ``y``.
+
+    If there is a ``root_precision``, each row's noise is the common scale divided by it.
+    """
 
     columns: Floats
     y: Floats
+    root_precision: Floats | None = None
 
     def residuals(self, coef: Floats) -> Floats:
         return self.y - coef @ self.columns
 
+    def take(self, rows: Indices) -> "Rows":
+        root = None if self.root_precision is None else self.root_precision[rows]
+        return Rows(self.columns.take(rows, axis=1), self.y[rows], root)
+
+    @property
+    def equalized(self) -> "Rows":
+        """Each row times its ``root_precision``, so that all have the same noise."""
+        if (root := self.root_precision) is None:
+            return self
+        return Rows(*((part * root).clip(-LARGEST, LARGEST) for part in (self.columns, self.y)))
+
 
 @dataclass(frozen=True)
 class Standardizer:
-    """Maps rows to standardised columns and responses, and coefficients back."""
+    """Maps rows to standardised columns and responses, and coefficients back.
+
+    A precision is measured against the ``typical_precision``, so that its units do not matter.
+    """
 
     monomials: Monomials
     term_center: Floats
@@ -45,17 +82,24 @@ class Standardizer:
     y_center: float
     y_unit: float
     fit_intercept: bool
+    typical_precision: float = 1.0
 
     @classmethod
     def learn(
         cls, rows: Block, powers: Indices, *, fit_intercept: bool, wide: bool = False
     ) -> "Standardizer":
         """If ``wide``, the unit of a column with a `long_tail` is taken from that tail."""
-        measure = partial(_center_and_unit, weight=rows.weight, centered=fit_intercept)
+        typical, relative = 1.0, None
+        if isinstance(rows, PreciseBlock):
+            typical = quantile(rows.precision, rows.weight)
+            relative = _root_ratio(rows.precision, typical) ** 2
+        measure = partial(
+            _center_and_unit, weight=rows.weight, precision=relative, centered=fit_intercept
+        )
         monomials = Monomials(powers, *measure(rows.X.T, wide=wide))
         (y_center,), (y_unit,) = measure(rows.y[None])
         zeros, ones = np.zeros(len(powers)), np.ones(len(powers))
-        first = cls(monomials, zeros, ones, float(y_center), float(y_unit), fit_intercept)
+        first = cls(monomials, zeros, ones, float(y_center), float(y_unit), fit_intercept, typical)
         if monomials.is_linear:
             return first
         terms, rounding = first.columns(rows.X), first.rounding(1e-14)
@@ -78,8 +122,15 @@ class Standardizer:
         with np.errstate(over="ignore"):
             return ((y - self.y_center) / self.y_unit).clip(-LARGEST, LARGEST)
 
-    def rows(self, block: Block) -> "Rows":
-        return Rows(self.columns(block.X), self.response(block.y))
+    def observed(self, block: Block) -> Rows:
+        root = None
+        if isinstance(block, PreciseBlock):
+            root = _root_ratio(block.precision, self.typical_precision)
+        return Rows(self.columns(block.X), self.response(block.y), root)
+
+    def rows(self, block: Block) -> Rows:
+        """The rows as they are fitted: the `observed` ones, with equal noise."""
+        return self.observed(block).equalized
 
     def rounding(self, precision: Floats | float) -> Floats:
         """Rounding error of each column, if the features have the relative ``precision``."""
@@ -175,20 +226,33 @@ def long_tail(size: Floats) -> float:
     return float(far[int(0.9 * len(far))]) if len(far) >= 5 and far[-1] > 2 * far[0] else 0.0
 
 
+def _root_ratio(precision: Floats, typical: float) -> Floats:
+    return np.minimum(np.sqrt(precision) / np.sqrt(typical), LARGEST)
+
+
 def _center_and_unit(
     columns: Floats,
     weight: Floats,
     *,
+    precision: Floats | None,
     centered: bool,
     wide: bool = False,
     rounding: Floats | float = 1e-15,
 ) -> tuple[Floats, Floats]:
-    """Medians and spreads. Values within a relative ``rounding`` of the median tie with it."""
-    columns = np.ascontiguousarray(columns)
-    center = np.array([quantile(column, weight) if centered else 0.0 for column in columns])
+    """Medians and spreads. Values within a relative ``rounding`` of the median tie with it.
+
+    With a ``precision``, the centre is among the precise rows, which would otherwise be far out
+    once multiplied by its root. The cap keeps a few of them from deciding it.
+    """
+    columns, say = np.ascontiguousarray(columns), weight
+    if precision is not None:
+        say = weight * np.minimum(precision, quantile(precision, weight, 0.75))
+    center = np.array([quantile(column, say) if centered else 0.0 for column in columns])
     with np.errstate(over="ignore"):
         size = np.abs(columns - center[:, None])
         size[size <= np.abs(rounding * center)[:, None]] = 0
+        if precision is not None:
+            size *= np.sqrt(precision)
         unit = np.array([spread(row, weight) for row in size])
         if wide:
             tails = np.array([long_tail(row) for row in size / unit[:, None]])

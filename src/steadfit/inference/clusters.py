@@ -107,12 +107,12 @@ def clustered(
         for way, own in enumerate(np.split(moments, [len(keys[0])])[: len(heavy)]):
             if not len(own):
                 continue
-            sums, found = tables[way][1], _Heavy.of(own)
+            sums, heaviest = tables[way][1], _Heavy.of(own)
             light = np.delete(sums, heavy[way], axis=0)
             variances[way] = factor * (light[:, :-1].T @ light[:, :-1])
-            variances[way] += found.variance(sums[heavy[way], :-1], independent) * spare / left
-            df = np.minimum(df, found.df(directions, light[:, -1]))
-            if 0 < 2 * found.n_alone < len(own):
+            variances[way] += heaviest.variance(sums[heavy[way], :-1], independent) * (spare / left)
+            df = np.minimum(df, heaviest.df(directions, light[:, -1]))
+            if 0 < 2 * heaviest.n_alone < len(own):
                 warnings.append(
                     f"Some coefficient rests on a single cluster of {errors.cluster[way]!r}, which "
                     "cannot show how clusters vary. Its standard error takes the rows of that "
@@ -173,7 +173,7 @@ def _block_moments(weigh: Callable[[Block], Weighed], keys: list[Indices], block
     moments = []
     for labels, wanted in zip(block.clusters.T.astype(np.int64), keys, strict=True):
         order = labels.argsort(kind="stable")
-        ends = (labels[order].searchsorted(wanted, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        ends = labels[order].searchsorted(wanted), labels[order].searchsorted(wanted, "right")
         for members in (order[start:stop] for start, stop in zip(*ends, strict=True)):
             moments.append([gram(columns[:, members], weight[members]) for weight in weights])
     return np.array(moments)

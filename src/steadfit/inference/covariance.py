@@ -52,8 +52,7 @@ class Frame:
         return noise_reach(max(self.estimate.scale, plain))
 
     def weigh(self, block: Block) -> Weighed:
-        reading, mean_weight = self.errors.reading, self.estimate.mean_weight
-        rows = Weighed.of(self.scorer(block), block.weight, reading, mean_weight)
+        rows = Weighed.of(self.scorer(block), block.weight, self.errors.reading, self.estimate)
         return rows.whitened(self.whitener)
 
 
@@ -103,7 +102,7 @@ def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covarian
     df, absorbing = _df(shares, ranks, frame.spare), 1 + errors.absorbed / frame.spare
     kind, warnings = "heteroscedasticity-consistent (HC2)", []
     if errors.cluster:
-        found = clusters.clustered(
+        grouped = clusters.clustered(
             source,
             frame.weigh,
             dependent,
@@ -112,14 +111,14 @@ def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covarian
             directions=directions,
             independent=None if is_textbook else variance,
         )
-        own = ranks / np.add.reduceat(1 / found.df, starts)
-        variance, df = found.variance, own if is_textbook else np.minimum(own, df)
+        own = ranks / np.add.reduceat(1 / grouped.df, starts)
+        variance, df = grouped.variance, own if is_textbook else np.minimum(own, df)
         ways = [
             f"{name!r} ({count:,} clusters)"
-            for name, count in zip(errors.cluster, found.counts, strict=True)
+            for name, count in zip(errors.cluster, grouped.counts, strict=True)
         ]
         kind = f"clustered by {' and '.join(ways)}, {'CR1' if is_textbook else 'CR2'}"
-        warnings = found.warnings
+        warnings = grouped.warnings
     elif errors.hac is not None:
         variance, df = dependent[0].total, series.hac_df(shares[0], dependent[1].total, df)
         if not is_textbook:
@@ -148,7 +147,7 @@ def _block_design(
 ) -> tuple[Floats, series.Neighbours, Floats]:
     """R of the weighted design's QR factorisation, and sums for the pooled variance and R^2."""
     scores = scorer(block)
-    rows = Weighed.of(scores, block.weight, errors.reading, estimate.mean_weight)
+    rows = Weighed.of(scores, block.weight, errors.reading, estimate)
     columns = rows.columns[estimate.kept]
     columns *= np.sqrt(rows.weight)
     used = rows.count * (rows.taper > 0)

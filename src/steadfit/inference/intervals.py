@@ -1,13 +1,14 @@
 """Confidence and prediction intervals, from the few numbers that a saved model keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from steadfit.core.arrays import TINY, Floats
+from steadfit.core.basis import LARGEST
 from steadfit.core.bisquare import EFFICIENT_CUTOFF
-from steadfit.diagnostics.noise import NoiseShape
+from steadfit.diagnostics.noise import NoiseShape, NoiseTerm
 
 RESIDUAL_BINS = 2048
 # Quantiles are kept at normal scores this far apart.
@@ -57,6 +58,10 @@ class Uncertainty:
     A fitted value has ``df`` degrees of freedom, or fewer if it rests on a few rows: at
     ``u = [1, monomials]``, it has at most ``|root u|^2 / |thin_root u|^2``. A row's noise is
     ``noise`` times the factor that ``shape`` gives its monomials.
+
+    A fit with precision weights has a ``typical_precision``, at which all of that holds. A row of
+    k^2 times that precision has 1 / k of the noise. The shape was learnt on rows multiplied by k,
+    so each of its indices is stretched k times about its entry in ``shape_origins``.
     """
 
     root: Floats
@@ -64,6 +69,8 @@ class Uncertainty:
     df: float
     noise: NoiseLaw
     shape: NoiseShape
+    typical_precision: float | None = None
+    shape_origins: tuple[float, ...] = ()
 
     def confidence(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:
         """Offsets ``-+ t * std_error`` from the fit at ``monomials``, (n_terms, n_rows)."""
@@ -77,9 +84,24 @@ class Uncertainty:
         t[is_thin] = stdtrit(own.clip(min(LEAST_DF, self.df)), (1 + level) / 2)
         return -t * std_error, t * std_error
 
-    def prediction(self, monomials: Floats, level: float) -> tuple[Floats, Floats]:
+    def noise_factor(self, monomials: Floats, precision: Floats | None = None) -> Floats:
+        """Each row's noise over the common scale. With no ``precision``, it has the typical one."""
+        if precision is None or self.typical_precision is None:
+            return self.shape.factor(monomials)
+        root = np.sqrt(precision) / np.sqrt(self.typical_precision)
+        terms = tuple(
+            NoiseTerm(np.append(-origin, term.direction), term.knots - origin, term.logs)
+            for term, origin in zip(self.shape.terms, self.shape_origins, strict=True)
+        )
+        factor = replace(self.shape, terms=terms).factor(np.vstack([root, root * monomials]))
+        with np.errstate(divide="ignore"):
+            return np.asarray(factor / root)
+
+    def prediction(
+        self, monomials: Floats, level: float, precision: Floats | None = None
+    ) -> tuple[Floats, Floats]:
         """Each side's noise quantile and confidence offset, added in quadrature."""
-        factor = self.shape.factor(monomials)
+        factor = np.minimum(self.noise_factor(monomials, precision), LARGEST)
         low, middle, high = (
             factor * self.noise.quantile((1 + side * level) / 2) for side in (-1, 0, 1)
         )

@@ -63,20 +63,22 @@ def infer_from_scores(
         places.append(group[0] if len(group) == 1 else len(spans))
         if len(group) != 1:
             spans.append(_span(unit_contrasts[group]))
-    found = covariance(source, frame, spans)
+    sandwich = covariance(source, frame, spans)
 
-    root, df = found.root, np.where(is_estimated, found.df[: len(is_estimated)], np.nan)
+    root, df = sandwich.root, np.where(is_estimated, sandwich.df[: len(is_estimated)], np.nan)
     # In the whitened coordinates, a group is 0 where the coefficients have no part in its span.
     position = np.linalg.lstsq(whitener.T, estimate.coef, rcond=1e-300)[0]
-    tests = [joint_test(spans[at] @ position, root @ spans[at].T, found.df[at]) for at in places]
+    tests = [joint_test(spans[at] @ position, root @ spans[at].T, sandwich.df[at]) for at in places]
     to_polynomial = estimate.to_raw if estimate.to_polynomial is None else estimate.to_polynomial
-    reach = frame.reach * estimate.unit
+    reach, is_precise = frame.reach * estimate.unit, errors.reading == "precision"
     uncertainty = Uncertainty(
         root @ whitener @ to_polynomial,
-        found.thin_root @ whitener @ to_polynomial,
+        sandwich.thin_root @ whitener @ to_polynomial,
         float(np.nanmedian(df)),
-        NoiseLaw.of(found.histogram, reach, reach / noise_reach(1), frame.spare),
+        NoiseLaw.of(sandwich.histogram, reach, reach / noise_reach(1), frame.spare),
         estimate.shape,
+        estimate.typical_precision if is_precise else None,
+        estimate.shape_origins if is_precise else (),
     )
     raw_root = root @ contrasts
     with np.errstate(over="ignore", invalid="ignore"):
@@ -88,9 +90,9 @@ def infer_from_scores(
         frame.r_squared,
         uncertainty,
         raw,
-        found.kind,
+        sandwich.kind,
         frame.neighbours.autocorrelation,
-        found.warnings,
+        sandwich.warnings,
     )
 
 
@@ -102,12 +104,18 @@ def infer(
     are_counts: bool | None = None,
     errors: ErrorModel = ErrorModel(),  # noqa: B008
 ) -> Inference | None:
-    """`infer_from_scores` for the default estimator. ``are_counts`` is as in `ErrorModel`."""
+    """`infer_from_scores` for the default estimator. ``are_counts`` is as in `ErrorModel`.
+
+    The weights are of the type that the ``fit`` took them for.
+    """
     if fit.survey.lacks_rows:
         return None
     if are_counts is not None:
         errors = replace(errors, are_counts=are_counts)
-    mean_weight = fit.survey.drawn.total_weight / fit.survey.drawn.n_rows
+    if errors.weight_type == "precision" and fit.reading.weight_type != "precision":
+        raise ValueError("Errors for precision weights need a fit that read them as precisions.")
+    errors = replace(errors, weight_type=fit.reading.weight_type or errors.weight_type)
+    mean_weight = fit.reading.unit * fit.survey.drawn.total_weight / fit.survey.drawn.n_rows
     estimate = Estimate.in_basis(
         fit.survey.basis, fit.coef, fit.scale, fit.kind == "least squares", mean_weight, fit.noise
     )
@@ -116,10 +124,10 @@ def infer(
 
 def robust_scores(fit: RobustFit, block: Block) -> Scores:
     """A row's weight at a residual of 0 is its prior, and the rest of it is the taper."""
-    rows, precision = fit.rows(block)
+    observed, precision = fit.rows(block)
+    rows = observed.equalized
     residuals = rows.residuals(fit.coef)
-    fitted = rows.y - residuals
-    prior = fit.weigh(Rows(rows.columns, fitted)) + TINY
+    prior = fit.weigh(Rows(rows.columns, rows.y - residuals)) + TINY
 
     def taper(shift: Floats | float) -> Floats:
         weight = fit.weigh(Rows(rows.columns, rows.y + shift))
@@ -131,9 +139,10 @@ def robust_scores(fit: RobustFit, block: Block) -> Scores:
         step = DIFFERENCE_STEP * fit.scale * np.maximum(noise, 1)
         above, below = taper(step), taper(-step)
         slope = (above + below) / 2 + residuals * (above - below) / (2 * step)
-    return Scores(
-        rows.columns, residuals, here * residuals, slope, here, prior * precision, noise, fitted
-    )
+    if observed is not rows:
+        residuals = observed.residuals(fit.coef)
+    psi, fitted = here * residuals, observed.y - residuals
+    return Scores(observed.columns, residuals, psi, slope, here, prior * precision, noise, fitted)
 
 
 def _span(vectors: Floats) -> Floats:

@@ -16,8 +16,7 @@ from steadfit.core.basis import Basis
 from steadfit.core.blocks import Block
 from steadfit.core.errors import InputError
 from steadfit.diagnostics.noise import NoiseShape, NoiseTerm
-
-WeightType = Literal["frequency", "precision", "survey"]
+from steadfit.robust.weights import WeightType as WeightType
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,9 @@ class Estimate:
 
     ``coef @ to_raw`` is the user's intercept, up to a constant, and coefficients. ``to_polynomial``
     does the same for a `Polynomial`'s own, and ``shape`` is the noise as a function of its
-    monomials. ``scale`` is that of the residuals, at a precision of 1, and one of them is ``unit``
-    of the response. ``mean_weight`` is over the rows that have any.
+    monomials. ``scale`` is that of the residuals, at the ``typical_precision``, and one of them is
+    ``unit`` of the response. ``mean_weight`` is over the rows that have any. ``shape_origins`` are
+    as in `Uncertainty`.
     """
 
     coef: Floats
@@ -63,6 +63,8 @@ class Estimate:
     is_least_squares: bool = False
     mean_weight: float = 1.0
     shape: NoiseShape = field(default_factory=NoiseShape)
+    typical_precision: float = 1.0
+    shape_origins: tuple[float, ...] = ()
 
     @classmethod
     def in_basis(
@@ -78,10 +80,11 @@ class Estimate:
         standardizer = replace(basis.standardizer, y_center=0.0)
         parts = map(standardizer.polynomial, np.eye(len(coef)))
         to_polynomial = np.array([[part.intercept, *part.coef] for part in parts])
-        terms = []
+        terms, origins = [], []
         for term in shape.terms:
             index = replace(standardizer, y_unit=1.0).polynomial(term.direction)
             terms.append(NoiseTerm(index.coef, term.knots - index.intercept, term.logs))
+            origins.append(-index.intercept)
         return cls(
             coef,
             to_polynomial @ standardizer.monomials.expansion(),
@@ -93,6 +96,8 @@ class Estimate:
             is_least_squares,
             mean_weight,
             replace(shape, terms=tuple(terms)),
+            standardizer.typical_precision,
+            tuple(origins),
         )
 
 
@@ -151,15 +156,16 @@ class Weighed:
 
     @classmethod
     def of(
-        cls, scores: Scores, weight: Floats, reading: WeightType, mean_weight: float
+        cls, scores: Scores, weight: Floats, reading: WeightType, estimate: Estimate
     ) -> "Weighed":
         columns, residuals, psi = scores.columns, scores.residuals, scores.psi
         count = weight if reading == "frequency" else np.sign(weight)
         prior = scores.prior + np.full(len(weight), TINY)
         if reading == "survey":
-            prior *= weight / mean_weight
+            prior *= weight / estimate.mean_weight
         elif reading == "precision":
-            columns, residuals, psi = (part * np.sqrt(weight) for part in (columns, residuals, psi))
+            root = np.sqrt(weight) / np.sqrt(estimate.typical_precision)
+            columns, residuals, psi = (part * root for part in (columns, residuals, psi))
         return cls(columns, residuals, psi, scores.slope, scores.taper, prior, scores.noise, count)
 
     def whitened(self, whitener: Floats) -> "Weighed":

@@ -116,7 +116,7 @@ class _Groups:
     @classmethod
     def of(cls, survey: Survey) -> "_Groups":
         places = np.flatnonzero(survey.grouping)
-        columns = survey.columns[places]
+        columns = survey.observed.columns[places]
         is_dummy = is_two_valued(columns)
         high = columns[is_dummy].max(axis=1, keepdims=True)
         return cls(places[is_dummy], high, places[~is_dummy])
@@ -128,4 +128,5 @@ class _Groups:
         members = np.vstack(
             [is_high, ~is_high, ~is_high.any(axis=0), rows.columns[self.sparse] != 0]
         )
-        return np.array([block.weight, block.weight * fit.is_outlier(rows, precision)]) @ members.T
+        count = fit.reading.counts(block).weight
+        return np.array([count, count * fit.is_outlier(rows, precision)]) @ members.T

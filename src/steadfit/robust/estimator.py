@@ -1,5 +1,6 @@
 """The scikit-learn shell of the default estimator."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self, get_args
 
@@ -21,8 +22,9 @@ from steadfit.robust.caveats import caveats
 from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit, fit_robust
 from steadfit.robust.mending import fit_mended, wrong_cells
-from steadfit.robust.sample import Model
+from steadfit.robust.sample import Model, sample_size
 from steadfit.robust.search.steps import Caution
+from steadfit.robust.weights import WeightType, read_weights
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):
@@ -135,6 +137,8 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         unchecked: Mask | bool = False,
+        *,
+        weight_type: WeightType | None = None,
     ) -> RobustFit:
         """Also return what inference needs. It holds sampled rows, so the estimator keeps none."""
         like = example_row(X) if validation.is_dask(X) else X
@@ -150,9 +154,8 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             source = ArrayBlocks(
                 features, response, weight, width=len(powers) + 1, progress=progress
             )
-        return self._fit_blocks(
-            source, powers, validation.precision(like, features), None, unchecked
-        )
+        precision = validation.precision(like, features)
+        return self._fit_blocks(source, powers, precision, None, unchecked, weight_type=weight_type)
 
     def _powers(self) -> Indices:
         return monomial_powers(self.n_features_in_, validation.check_degree(self.degree))
@@ -169,20 +172,28 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         precision: Floats | float,
         drawn: Draw | None,
         unchecked: Mask | bool,
+        *,
+        weight_type: WeightType | None = None,
     ) -> RobustFit:
-        """``cells`` leaves the ``unchecked`` columns alone."""
+        """``cells`` leaves the ``unchecked`` columns alone. Weights of no type are frequencies."""
+        if weight_type is not None:
+            validation.check_choice("weight_type", weight_type, get_args(WeightType))
         validation.check_clip(self.clip)
         has_cells = validation.check_flag("cells", self.cells)
         method = partial(fit_mended, unchecked=unchecked) if has_cells else partial(fit_robust)
-        fit = method(
-            source,
-            Model(powers, validation.check_flag("fit_intercept", self.fit_intercept), precision),
+        has_intercept = validation.check_flag("fit_intercept", self.fit_intercept)
+        seed = validation.check_seed(self.random_state)
+        method = partial(
+            method,
             contamination=validation.check_contamination(self.contamination),
             caution=validation.check_choice("caution", self.caution, get_args(Caution)),
-            seed=validation.check_seed(self.random_state),
+            seed=seed,
             progress=Progress(validation.check_verbose(self.verbose)),
-            drawn=drawn,
         )
+        size = sample_size(len(powers))
+        reading, counted, drawn = read_weights(source, weight_type, drawn, size=size, seed=seed)
+        model = Model(powers, has_intercept, precision, weight_type == "precision")
+        fit = replace(method(counted, model, drawn=drawn), reading=reading)
         verdicts = source.per_row("Marking outliers", fit.without_rows.judge, 2)
 
         self._polynomial = fit.polynomial

@@ -21,11 +21,13 @@ from steadfit.robust import ties
 from steadfit.robust.finish.budget import removable_weight, trim_to_budget
 from steadfit.robust.finish.coarse import exact_within_budget
 from steadfit.robust.finish.passes import solve_on_all_rows
+from steadfit.robust.finish.precise import with_precise_rows
 from steadfit.robust.sample import Model, Survey, take_survey
 from steadfit.robust.search.equations import Equations, Solution
 from steadfit.robust.search.long_tails import search_in_both_units
 from steadfit.robust.search.steps import Caution
 from steadfit.robust.search.unequal_noise import learn_noise
+from steadfit.robust.weights import Reading
 
 # A row is judged by no less than this share of the scale, however quiet its neighbours are.
 QUIETEST = 1 / 3
@@ -39,23 +41,26 @@ def _all_ones(rows: Rows) -> Floats:
 class RobustFit:
     """A finished fit in standardised units, and how it came about.
 
-    ``kind`` is "efficient", "cautious", "trimmed" or "least squares". ``weigh`` gives the weight
-    that a block's rows had in it. ``overrun`` is how many scales a stated contamination held the
-    fit away from the one that assumes no budget. A cautious fit has the ``efficient`` one beside
-    it, and ``is_forced`` is as in `Choice`. With ``cells``, rows are mended before they are judged.
+    ``kind`` is "efficient", "cautious", "trimmed" or "least squares". ``robustness`` gives the
+    weight that rows of equal noise had in it. ``overrun`` is how many scales a stated contamination
+    held the fit away from the one that assumes no budget. A cautious fit has the ``efficient`` one
+    beside it, and ``is_forced`` is as in `Choice`. With ``cells``, rows are mended before they are
+    judged. Blocks come with the user's weights, and ``reading`` says what they mean. If they are
+    precisions, ``scale`` is that of a row with the median one.
     """
 
     survey: Survey
     coef: Floats
     scale: float
     kind: str
-    weigh: Callable[[Rows], Floats] = field(default=_all_ones, repr=False)
+    robustness: Callable[[Rows], Floats] = field(default=_all_ones, repr=False)
     converged: bool = True
     overrun: float = 0.0
     noise: NoiseShape = field(default_factory=NoiseShape)
     is_forced: bool = False
     efficient: Solution | None = None
     cells: CellFilter | None = None
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def polynomial(self) -> Polynomial:
@@ -77,6 +82,7 @@ class RobustFit:
             other.weigh,
             noise=other.equations.noise,
             cells=self.cells,
+            reading=self.reading,
         )
 
     def mended(self, block: Block) -> tuple[Block, Floats | float]:
@@ -92,11 +98,21 @@ class RobustFit:
     def rows(self, block: Block) -> tuple[Rows, Floats | float]:
         """The same, standardised."""
         block, precision = self.mended(block)
-        return self.survey.basis.standardizer.rows(block), precision
+        return self.survey.basis.standardizer.observed(self.reading.counts(block)), precision
+
+    def weigh(self, rows: Rows) -> Floats:
+        """The weight that the rows had in the fit, before the user's."""
+        return self.robustness(rows.equalized)
 
     def noise_factor(self, rows: Rows, precision: Floats | float = 1.0) -> Floats:
-        """Each row's noise over the ``scale``. A suggested value adds its own error."""
-        factor = np.maximum(self.noise.factor(rows.columns), QUIETEST)
+        """Each row's noise over the ``scale``. A suggested value adds its own error.
+
+        It is infinite for a precision weight of 0, so such a row is never an outlier.
+        """
+        factor = np.maximum(self.noise.factor(rows.equalized.columns), QUIETEST)
+        if rows.root_precision is not None:
+            with np.errstate(divide="ignore"):
+                factor /= rows.root_precision
         return factor / np.sqrt(np.where(precision, precision, 1))
 
     def misfit(self, rows: Rows, precision: Floats | float = 1.0) -> Floats:
@@ -140,6 +156,7 @@ def fit_robust(
         again = take_survey(source, model, seed, by_content=True)
         if _can_draw_by_content(again.drawn):
             survey, choice = search_in_both_units(again, model, caution, seed, progress)
+    choice = with_precise_rows(survey, choice)
     if contamination is not None:
         exact = exact_within_budget(source, survey, choice.solutions[0].scale, removable)
         if exact is not None:

@@ -11,6 +11,7 @@ from steadfit.core.blocks import Block, RowBlocks, joined
 from steadfit.core.order_statistics import is_two_valued, unique_rows
 from steadfit.core.sampling import Draw, draw
 from steadfit.core.validation import check_total_weight
+from steadfit.robust.weights import draw_precise, joined_precise
 
 SAMPLE_ROWS = 10_000
 SAMPLE_ROWS_PER_TERM = 10
@@ -65,7 +66,8 @@ class Survey:
 
     ``columns`` are the sample's standardised columns. ``grouping`` marks those that pick out a
     group of rows: dummies and mostly-zero columns. It ``lacks_rows`` if there are no more of them
-    than coefficients, so that a fit can make every residual 0.
+    than coefficients, so that a fit can make every residual 0. With precision weights, ``columns``
+    and the sample are `Rows.equalized`, and the ``observed`` rows are not.
     """
 
     drawn: Draw
@@ -74,6 +76,7 @@ class Survey:
     columns: Floats
     grouping: Mask
     lacks_rows: bool
+    observed: Rows
 
     @cached_property
     def bulk(self) -> Floats:
@@ -92,16 +95,21 @@ class Survey:
             drawn=replace(self.drawn, rows=self.drawn.rows.take(none)),
             sample=Sample(sample.design[:, none], sample.y[none], sample.weight[none]),
             columns=self.columns[:, none],
+            observed=self.observed.take(none),
         )
 
 
 @dataclass(frozen=True)
 class Model:
-    """What is fitted: the monomials' ``powers``, and the input's relative rounding error."""
+    """What is fitted: the monomials' ``powers``, and the input's relative rounding error.
+
+    If it ``has_precisions``, the blocks are of the class `PreciseBlock`.
+    """
 
     powers: Indices
     fit_intercept: bool
     precision: Floats | float
+    has_precisions: bool = False
 
 
 def sample_size(n_terms: int) -> int:
@@ -121,13 +129,14 @@ def take_survey(
     A second pass fetches rare groups that may have been missed. ``by_content`` is as in `draw`.
     """
     size = sample_size(len(model.powers))
-    drawn = drawn or draw(source, "Sampling", size=size, seed=seed, by_content=by_content)
+    sampled, join = (draw_precise, joined_precise) if model.has_precisions else (draw, joined)
+    drawn = drawn or sampled(source, "Sampling", size=size, seed=seed, by_content=by_content)
     check_total_weight(drawn.total_weight)
     survey = describe(drawn, model)
     if drawn.is_complete or (survey.basis.kept.all() and not survey.grouping.any()):
         return survey
     is_rare = partial(_is_rare, basis=survey.basis, size=size)
-    rare = draw(
+    rare = sampled(
         source,
         "Sampling rare groups",
         size=size // 2,
@@ -137,13 +146,13 @@ def take_survey(
     )
     if not rare.n_rows:
         return survey
-    rows = joined([drawn.rows.take(~is_rare(drawn.rows)), rare.rows])
+    rows = join([drawn.rows.take(~is_rare(drawn.rows)), rare.rows])
     return describe(replace(drawn, rows=rows), model)
 
 
 def _is_rare(block: Block, basis: Basis, size: int) -> Mask:
     """Rows of a kind that the sample lacks or nearly lacks. A group of k rows has leverage 1/k."""
-    columns = basis.standardizer.columns(block.X)
+    columns = basis.standardizer.rows(block).columns
     leverage = np.square(basis.whitener @ columns).sum(axis=0) * bulk_weight(columns) / size
     threshold = max(1 / RARE_GROUP_ROWS, 3 * len(basis.whitener) / size)
     return (leverage > threshold) | basis.breaks_a_relation(columns)
@@ -155,16 +164,19 @@ def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
     standardizer = Standardizer.learn(
         rows, model.powers, fit_intercept=model.fit_intercept, wide=wide
     )
-    columns, y = np.ascontiguousarray(standardizer.columns(rows.X)), standardizer.response(rows.y)
+    observed = standardizer.observed(rows)
+    equalized = observed.equalized
+    columns, y = np.ascontiguousarray(equalized.columns), equalized.y
     basis = Basis.learn(standardizer, columns, rows.weight, precision=model.precision)
     distinct, weight = _distinct_rows(np.vstack([columns[basis.kept], y]), rows.weight)
     columns, y = columns.take(distinct, axis=1), y[distinct]
     weight = weight / _weight_unit(columns[basis.kept], y, weight)
-    grouping = is_two_valued(columns) | ((columns == 0) @ weight >= weight.sum() / 2)
-    grouping &= basis.kept & (np.ptp(columns, axis=1) > 0)
+    observed = Rows(columns, y) if equalized is observed else observed.take(distinct)
+    grouping = is_two_valued(observed.columns) | ((columns == 0) @ weight >= weight.sum() / 2)
+    grouping &= basis.kept & (np.ptp(observed.columns, axis=1) > 0)
     sample = Sample(basis.whitener @ columns, y, weight)
     lacks_rows = len(columns) >= drawn.n_rows or sample.rank >= len(y)
-    return Survey(drawn, basis, sample, columns, grouping, lacks_rows)
+    return Survey(drawn, basis, sample, columns, grouping, lacks_rows, observed)
 
 
 def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
