@@ -48,6 +48,7 @@ def predicts(kind):
 def make(kind, **options):
     """The defaults, but for a smaller search."""
     quick = {"cv": 2, "alpha": [0.0, 0.02], "feature_threshold": [3, None]}
+    quick = {name: value for name, value in quick.items() if takes(kind, name)}
     return kind(**(quick if takes(kind, "cv") else {}) | options)
 
 

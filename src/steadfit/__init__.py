@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
 from steadfit.core.version import __version__ as __version__
+from steadfit.lasso.estimator import RobustLassoCV
 from steadfit.robust.estimator import RobustRegressor
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
@@ -22,6 +23,7 @@ __all__ = [
     "Analysis",
     "Certificate",
     "Hypercontractivity",
+    "RobustLassoCV",
     "RobustPolynomialClassifier",
     "RobustRegressor",
     "ShrinkageClassifier",

@@ -35,11 +35,15 @@ def check_alphas(name: str, value: object, *, several: bool) -> tuple[float, ...
     raise InputError(f"{name} must be a finite number, 0 or more{rest}; got {value!r}.")
 
 
+def check_l1_ratio(value: object) -> float:
+    if 0 <= (l1_ratio := validation.as_number(value)) <= 1:
+        return l1_ratio
+    raise InputError(f"l1_ratio must be a number from 0 to 1, got {value!r}.")
+
+
 def check_options(estimator: Any) -> Options:
-    if not 0 <= (l1_ratio := validation.as_number(estimator.l1_ratio)) <= 1:
-        raise InputError(f"l1_ratio must be a number from 0 to 1, got {estimator.l1_ratio!r}.")
     return Options(
-        l1_ratio,
+        check_l1_ratio(estimator.l1_ratio),
         validation.check_flag("fit_intercept", estimator.fit_intercept),
         validation.check_flag("refit_support", estimator.refit_support),
         validation.check_tolerance(estimator.tol),

@@ -32,7 +32,7 @@ class Sample:
             cls(X, rows, y, weight) if len(rows) == len(y) else cls(X, rows, y[rows], weight[rows])
         )
 
-    def where(self, is_kept: Mask) -> "Sample":
+    def where(self, is_kept: Mask | Indices) -> "Sample":
         return Sample(self.X, self.rows[is_kept], self.y[is_kept], self.repeats[is_kept])
 
     @property

@@ -45,15 +45,25 @@ def splits_of(
         ) from None
 
 
+def folds_of(sample: Sample, splits: Iterable[tuple[Indices, Indices]]) -> list[Fold]:
+    """Splits of the rows of ``X``, as masks over those of the ``sample``."""
+    folds = []
+    for training, held_out in splits:
+        is_in = np.zeros((2, sample.X.shape[0]), dtype=bool)
+        is_in[0, training] = is_in[1, held_out] = True
+        folds.append(Fold(is_in[0, sample.rows], is_in[1, sample.rows]))
+    if not folds:
+        raise InputError("cv has no folds.")
+    return folds
+
+
 def usable_folds(
     sample: Sample, splits: Iterable[tuple[Indices, Indices]], *, needs_both_classes: bool
 ) -> list[Fold]:
     """The splits of the rows of ``X`` that leave something to learn from and something to score."""
     folds, is_plausible = [], _is_plausible(sample)
-    for split in splits:
-        is_in = np.zeros((2, sample.X.shape[0]), dtype=bool)
-        is_in[0, split[0]] = is_in[1, split[1]] = True
-        training, held_out = is_in[0, sample.rows], is_in[1, sample.rows] & is_plausible
+    for fold in folds_of(sample, splits):
+        training, held_out = fold.training, fold.held_out & is_plausible
         can_learn = training.any() and (not needs_both_classes or np.ptp(sample.y[training]) > 0)
         if can_learn and held_out.any():
             folds.append(Fold(training, held_out))
