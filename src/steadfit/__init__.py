@@ -6,6 +6,8 @@ from steadfit import simulate
 from steadfit.core.errors import SteadfitWarning
 from steadfit.core.version import __version__ as __version__
 from steadfit.lasso.estimator import RobustLassoCV
+from steadfit.removal.ranges import stability
+from steadfit.removal.result import Stability
 from steadfit.robust.estimator import RobustRegressor
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
@@ -33,12 +35,14 @@ __all__ = [
     "Shrinker",
     "SoSRegressor",
     "SolverError",
+    "Stability",
     "SteadfitWarning",
     "certify",
     "fit",
     "hypercontractivity",
     "load",
     "simulate",
+    "stability",
 ]
 
 

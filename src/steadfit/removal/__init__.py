@@ -1,0 +1,1 @@
+"""Proved ranges for least-squares coefficients when any rows are removed."""

@@ -1,0 +1,89 @@
+"""Least squares on one table, and the bases that the proofs for its contrasts share."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from steadfit.core.arrays import EPSILON, Floats, Indices
+from steadfit.removal.cells import capping_weights, crossed, find_factors
+from steadfit.removal.coordinates import Contrast, Coordinates
+from steadfit.removal.search import LOST
+from steadfit.removal.span import DependentColumnsError, Span
+
+CACHED_CELLS = 5e7
+"""The prepared bases that are kept hold about this many numbers."""
+
+
+class Fit:
+    """Weighted least squares, in an orthonormal basis."""
+
+    def __init__(self, X: Floats, y: Floats, weight: Floats) -> None:
+        self.span = Span(X, weight)
+        Z, target = self.span.Z, np.sqrt(weight) * y
+        self.w = target @ Z
+        self.w += (target - Z @ self.w) @ Z
+        self.r = target - Z @ self.w
+        # The last term keeps the proof's squares clear of underflow.
+        self.noise = 2 * (self.span.drift + 4 * EPSILON) * float(np.linalg.norm(target)) + 1e-60
+
+    def value(self, contrast: Contrast) -> float:
+        along = self.span.direction(contrast)
+        return np.nan if along is None else along.size * float(along.u @ self.w)
+
+
+class Audit:
+    """What the contrasts on one table share. Weights are positive."""
+
+    def __init__(self, design: Floats, y: Floats, weight: Floats) -> None:
+        self.coordinates = Coordinates.of(design)
+        self.X = self.coordinates.X
+        self.y_exponent = int(np.frexp(np.abs(y).max())[1])
+        self.y, self.weight = np.ldexp(y, -self.y_exponent), weight / weight.max()
+        self.fit = Fit(self.X, self.y, self.weight)
+        self.factors = find_factors(self.X)
+        self.most_removed = len(y) - self.fit.span.Z.shape[1]
+        self._spans: dict[tuple[bytes, float], tuple[Span, Floats] | None] = {}
+
+    def refit(self, removed: Indices) -> Fit | None:
+        weight = self.weight.copy()
+        weight[removed] = 0
+        with suppress(DependentColumnsError):
+            return Fit(self.X, self.y, weight)
+        return None
+
+    @cached_property
+    def dwarfing(self) -> tuple[Indices, Fit | None]:
+        """Rows so far out that an update cannot remove them, and the fit without them."""
+        is_far = self.fit.span.removed_gram.leverage > 1 - 100 * LOST
+        for level in self.factors:
+            is_far &= np.bincount(level)[level] > 1
+        rows = np.flatnonzero(is_far)
+        return rows, self.refit(rows) if len(rows) else None
+
+    def prepared(self, codes: list[Indices], cap: float) -> tuple[Span, Floats] | None:
+        """The basis with cells for these rare levels and capped leverage, and each row's shrink."""
+        key = (b"".join(code.tobytes() for code in codes), cap)
+        if key in self._spans:
+            prepared = self._spans.pop(key)
+        else:
+            prepared = None
+            with suppress(DependentColumnsError):
+                prepared = self._prepare(codes, cap)
+        while len(self._spans) > max(2, min(CACHED_CELLS / self.X.size, 50)):
+            del self._spans[next(iter(self._spans))]
+        self._spans[key] = prepared
+        return prepared
+
+    def _prepare(self, codes: list[Indices], cap: float) -> tuple[Span, Floats] | None:
+        label, shrink = crossed(self.factors, codes, len(self.X)), np.ones(len(self.X))
+        if cap == np.inf:
+            return Span(self.X, self.weight, label) if label.max() >= 0 else self.fit.span, shrink
+        plain = self.prepared(codes, np.inf)
+        if plain is None or not plain[0].Z.size:
+            return None
+        leverage = plain[0].removed_gram.leverage
+        if not 1.05 * leverage.mean() < cap < min(leverage.max() / 1.1, 0.9):
+            return None
+        shrink = capping_weights(plain[0].Z, cap)
+        return Span(self.X, self.weight * shrink, label), np.sqrt(shrink)

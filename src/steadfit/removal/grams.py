@@ -1,0 +1,121 @@
+"""Step 5: a matrix that is above the Gram matrix of any ``k`` rows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from steadfit.core.arrays import EPSILON, Floats
+from steadfit.core.linear_algebra import gram
+from steadfit.removal.cells import Cells
+
+MOST_SIDE = 2_100
+"""Of the fourth-moment matrix: 64 columns, or any number of columns on this many rows."""
+
+
+def top(values: Floats, k: int) -> Floats:
+    """The greatest sum of at most ``k`` of the values, along the last axis."""
+    if (n := values.shape[-1]) > k:
+        values = np.partition(values, n - k - 1)[..., n - k :]
+    return np.maximum(values, 0).sum(axis=-1)
+
+
+def norm(matrix: Floats) -> float:
+    """No less than the top eigenvalue of a positive semidefinite matrix."""
+    if not (side := len(matrix)):
+        return 0.0
+    return float(np.linalg.eigvalsh(matrix)[-1] + 8 * side * EPSILON * matrix.trace())
+
+
+class RemovedGram:
+    """Bounds on ``sum_S (z z' + <z z'>)`` over all sets ``S`` of at most ``k`` rows of ``Z``."""
+
+    def __init__(self, Z: Floats, cells: Cells) -> None:
+        self.Z, self.cells = Z, cells
+        self.leverage = np.einsum("ij,ij->i", Z, Z)
+        self._known: dict[int, list[Floats]] = {}
+
+    def bounds(self, k: int) -> list[Floats]:
+        """Each is above every such sum, as a quadratic form."""
+        if k not in self._known:
+            n, d = self.Z.shape
+            bounds = self._chords(k)
+            if min(map(norm, bounds)) > 0.1 and min(n, d * (d + 1) // 2) <= MOST_SIDE:
+                # The cells' term is a fractional removal, of k rows if the weights are equal.
+                sizes = np.bincount(self.cells.cell)[self.cells.cell]
+                in_cells = self._by_moments(int(np.ceil(top(self.cells.share * sizes, k))))
+                theta = self._by_moments(k) + min(in_cells, float(top(self.spread, k)))
+                bounds.append(theta * np.eye(d))
+            self._known[k] = bounds
+        return self._known[k]
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The norm of each row's ``<z z'>``."""
+        cells, spread = self.cells, np.zeros(len(self.Z))
+        blocks = (
+            self.Z[rows] for rows in np.split(cells.members.indices, cells.members.indptr[1:-1])
+        )
+        norms = [norm(B.T @ B if len(B) > B.shape[1] else B @ B.T) for B in blocks]
+        spread[cells.rows] = cells.share * np.array(norms)[cells.cell]
+        return spread
+
+    def _chords(self, k: int) -> list[Floats]:
+        """``k t I + sum (1 - t / h)+ M`` for several ``t``, if each row's ``M`` has norm ``h``.
+
+        It holds because ``x <= t + (1 - t / h)+ x`` for all ``x`` from 0 to ``h``.
+        """
+        cells, size = self.cells, self.leverage + self.spread
+        descending, bounds = np.sort(size)[::-1], list[Floats]()
+        for count in np.unique(np.minimum(k * 2.0 ** np.arange(-1, 7), len(size) - 1).astype(int)):
+            t = descending[count]
+            weight = 1 - np.divide(t, size, out=np.ones(len(size)), where=size > t)
+            weight[cells.rows] += np.bincount(cells.cell, cells.share * weight[cells.rows])[
+                cells.cell
+            ]
+            rows = np.flatnonzero(weight)
+            bounds.append(k * t * np.eye(self.Z.shape[1]) + gram(self.Z[rows].T, weight[rows]))
+            if len(bounds) > 1 and norm(bounds[-1]) > norm(bounds[-2]):
+                break
+        return bounds
+
+    def _by_moments(self, k: int) -> float:
+        """A bound on the norm of ``sum_S z z'``: the longest rows whole, the rest by moments.
+
+        With ``u = z z' - h I / d``, the rest give ``sum_S h I / d + sum_S u``. The second term has
+        no trace, so its norm is at most ``sqrt(1 - 1 / d)`` times its Frobenius norm.
+        """
+        if not k:
+            return 0.0
+        d, (descending, cuts) = self.Z.shape[1], self._fourth_moments
+        return min(
+            longest + descending[cut : cut + k].sum() / d + np.sqrt(k * moment * (1 - 1 / d))
+            for cut, longest, moment in cuts
+        )
+
+    @cached_property
+    def _fourth_moments(self) -> tuple[Floats, list[tuple[int, float, float]]]:
+        """For some counts of longest rows: their Gram matrix's norm, and that of the rest's u."""
+        n, d = self.Z.shape
+        order = np.argsort(-self.leverage)
+        h, side = self.leverage[order], d * (d + 1) // 2
+        if n < side:  # The rows' inner products have the same eigenvalues, in a smaller matrix.
+            products = np.square(self.Z[order] @ self.Z[order].T) - np.outer(h, h) / d
+        moment, end, cuts = np.zeros((side, side) if n >= side else 0), n, []
+        for cut in [cut for cut in (4096, 1024, 256, 64, 16, 4, 0) if cut <= n // 8]:
+            if n < side:
+                moment = products[cut:, cut:]
+            else:
+                for start in range(cut, end, 2048):
+                    u = _traceless_squares(self.Z[order[start : min(start + 2048, end)]])
+                    moment += u @ u.T
+            end, longest = cut, self.Z[order[:cut]]
+            rounding = 4 * (n + side) * EPSILON * (h[cut:] @ h[cut:])
+            cuts.append((cut, norm(longest.T @ longest), norm(moment) + rounding))
+        return h, cuts
+
+
+def _traceless_squares(rows: Floats) -> Floats:
+    """A column for each row: ``z z' - h I / d``, as a vector of the same length."""
+    z = np.ascontiguousarray(rows.T)
+    squares, doubled = z * z, np.sqrt(2) * z
+    return np.vstack([squares - squares.mean(axis=0), *(z[j] * doubled[:j] for j in range(len(z)))])

@@ -1,0 +1,203 @@
+"""One contrast: search for the worst rows, then prove that none are much worse."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from steadfit.core.arrays import Floats, Indices
+from steadfit.removal.audit import Audit
+from steadfit.removal.cells import Levels
+from steadfit.removal.coordinates import Contrast
+from steadfit.removal.proof import Influence, Others, Proof
+from steadfit.removal.search import NO_ROWS, Search
+from steadfit.removal.span import Direction
+
+# Ways to prepare the rows, tried in order until a range is tight: levels of at most this many
+# times k rows get cells, and then leverage is capped at this over k.
+PREPARATIONS = (
+    (10, np.inf),
+    (2, np.inf),
+    (1, np.inf),
+    (2, 4.0),
+    (2, 1.5),
+    (2, 0.8),
+    (1, 1.5),
+    (1, 0.8),
+    (1, 0.4),
+)
+TIGHT = 1.05
+SIDES = (1, -1)
+
+
+@dataclass(frozen=True)
+class End:
+    """One end of a range. Removing the ``rows`` gives ``attained``."""
+
+    proved: float
+    attained: float
+    rows: Indices
+
+
+class Term:
+    """One contrast. ``side`` is 1 for how far it can fall, and -1 for how far it can rise.
+
+    Distances are in units in which the response's vector of weights, ``a``, has length 1.
+    """
+
+    def __init__(self, audit: Audit, contrast: Contrast, along: Direction, unit: Fraction) -> None:
+        self.audit, self.contrast, self.along = audit, contrast, along
+        self.unit, fit = unit * Fraction(along.size), audit.fit
+        self.centre = float(along.u @ fit.w)
+        self.centre_error = 2 * along.error * float(np.linalg.norm(fit.w))
+        tilt = 16 * fit.span.slip * np.linalg.norm(fit.r) + abs(along.u @ (fit.r @ fit.span.Z))
+        self.rounding = float(2 * (fit.noise + tilt))
+        """How far the exact fit to all rows may be from ours."""
+        self.to_zero = (abs(self.centre) - self.centre_error) / (1 + 4 * along.error)
+        self._falls: dict[tuple[int, int], tuple[float, Indices]] = {}
+
+    @classmethod
+    def of(cls, audit: Audit, weights: Floats) -> "Term | None":
+        """None if the rows do not determine this contrast."""
+        contrast, size = audit.coordinates.contrast(weights)
+        along = audit.fit.span.direction(contrast)
+        if along is None:
+            return None
+        return cls(audit, contrast, along, size * Fraction(2) ** audit.y_exponent)
+
+    @property
+    def estimate(self) -> float:
+        return self._in_users_units(self.centre)
+
+    @property
+    def has_sign(self) -> bool:
+        return self.to_zero > self.rounding
+
+    def ends(self, k: int) -> list[End]:
+        """The lower and upper ends, over every removal of at most ``k`` rows."""
+        reach = dict.fromkeys(SIDES, np.inf if k else self.rounding)
+        fall = {side: self._worst(k, side)[0] for side in SIDES}
+        for others in self._others(k):
+            for side in SIDES:
+                if reach[side] > TIGHT * fall[side]:
+                    reach[side] = self._proof(others, side).least_delta(fall[side], reach[side])
+            if sum(reach.values()) <= TIGHT * sum(fall.values()):
+                break
+        return [self._end(k, side, reach[side]) for side in SIDES]
+
+    def attained_ends(self, k: int) -> list[End]:
+        return [self._end(k, side, np.inf) for side in SIDES]
+
+    def flipping_rows(self, guess: int) -> Indices | None:
+        """The fewest rows found to reverse the sign. The search starts from ``guess`` rows."""
+        if not self.has_sign:
+            return NO_ROWS
+        side, flipping = (1 if self.centre > 0 else -1), list[Indices]()
+
+        def survives(k: int) -> bool:
+            fall, rows = self._worst(k, side)
+            if flips := fall > abs(self.centre) * (1 + 1e-9) + self.rounding:
+                flipping.append(rows)
+            return not flips
+
+        _last(survives, *((guess, self.audit.most_removed) if survives(guess) else (0, guess - 1)))
+        return min(flipping, key=len, default=None)
+
+    def safe_count(self, known: int, flipping: Indices | None) -> int:
+        """The most rows proved unable to change the sign, if ``known`` rows already are."""
+        side = 1 if self.centre > 0 else -1
+
+        def is_proved(k: int) -> bool:
+            return any(self._proof(one, side).holds(self.to_zero) for one in self._others(k))
+
+        most = self.audit.most_removed if flipping is None else len(flipping) - 1
+        return _last(is_proved, known, most)
+
+    def vital_rows(self, k: int) -> Indices | None:
+        """A level of at most ``k`` rows without which the contrast is undetermined."""
+        rows = self._smallest_vital_level if self._needed(k) else None
+        return rows if rows is not None and len(rows) <= k else None
+
+    @cached_property
+    def _smallest_vital_level(self) -> Indices | None:
+        rows = min(self._needed(len(self.audit.y)), key=len)
+        rest = self.audit.refit(rows)
+        return rows if rest and rest.span.direction(self.contrast) is None else None
+
+    @cached_property
+    def _levels(self) -> list[Levels]:
+        a, root = self.audit.fit.span.Z @ self.along.u, np.sqrt(self.audit.weight)
+        return [Levels.of(level, a, root) for level in self.audit.factors]
+
+    def _needed(self, k: int) -> list[Indices]:
+        return [rows for levels in self._levels for rows in levels.needed(k)]
+
+    def _end(self, k: int, side: int, reach: float) -> End:
+        fall, rows = self._worst(k, side)
+        far = reach * (1 + 4 * self.along.error) + self.centre_error
+        proved = np.nextafter(self._in_users_units(self.centre - side * far), -side * np.inf)
+        return End(float(proved), self._in_users_units(self.centre - side * fall), rows)
+
+    def _proof(self, others: Others, side: int) -> Proof:
+        fit = self.audit.fit
+        influence = Influence(fit.span.Z @ self.along.u, side * fit.r, fit.span.slip, fit.noise)
+        return Proof(influence, others, self._worst(others.k, side)[1])
+
+    def _others(self, k: int) -> Iterator[Others]:
+        """Each preparation of the rows under which ``k`` of them cannot hide a column."""
+        tried = set()
+        for rare, cap in PREPARATIONS if k and self.vital_rows(k) is None else ():
+            codes = [levels.rare(rare * k) for levels in self._levels]
+            if (key := (cap, *map(bytes, codes))) in tried:
+                continue
+            tried.add(key)
+            if (prepared := self.audit.prepared(codes, cap / k)) is None:
+                continue
+            along = prepared[0].direction(self.contrast)
+            if along and (others := Others.of(*prepared, along, k)):
+                yield others
+
+    def _worst(self, k: int, side: int) -> tuple[float, Indices]:
+        """The furthest move found, and its rows."""
+        if (k, side) not in self._falls:
+            self._falls[k, side] = self._search(k, side)
+        return self._falls[k, side]
+
+    def _search(self, k: int, side: int) -> tuple[float, Indices]:
+        best = (0.0, NO_ROWS)
+        for gone, fit in [(NO_ROWS, self.audit.fit), self.audit.dwarfing]:
+            if k < max(len(gone), 1) or not fit or not (along := fit.span.direction(self.contrast)):
+                continue
+            value, rows = fit.value(self.contrast), gone
+            if k > len(gone):
+                search = Search(fit.span.Z, side * fit.r, fit.span.removed_gram.leverage, along.u)
+                removal = search.worst(k - len(gone), self._needed(k))
+                value, rows = (
+                    value - side * removal.fall * along.size,
+                    np.union1d(gone, removal.rows),
+                )
+                if (
+                    removal.is_singular
+                ):  # Only a fresh fit can tell a lost direction from a small one.
+                    fresh = self.audit.refit(rows)
+                    value = fresh.value(self.contrast) if fresh else np.nan
+            if (fall := side * (self.centre - value / self.along.size)) > best[0]:
+                best = (fall, rows)
+        return best
+
+    def _in_users_units(self, value: float) -> float:
+        try:
+            return float(Fraction(value) * self.unit)
+        except OverflowError:
+            return float(np.copysign(np.inf, value))
+
+
+def _last(holds: Callable[[int], bool], known: int, most: int) -> int:
+    """A large count for which ``holds`` was true, or ``known``: by long steps, then bisection."""
+    low, high = known, most + 1
+    while high - low > max(1, low // 500):
+        k = min(8 * low + 8, (low + high) // 2)
+        low, high = (k, high) if holds(k) else (low, k)
+    return low
