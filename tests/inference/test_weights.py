@@ -103,6 +103,17 @@ def test_very_precise_rows_are_used_unless_they_are_wrong():
         assert model.outlier_mask_[0]
 
 
+def test_many_zeros_are_not_taken_for_an_exact_fit():
+    """Rates of a rare event, with populations for precisions: the small places have none."""
+    rng = np.random.default_rng(0)
+    x, people = rng.uniform(0, 2, 600), rng.lognormal(-1, 1.5, 600)
+    rate = rng.poisson(people * (0.5 + x)) / people
+    model = fitted(x[:, None], rate, people, None, "precision")[0]
+    assert np.mean(rate == 0) > 0.5
+    assert model.coef_[0] == pytest.approx(1, abs=0.25)
+    assert model.outlier_mask_.mean() < 0.1
+
+
 def test_a_long_table_is_sampled_by_rows_and_not_by_precision(monkeypatch):
     monkeypatch.setattr(sample, "SAMPLE_ROWS", 400)
     X, y, weight = precise(4000)
@@ -143,3 +154,11 @@ def test_weights_that_are_all_zero_are_refused(weight_type):
 def test_an_unknown_type_is_refused():
     with pytest.raises(InputError, match=r"weight_type.*precision"):
         fitted(*precise(30), None, "analytic")
+
+
+def test_a_rounded_response_is_not_taken_for_an_exact_fit():
+    X, y, weight = precise(300, spread=0.7)
+    y = 1.0 * (y > 1.5)
+    estimate, inference = study(X, y, weight, weight_type="precision")
+    peer = sm.WLS(y, sm.add_constant(X), weight).fit()
+    assert (np.abs(estimate - peer.params) < 1.5 * inference.std_error).all()

@@ -14,7 +14,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import qr_triangle
-from steadfit.core.order_statistics import quantile, spread
+from steadfit.core.order_statistics import quantile, spread, value_weights
 from steadfit.core.polynomial import Monomials, Polynomial
 
 # Standardised values are capped here, so that their fourth powers are finite.
@@ -230,6 +230,18 @@ def _root_ratio(precision: Floats, typical: float) -> Floats:
     return np.minimum(np.sqrt(precision) / np.sqrt(typical), LARGEST)
 
 
+def _precise_center(precision: Floats, column: Floats, weight: Floats) -> float:
+    """A centre for a column that will be multiplied by the root of the ``precision``.
+
+    Only ties at the centre survive that, so a common value comes first. Otherwise it is among the
+    precise rows, which would else be far out. The cap keeps a few of them from deciding it.
+    """
+    values, mass = value_weights(column, weight)
+    if 4 * mass.max() > mass.sum():
+        return float(values[mass.argmax()])
+    return quantile(column, weight * np.minimum(precision, quantile(precision, weight, 0.75)))
+
+
 def _center_and_unit(
     columns: Floats,
     weight: Floats,
@@ -239,15 +251,10 @@ def _center_and_unit(
     wide: bool = False,
     rounding: Floats | float = 1e-15,
 ) -> tuple[Floats, Floats]:
-    """Medians and spreads. Values within a relative ``rounding`` of the median tie with it.
-
-    With a ``precision``, the centre is among the precise rows, which would otherwise be far out
-    once multiplied by its root. The cap keeps a few of them from deciding it.
-    """
-    columns, say = np.ascontiguousarray(columns), weight
-    if precision is not None:
-        say = weight * np.minimum(precision, quantile(precision, weight, 0.75))
-    center = np.array([quantile(column, say) if centered else 0.0 for column in columns])
+    """Medians and spreads. Values within a relative ``rounding`` of the median tie with it."""
+    columns = np.ascontiguousarray(columns)
+    middle = quantile if precision is None else partial(_precise_center, precision)
+    center = np.array([middle(column, weight) if centered else 0.0 for column in columns])
     with np.errstate(over="ignore"):
         size = np.abs(columns - center[:, None])
         size[size <= np.abs(rounding * center)[:, None]] = 0

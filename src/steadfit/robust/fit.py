@@ -21,7 +21,7 @@ from steadfit.robust import ties
 from steadfit.robust.finish.budget import removable_weight, trim_to_budget
 from steadfit.robust.finish.coarse import exact_within_budget
 from steadfit.robust.finish.passes import solve_on_all_rows
-from steadfit.robust.finish.precise import with_precise_rows
+from steadfit.robust.finish.precise import with_precisions
 from steadfit.robust.sample import Model, Survey, take_survey
 from steadfit.robust.search.equations import Equations, Solution
 from steadfit.robust.search.long_tails import search_in_both_units
@@ -156,7 +156,7 @@ def fit_robust(
         again = take_survey(source, model, seed, by_content=True)
         if _can_draw_by_content(again.drawn):
             survey, choice = search_in_both_units(again, model, caution, seed, progress)
-    choice = with_precise_rows(survey, choice)
+    choice = with_precisions(survey, choice)
     if contamination is not None:
         exact = exact_within_budget(source, survey, choice.solutions[0].scale, removable)
         if exact is not None:
