@@ -60,7 +60,8 @@ class Frame:
 class Covariance:
     """``root'root`` in whitened coordinates, and the degrees of freedom of each span.
 
-    ``thin_root`` is as in `Uncertainty`, and the ``histogram`` is of the studentised residuals.
+    ``thin_root`` is as in `Uncertainty`, ``pooled_df`` as in `Inference`, and the ``histogram`` is
+    of the studentised residuals.
     """
 
     root: Floats
@@ -69,6 +70,7 @@ class Covariance:
     histogram: Floats
     kind: str
     warnings: list[str]
+    pooled_df: float
 
 
 def first_pass(
@@ -100,7 +102,7 @@ def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covarian
     )
     slopes, variance, shares, thinness, histogram, stand_in = sums
     df, absorbing = _df(shares, ranks, frame.spare), 1 + errors.absorbed / frame.spare
-    kind, warnings = "heteroscedasticity-consistent (HC2)", []
+    kind, warnings, pooled_df = "heteroscedasticity-consistent (HC2)", [], frame.spare
     if errors.cluster:
         grouped = clusters.clustered(
             source,
@@ -118,13 +120,13 @@ def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covarian
             for name, count in zip(errors.cluster, grouped.counts, strict=True)
         ]
         kind = f"clustered by {' and '.join(ways)}, {'CR1' if is_textbook else 'CR2'}"
-        warnings = grouped.warnings
+        warnings, pooled_df = grouped.warnings, min(grouped.counts) - 1
     elif errors.hac is not None:
         variance, df = dependent[0].total, series.hac_df(shares[0], dependent[1].total, df)
         if not is_textbook:
             n_rows = frame.neighbours.sums[0]
             variance = variance / series.kept_by_centring(frame.lags, n_rows) + stand_in
-        variance = variance * absorbing
+        variance, pooled_df = variance * absorbing, min(1.5 / (frame.lags + 1), 1) * frame.spare
         kind = f"HAC (Newey-West) with {counted(frame.lags, 'lag')}"
     else:
         variance = variance * absorbing
@@ -139,7 +141,8 @@ def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covarian
     if errors.weight_type:
         kind += f", with {errors.weight_type} weights"
     root = _sandwich_root(slopes, variance) * (is_textbook or frame.estimate.scale > 0)
-    return Covariance(root, df, _thin_root(root, thinness), histogram, kind, warnings)
+    thin_root = _thin_root(root, thinness)
+    return Covariance(root, df, thin_root, histogram, kind, warnings, float(pooled_df))
 
 
 def _block_design(

@@ -28,7 +28,8 @@ class Inference:
     """``std_error``, ``df`` and ``covariance`` are for the intercept and each raw coefficient.
 
     They are NaN for one that was not estimated. ``kind`` names the errors, and ``autocorrelation``
-    is that of the bounded residuals at lag 1. The caller raises the ``warnings``.
+    is that of the bounded residuals at lag 1. The caller raises the ``warnings``. ``pooled_df`` are
+    the degrees of freedom of an estimate to which all rows, or all clusters, contribute alike.
     """
 
     std_error: Floats
@@ -40,6 +41,7 @@ class Inference:
     kind: str
     autocorrelation: float
     warnings: list[str]
+    pooled_df: float
 
 
 def infer_from_scores(
@@ -93,6 +95,7 @@ def infer_from_scores(
         sandwich.kind,
         frame.neighbours.autocorrelation,
         sandwich.warnings,
+        sandwich.pooled_df,
     )
 
 
