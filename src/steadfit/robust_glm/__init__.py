@@ -1,0 +1,1 @@
+"""Generalised linear models that resist corrupted rows. docs/glm.md explains the method."""

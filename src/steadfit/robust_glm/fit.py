@@ -1,0 +1,198 @@
+"""A robust generalised linear model as a function of row blocks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadfit.core.arrays import Floats
+from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.polynomial import Polynomial
+from steadfit.core.progress import Progress
+from steadfit.core.sampling import Draw
+from steadfit.robust.finish.budget import removable_weight
+from steadfit.robust.sample import Model, Survey
+from steadfit.robust.search.steps import Caution
+from steadfit.robust_glm import passes
+from steadfit.robust_glm.equations import RIDGE, Rows, Solution
+from steadfit.robust_glm.judge import Judge
+from steadfit.robust_glm.likelihood import separating_direction
+from steadfit.robust_glm.sample import Sample, take_sample
+from steadfit.robust_glm.search.screens import Screens
+from steadfit.robust_glm.search.steps import search
+
+# Pearson's ratio must be this much over 1, beyond chance, to be worth a word.
+NOTABLE_OVERDISPERSION = 0.2
+
+
+@dataclass(frozen=True)
+class GLMFit:
+    """A finished fit, and how it came about.
+
+    ``kind`` is "efficient", "cautious", "trimmed" or "maximum likelihood". ``separation`` is a
+    direction on the standardised columns along which the likelihood has no maximum. ``overrun``
+    is how many deviations a stated contamination held the fit from the one without a budget.
+    """
+
+    sample: Sample
+    solution: Solution
+    kind: str
+    pearson: float
+    dispersion_z: float
+    converged: bool
+    screens: Screens
+    trimming: passes.Trimming | None = None
+    separation: Floats | None = None
+    overrun: float = 0.0
+
+    @property
+    def survey(self) -> Survey:
+        return self.sample.survey
+
+    @property
+    def judge(self) -> Judge:
+        return self.solution.judge
+
+    @property
+    def coef(self) -> Floats:
+        """On the standardised columns."""
+        return self.solution.coef @ self.survey.basis.whitener
+
+    @property
+    def polynomial(self) -> Polynomial:
+        return self.survey.basis.standardizer.polynomial(self.coef)
+
+    @property
+    def is_separated(self) -> bool:
+        return self.separation is not None
+
+    @property
+    def dispersion(self) -> float:
+        if self.judge.family == "negative_binomial":
+            return float(np.round(self.judge.law.dispersion, 13))
+        return 1.0 if self.sample.is_binary else self.pearson
+
+    @property
+    def is_overdispersed(self) -> bool:
+        if self.judge.family not in ("poisson", "binomial"):
+            return False
+        # Pearson's ratio is noisy where the means are small, and the law's dispersion is not.
+        is_clear = self.dispersion_z > 3
+        return is_clear and self.dispersion > 1 + NOTABLE_OVERDISPERSION
+
+    @property
+    def without_rows(self) -> "GLMFit":
+        return replace(self, sample=self.sample.without_rows)
+
+    def rows(self, block: Block) -> Rows:
+        """On the standardised columns, with the weight that the screens and any budget leave."""
+        rows = passes.standardized(block, self.survey.basis, self.judge.family)
+        kept = (
+            self.screens.weight(rows.design) if self.trimming is None else self.trimming.keeps(rows)
+        )
+        return replace(rows, weight=kept * np.ones(len(rows.y)))
+
+    def verdicts(self, block: Block) -> Floats:
+        """Shape (2, n_rows): each row's weight, and 1 if it is an outlier."""
+        rows = self.rows(block)
+        weights, flags = self.judge.verdicts(block.y, rows.eta(self.coef), block.trials)
+        return np.array([rows.weight * weights, flags])
+
+
+def fit_glm(
+    source: RowBlocks,
+    model: Model,
+    family: str,
+    *,
+    contamination: float | None,
+    caution: Caution,
+    seed: int,
+    progress: Progress,
+    drawn: Draw | None = None,
+) -> GLMFit:
+    """Sample the rows, search the sample, finish on all rows, and hold the fit to any budget."""
+    sample = take_sample(source, model, family, seed, drawn)
+    survey, removable = sample.survey, np.inf
+    if contamination is not None:
+        removable = removable_weight(contamination, survey.drawn.total_weight, survey.drawn.n_rows)
+    if removable == 0 or not 0 < len(survey.basis.whitener) < sample.n_distinct:
+        return _likeliest(source, sample, None)
+
+    with progress.stage("Searching the sample"):
+        solution, screens = search(sample, caution)
+        solution = replace(solution, follows_family=family in ("poisson", "binomial"))
+        screen = screens.weight(sample.columns)
+        tolerance = 0.02 if survey.drawn.is_complete else 0.5
+        solution, total, converged = sample.scoring.solve(solution, screen, tolerance, 60)
+    if not survey.drawn.is_complete:
+        solution, total, converged = passes.solve_on_all_rows(source, sample, solution, screens)
+    kind = "cautious" if screens.is_cautious else "efficient"
+    pearson = sample.per_df(*total.pearson)
+    fit = GLMFit(
+        sample,
+        solution,
+        kind,
+        pearson,
+        _in_errors(solution, total.dispersion[1]),
+        converged,
+        screens,
+    )
+    rows = sample.rows
+    # A screen drops good rows along with the bad ones.
+    screened = 1 - (rows.weight * screen).sum() / rows.weight.sum()
+    if max(total.lost[0] / total.lost[1], screened / 3) * survey.drawn.total_weight > removable:
+        trimming = passes.trim_to_budget(source, sample, solution, screens, removable)
+        trimmed = _likeliest(source, sample, trimming)
+        gap = (trimmed.solution.coef - solution.coef) @ rows.design
+        weight = rows.weight * screen * solution.weights(rows)
+        overrun = np.sqrt((weight * solution.information(rows)) @ np.square(gap) / weight.sum())
+        return replace(trimmed, overrun=float(overrun))
+    weight = rows.weight * screen * solution.weights(rows)
+    return replace(fit, separation=_separation(sample, solution, total.hessian, weight))
+
+
+def maximum_likelihood(source: RowBlocks, fit: GLMFit) -> Polynomial:
+    """To set beside ``fit``, and accurate to a small part of a standard error."""
+    if fit.kind == "maximum likelihood":
+        return fit.polynomial
+    solution = passes.maximize_on_all_rows(source, fit.sample, None, tolerance=0.3)[0]
+    return replace(fit, solution=solution).polynomial
+
+
+def _likeliest(source: RowBlocks, sample: Sample, trimming: passes.Trimming | None) -> GLMFit:
+    """The ridge stays only if the likelihood has no maximum."""
+    solution, total, converged = passes.maximize_on_all_rows(
+        source, sample, trimming, tolerance=0.1
+    )
+    weight = sample.rows.weight
+    if trimming is not None:
+        weight = weight * trimming.keeps(replace(sample.rows, design=sample.columns))
+    separation = _separation(sample, solution, total.hessian, weight)
+    if separation is None:
+        solution, total, converged = passes.maximize_on_all_rows(source, sample, trimming, solution)
+    return GLMFit(
+        sample,
+        solution,
+        "maximum likelihood" if trimming is None else "trimmed",
+        sample.per_df(*total.pearson),
+        _in_errors(solution, total.dispersion[2]),
+        converged,
+        Screens(sample.survey.basis.whitener),
+        trimming,
+        separation,
+    )
+
+
+def _in_errors(solution: Solution, information: float) -> float:
+    return float(solution.judge.law.dispersion * np.sqrt(information))
+
+
+def _separation(
+    sample: Sample, solution: Solution, hessian: Floats, weight: Floats
+) -> Floats | None:
+    """Only a direction that the ridge does much to hold can be one."""
+    if solution.judge.family == "gamma" or not len(hessian) or not np.isfinite(hessian).all():
+        return None
+    if np.linalg.eigvalsh(hessian)[0] > 100 * RIDGE:
+        return None
+    direction = separating_direction(sample.scoring, solution, weight)
+    return None if direction is None else direction @ sample.survey.basis.whitener

@@ -1,0 +1,121 @@
+"""Maximum likelihood by Newton's method with step halving, and the test for separation."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats
+from steadfit.core.linear_algebra import gram
+from steadfit.glm.families import Family, NegativeBinomial
+from steadfit.robust_glm.equations import Rows, Scoring, Solution
+from steadfit.robust_glm.laws import FAMILIES
+
+MAX_STEPS = 100
+# In standard errors. Convergence is quadratic, so the next step would be about its square.
+LAST_STEP = 1e-5
+
+
+class Likelihood(NamedTuple):
+    """The ``loss`` with its derivatives, the ``dispersion``'s, and Pearson's sums.
+
+    ``dispersion`` holds its score, minus that score's derivative, and the expected information.
+    """
+
+    loss: Floats
+    gradient: Floats
+    hessian: Floats
+    dispersion: Floats
+    pearson: Floats
+
+    def plus(self, other: "Likelihood") -> "Likelihood":
+        return Likelihood(*map(np.add, self, other))
+
+
+def family_at(solution: Solution) -> Family:
+    name = solution.judge.family
+    is_own = name == NegativeBinomial.name
+    return NegativeBinomial(solution.judge.law.dispersion) if is_own else FAMILIES[name]
+
+
+def likelihood(rows: Rows, solution: Solution, before: Floats) -> Likelihood:
+    """``loss`` is a pair: at the solution, and at the coefficients ``before`` it."""
+    family, law, eta = family_at(solution), solution.judge.law, rows.eta(solution.coef)
+    weight, is_used = rows.weight * rows.trials, rows.weight > 0
+    eta, earlier = eta * is_used, rows.eta(before) * is_used
+    with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is halved.
+        loss = np.array([weight @ family.loss(rows.y, one) for one in (eta, earlier)])
+        gradient = rows.design @ (weight * -family.slopes(rows.y, eta))
+        hessian = gram(rows.design, weight * family.curvatures(rows.y, eta))
+        score, information = law.score(rows.y, eta, rows.trials)
+        squares = np.square(score) / information * law.inflation(eta, rows.trials)
+        own, unit = law.dispersion_score(rows.y, eta, rows.trials)
+        nudge = 1e-5 / (np.mean(unit) + TINY)
+        nudged = replace(law, dispersion=law.dispersion + min(nudge, 1e-3))
+        slope = own - nudged.dispersion_score(rows.y, eta, rows.trials)[0]
+        dispersion = [own, slope / min(nudge, 1e-3), np.square(unit) / 2 + 0 * own]
+        pearson = np.array([rows.weight @ squares, rows.weight.sum()])
+        return Likelihood(loss, gradient, hessian, np.array(dispersion) @ rows.weight, pearson)
+
+
+def maximize(
+    evaluate: Callable[[Solution, Floats], Likelihood],
+    scoring: Scoring,
+    start: Solution,
+    fallback: Floats,
+    tolerance: float = LAST_STEP,
+) -> tuple[Solution, Likelihood, bool]:
+    """Also the sums before the last step, and whether that was short enough.
+
+    A ``start`` that is worse than the ``fallback`` coefficients is halved towards them.
+    """
+    fit, before, halvings = start, fallback, 0
+    for _ in range(MAX_STEPS):
+        total = evaluate(fit, before)
+        now, earlier = total.loss + np.square([fit.coef, before]) @ scoring.ridge / 2
+        is_finite = np.isfinite(total.hessian).all() and np.isfinite(total.gradient).all()
+        if not (is_finite and now <= earlier + 1e-11 * abs(earlier)):
+            halvings += 1
+            shorter = before + (fit.coef - before) / 2 ** min(halvings**2, 1000)
+            fit = replace(fit, coef=shorter)
+            continue
+        step, length = scoring.direction(fit.coef, total.gradient, total.hessian)
+        if fit.judge.family != "negative_binomial":
+            length /= np.sqrt(max(total.pearson[0] / total.pearson[1], 1e-12))
+        dispersion, (score, slope, expected) = fit.judge.law.dispersion, total.dispersion
+        if expected > 0 and np.isfinite(total.dispersion).all():
+            unit = np.sqrt(total.pearson[1] / (2 * expected))
+            change = score / (slope if slope > 0.02 * expected else 0.3 * expected)
+            dispersion += np.clip(change, -0.75 * unit, dispersion + 2 * unit)
+        after = fit.moved(fit.coef + step, dispersion)
+        if expected > 0:
+            moved = (after.judge.law.dispersion - fit.judge.law.dispersion) * np.sqrt(expected)
+            # Only the negative binomial's coefficients depend on it.
+            length = np.hypot(length, moved * (1 if family_at(fit) != family_at(after) else 1e-3))
+        if length < tolerance:
+            return replace(fit, coef=after.coef), total, True
+        fit, before, halvings = after, fit.coef, 0
+    return replace(fit, coef=before), total, False
+
+
+def separating_direction(scoring: Scoring, solution: Solution, weight: Floats) -> Floats | None:
+    """A direction in which the likelihood of the rows with ``weight`` rises for ever, if any.
+
+    Without the ridge, Newton's steps along such a direction never shrink (Albert and Anderson,
+    1984): each moves the nearest separated rows by about 1.
+    """
+    rows, family, coef = scoring.sample, family_at(solution), solution.coef
+    free, weight = replace(scoring, ridge=0 * scoring.ridge), weight * rows.trials
+    for _ in range(8):
+        eta = np.where(weight > 0, rows.eta(coef), 0).clip(max=300)
+        curvature = weight * family.curvatures(rows.y, eta)
+        gradient = rows.design @ (weight * -family.slopes(rows.y, eta))
+        step = free.direction(coef, gradient, gram(rows.design, curvature))[0]
+        change = step @ rows.design * (weight > 0)
+        if np.abs(change * scoring.bulk).max() < 0.01:
+            return None
+        coef = coef + scoring.shortened(coef, step, weight)
+    is_right = np.where(change < 0, rows.y == 0, (rows.y == 1) & (family.name == "binomial"))
+    is_wrong = ~is_right & (np.abs(change) > 0.01 * np.abs(change * scoring.bulk).max())
+    return None if is_wrong.any() else step

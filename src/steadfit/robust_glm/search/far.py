@@ -1,0 +1,96 @@
+"""Rows whose features lie far from the bulk, found without the response.
+
+The distance is a reweighted Mahalanobis distance. A far cluster inflates the covariance and masks
+itself, so rows are also set aside along directions of skewness and kurtosis (Pena and Prieto,
+2007). Dummies and mostly-zero columns have no part in it: their groups would all look far.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.basis import bulk_weight
+from steadfit.core.linear_algebra import fast_ica, kurtosis_axes, whitening
+from steadfit.core.order_statistics import NORMAL_MAD, quantiles
+
+# A row is far past this many deviations along a direction, or this many beyond a typical radius.
+FAR_ALONG, FAR_BEYOND = 4.2, 3.0
+MAX_SWEEPS = 4
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Where the bulk of the ``numeric`` columns ends.
+
+    ``transform`` whitens them about their ``mean``. The ``axes`` then give robust z-scores, once
+    their ``centers`` are taken off, along the directions that look least normal. The
+    ``slack`` moves the boundary outwards.
+    """
+
+    numeric: Mask
+    transform: Floats
+    mean: Floats
+    axes: Floats
+    centers: Floats
+    slack: float = 0.0
+
+    def points(self, columns: Floats) -> Floats:
+        return (self.transform @ (columns[self.numeric] - self.mean[:, None])).clip(-1e8, 1e8)
+
+    def weight(self, columns: Floats) -> Floats:
+        """1 within reach, and 0 from one deviation further out."""
+        return self.weight_at(self.points(columns))
+
+    def weight_at(self, points: Floats) -> Floats:
+        return (1 + self.slack - self.excess(points)).clip(0, 1)
+
+    def excess(self, points: Floats) -> Floats:
+        """By how many deviations each row is far."""
+        beyond = np.sqrt(np.einsum("ij,ij->j", points, points)) - np.sqrt(len(points)) - FAR_BEYOND
+        along = np.abs(self.axes @ points - self.centers[:, None]).max(axis=0, initial=0)
+        return np.maximum(beyond, along - FAR_ALONG)
+
+
+def learn_reach(columns: Floats, numeric: Mask, weight: Floats) -> Reach:
+    values, none = columns[numeric], np.zeros(0)
+    reach = Reach(
+        numeric, np.zeros((0, len(values))), np.zeros(len(values)), np.zeros((0, 0)), none
+    )
+    near = np.square(bulk_weight(values))
+    # The directions of earlier sweeps, on the columns. Without their far rows, they look normal.
+    earlier = np.zeros((0, len(values)))
+    for _ in range(MAX_SWEEPS * bool(len(values))):
+        transform, mean = whitening(values, weight * near + TINY)
+        plain = Reach(numeric, transform, mean, np.zeros((0, len(transform))), none)
+        if not len(points := plain.points(columns)):
+            break
+        axes = _odd_directions(points, weight * near * plain.weight_at(points))
+        if len(earlier):
+            axes = np.vstack([axes, earlier @ np.linalg.pinv(transform)])
+        projections = axes @ points
+        centers = quantiles(projections, weight)
+        distance = np.abs(projections - centers[:, None])
+        units = quantiles(distance, weight) / NORMAL_MAD + 1e-9
+        is_far = distance > FAR_ALONG * units[:, None]
+        # Along a direction that picks out a discrete column, half of the rows may share a value.
+        is_usable = is_far @ weight < 0.45 * weight.sum()
+        axes, centers = (axes / units[:, None])[is_usable], (centers / units)[is_usable]
+        after = replace(plain, axes=axes, centers=centers)
+        inside = after.weight_at(points)
+        if 2 * weight @ inside < weight.sum():
+            break
+        reach, earlier = after, axes[is_far[is_usable] @ weight > 0.01 * weight.sum()] @ transform
+        if weight @ np.abs(inside - near) < 0.01 * weight.sum():
+            break
+        near = inside
+    return reach
+
+
+def _odd_directions(points: Floats, weight: Floats) -> Floats:
+    """Of whitened ``points``: a direction of skewness, and two of extreme kurtosis."""
+    share = weight / (weight.sum() + TINY)
+    skew = points @ (share * np.einsum("ij,ij->j", points, points))
+    skewed = fast_ica(points, share, skew[None], lambda u: (u * u, 0), n_steps=4)
+    axes = kurtosis_axes(points, share)
+    return np.vstack([skewed, fast_ica(points, share, axes, lambda u: (u * u * u, 3), n_steps=3)])
