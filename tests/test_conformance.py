@@ -63,7 +63,7 @@ def sample(kind, seed=0, *, has_dummy=True, every=10):
     X = rng.standard_t(4, size=(N_ROWS, 3))
     X[:, 2] = rng.random(N_ROWS) < 0.4 if has_dummy else X[:, 2]
     y = 0.5 + X @ [1.5, -1, 0.7] + rng.normal(size=N_ROWS)
-    if is_classifier(kind()):
+    if is_classifier(kind()) or kind is steadfit.RobustGLM:
         return X, 1 * (y + rng.logistic(size=N_ROWS) > 0.5)
     return X, y + 40 * (np.arange(N_ROWS) % every == 0)
 
@@ -131,6 +131,7 @@ def test_clones_pickles_and_second_fits_are_the_same_to_the_bit(kind):
 @each()
 def test_column_names_are_checked(kind):
     cheap = {"contamination": 0.01, "order": 2} if takes(kind, "order") else {}
+    cheap |= {"family": "poisson"} if kind is steadfit.RobustGLM else {}
     check_dataframe_column_names_consistency(kind.__name__, make(kind, **cheap))
 
 
@@ -226,6 +227,8 @@ def test_the_fit_follows_the_responses_units_or_its_labels(kind, seed, has_dummy
     expected, unit = output(make(kind, **options).fit(X, y), X), -(10.0 ** (12 * seed - 6))
     if is_classifier(kind()):
         found = -output(make(kind, **options).fit(X, np.where(y, "a", "b")), X)
+    elif kind is steadfit.RobustGLM:
+        found = 1 - output(make(kind).fit(X, 1 - y), X)
     else:
         found = output(make(kind, **options).fit(X, unit * (y + 300)), X) / unit - 300
     assert_same_fit(kind, found, expected)
@@ -247,7 +250,9 @@ def test_coefficients_are_in_the_users_units(kind, fit_intercept):
     model = make(kind, fit_intercept=fit_intercept).fit(X := 3 * X + 1, y)
     linear = getattr(model, "estimator_", model)
     assert (linear.intercept_ != 0) == fit_intercept
-    if linear is model:
+    if kind is steadfit.RobustGLM:
+        assert_allclose(output(model, X), 1 / (1 + np.exp(-X @ model.coef_ - model.intercept_)))
+    elif linear is model:
         assert_allclose(output(model, X), X @ model.coef_ + model.intercept_)
 
 
@@ -278,6 +283,7 @@ def test_progress_goes_to_standard_error_when_verbose(kind, verbose, capsys):
 
 BAD_ARGUMENTS = {
     "alpha": [-1, np.nan, np.inf, True, "big", []],
+    "caution": ["sometimes", True],
     "clip": [0, -1, np.nan, True, (2, 1), (1, 2, 3), "ab"],
     "contamination": [-0.1, 0.5, np.nan, False, "10%", None],
     "cv": [1, N_ROWS + 1, 2.5, "five", [1, 2], [([0], [N_ROWS])]],
@@ -288,7 +294,7 @@ BAD_ARGUMENTS = {
     "l1_ratio": [2, np.nan, True],
     "likelihood": ["full"],
     "loss": ["quantile"],
-    "family": ["gamma"],
+    "family": ["normal"],
     "max_iter": [0, 1.5, True],
     "n_jobs": [0, 1.5, "all", 1_025],
     "norm": ["l2"],
@@ -302,6 +308,7 @@ BAD_ARGUMENTS = {
 COMMON_START = {
     "alpha": "alpha must be a finite number, 0 or more",
     "contamination": "contamination must be a share of the rows in [0, 0.5)",
+    "family": "family must be one of",
     "feature_threshold": "feature_threshold must be 'auto', a positive number",
     "loss": "loss must be one of",
     "norm": "norm must be one of",

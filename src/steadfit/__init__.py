@@ -9,6 +9,7 @@ from steadfit.lasso.estimator import RobustLassoCV
 from steadfit.removal.ranges import stability
 from steadfit.removal.result import Stability
 from steadfit.robust.estimator import RobustRegressor
+from steadfit.robust_glm.estimator import RobustGLM, RobustLogisticRegression
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
 from steadfit.shrinkage.transformer import Shrinker
@@ -25,7 +26,9 @@ __all__ = [
     "Analysis",
     "Certificate",
     "Hypercontractivity",
+    "RobustGLM",
     "RobustLassoCV",
+    "RobustLogisticRegression",
     "RobustPolynomialClassifier",
     "RobustRegressor",
     "ShrinkageClassifier",

@@ -26,7 +26,10 @@ def row_blocks(X: Any, vectors: dict[str, Any], family: str, progress: Progress)
         )
     width = X.shape[1] + 1
     if not validation.is_dask(X):
-        return ArrayBlocks(**_checked(X, family, **vectors).by_row, width=width, progress=progress)
+        block = _checked(X, family, **vectors)
+        with np.errstate(over="ignore"):
+            validation.check_total_weight(block.weight.sum())
+        return ArrayBlocks(**block.by_row, width=width, progress=progress)
     if vectors["y"] is None:
         validation.check_response(None, 0)
     given = {name: vector for name, vector in vectors.items() if vector is not None}

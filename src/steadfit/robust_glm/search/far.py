@@ -69,9 +69,10 @@ def learn_reach(columns: Floats, numeric: Mask, weight: Floats) -> Reach:
         if len(earlier):
             axes = np.vstack([axes, earlier @ np.linalg.pinv(transform)])
         projections = axes @ points
-        centers = quantiles(projections, weight)
+        weights = np.broadcast_to(weight, projections.shape)
+        centers = quantiles(projections, weights)
         distance = np.abs(projections - centers[:, None])
-        units = quantiles(distance, weight) / NORMAL_MAD + 1e-9
+        units = quantiles(distance, weights) / NORMAL_MAD + 1e-9
         is_far = distance > FAR_ALONG * units[:, None]
         # Along a direction that picks out a discrete column, half of the rows may share a value.
         is_usable = is_far @ weight < 0.45 * weight.sum()
