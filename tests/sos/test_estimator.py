@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import plane
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -171,19 +170,6 @@ def test_verbose_shows_the_solver_on_standard_error(capsys):
     printed = capsys.readouterr()
     assert "Order 4" in printed.err
     assert not printed.out
-
-
-@pytest.mark.parametrize(("n", "d", "order"), [(100, 40, 4), (100_000, 8, 4), (3000, 2000, 2)])
-def test_a_program_that_is_too_large_is_refused(n, d, order):
-    with pytest.raises(ValueError, match=r"GB; the limit is 4 GB.*RobustRegressor with certify"):
-        SoSRegressor(order=order).fit(*plane(n, d)[:2])
-
-
-def test_only_distinct_rows_with_weight_count_towards_the_size():
-    X, y = plane(20_000, 9)[:2]
-    rows, weight = np.arange(30_000) % 20_000, np.arange(30_000) % 20_000 < 15_000
-    with pytest.raises(ValueError, match="15,000 distinct rows"):
-        SoSRegressor().fit(X[rows], y[rows], sample_weight=weight)
 
 
 @pytest.mark.parametrize(

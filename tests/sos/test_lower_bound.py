@@ -20,9 +20,16 @@ from trimmed_optimum import (
 
 from steadfit import SolverError, SoSRegressor, SteadfitWarning
 from steadfit.sos import size
+from steadfit.sos.bounds import settling
 
 SOLVERS = list(size.SOLVERS)
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.fixture(autouse=True)
+def programs_alone(monkeypatch):
+    """The closed form would settle most of these before any solver ran."""
+    monkeypatch.setattr(settling, "MOST_ROUNDS", 0)
 
 
 @pytest.mark.parametrize("order", [2, 4, 6])
@@ -107,7 +114,7 @@ def test_the_interior_point_method_takes_over_if_admm_proves_nothing(monkeypatch
 
     rounds = []
     patched(monkeypatch, "admm", negated)
-    monkeypatch.setitem(size.MOST_INTERIOR_POINT_WORK, 4, 0)
+    monkeypatch.setattr(size, "MOST_INTERIOR_POINT_WORK", 0)
     X, y, _ = clustered(20, 1)
     optimum = best_squared(X, y, 0.1)[0]
     assert 0.99 * optimum < SoSRegressor(lowest_order=4).fit(X, y).lower_bound_ <= optimum
@@ -133,7 +140,7 @@ def test_a_wrong_pilot_leads_to_the_same_optimum(pilot, seed):
 
 
 def test_a_wrong_pilot_is_overcome_where_admm_goes_first(monkeypatch):
-    monkeypatch.setitem(size.MOST_INTERIOR_POINT_WORK, 4, 0)
+    monkeypatch.setattr(size, "MOST_INTERIOR_POINT_WORK", 0)
     X, y, _ = clustered(20, 1, seed=3, leverage=20, shift=100)
     optimum = best_squared(X, y, 0.1)[0]
     model = SoSRegressor(pilot=LinearRegression(), lowest_order=4).fit(X, y)

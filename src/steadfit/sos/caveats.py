@@ -31,15 +31,20 @@ def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
             f"The time limit was reached. The fit is the best found so far, and {gap}."
         )
     elif fit.gap > max(LOOSE_GAP, request.tol):
-        if outcome.status == "stalled":
+        if outcome.status == "too large":
+            yield SteadfitWarning(
+                f"The programs that might prove more are too large, and {gap}. The fit is the "
+                f"best found, and one with less trimmed loss may exist. {_remedies(fit, request)}"
+            )
+        elif outcome.status == "stalled":
             yield ConvergenceWarning(
                 f"The solver stopped before it converged. The fit is the best found, and {gap}. "
-                f"{_remedies(fit)}"
+                f"{_remedies(fit, request)}"
             )
         else:
             yield SteadfitWarning(
                 f"The relaxation of order {outcome.moments.order} is loose: {gap}. A fit with "
-                f"less trimmed loss may exist. {_remedies(fit)}"
+                f"less trimmed loss may exist. {_remedies(fit, request)}"
             )
     if np.linalg.norm(fit.coef) > 0.999 * radius:
         yield SteadfitWarning(
@@ -48,12 +53,15 @@ def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
         )
 
 
-def _remedies(fit: SoSFit) -> str:
-    remedies = ["a higher order"] * (fit.outcome.moments.order < 6)
+def _remedies(fit: SoSFit, request: Request) -> str:
+    is_skipped = fit.outcome.status == "too large"
+    remedies = ["a higher order"] * (fit.outcome.moments.order < 6 and not is_skipped)
+    if is_skipped and not request.is_patient:
+        remedies.append("a time limit (within which any program that fits in memory is tried)")
     remedies += ["a smaller contamination", "fewer features"]
     if fit.problem.is_absolute:  # Its solver stalls if the noise is tiny beside the norm bound.
         remedies.append("squared loss")
     norm = float(np.linalg.norm(fit.coef))
-    if fit.problem.radius > 1.5 * norm:
+    if fit.problem.radius > 1.5 * norm and not is_skipped:
         remedies.append(f"a norm bound a little above this fit's norm, {norm:.3g}")
     return f"It may tighten with {', '.join(remedies[:-1])} or {remedies[-1]}."

@@ -15,7 +15,7 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import LARGEST
 from steadfit.core.errors import InputError, MisfitWarning, TiesWarning
 from steadfit.core.linear_algebra import whitening
-from steadfit.core.order_statistics import quantile, spread
+from steadfit.core.order_statistics import is_two_valued, quantile, spread, value_weights
 from steadfit.core.polynomial import (
     Monomials,
     check_feature_count,
@@ -173,7 +173,7 @@ def _monomials(X: NDArray[Any], weight: Floats, degree: int) -> tuple[Monomials,
     """The monomials of the standardised columns, and which columns have two values."""
     columns = X.T.astype(np.float64)
     low, high = columns.min(axis=1), columns.max(axis=1)
-    is_bit = ((columns == low[:, None]) | (columns == high[:, None])).all(axis=1)
+    is_bit = is_two_valued(columns)
     powers = multilinear_powers(is_bit, degree)
     center = np.where(is_bit, low / 2 + high / 2, [quantile(column, weight) for column in columns])
     unit = [spread(size, weight) for size in np.abs(columns - center[:, None])]
@@ -193,9 +193,9 @@ def _is_near(columns: Floats, weight: Floats, share: float) -> Mask:
 
 def _best_threshold(scores: Floats, signed_weight: Floats) -> tuple[float, float]:
     """The least share of errors, and its cut: 0 if that will do, or else the nearest to 0."""
-    levels, level = np.unique(scores.clip(-1e9, 1e9).round(SCORE_DECIMALS), return_inverse=True)
+    levels, gains = value_weights(scores.clip(-1e9, 1e9).round(SCORE_DECIMALS), signed_weight)
     # Raising the cut past a row loses its weight if its label is 1, and gains it if -1.
-    errors = np.append(0, np.bincount(level, signed_weight).cumsum())
+    errors = np.append(0, gains.cumsum())
     errors = (errors - signed_weight.clip(max=0).sum()) / np.abs(signed_weight).sum()
     best = np.flatnonzero(errors <= errors.min() + 1e-12)
     below, above = np.append(levels[0] - 2, levels)[best], np.append(levels, levels[-1] + 2)[best]

@@ -31,7 +31,8 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
     It minimises the trimmed loss: the ``n - floor(contamination * n)`` smallest losses, summed,
     over n. The coefficients are the first moments of a pseudo-distribution that solves a
     semidefinite relaxation: Algorithm 5.2 of [1]_ for squared loss, and 5.11 for absolute loss.
-    It suits up to about 10 coefficients.
+    For squared loss, a bound in closed form comes first, at any size. The programs run only while
+    the gap is open, on the rows that it leaves in doubt; they suit up to about 10 coefficients.
 
     Parameters
     ----------
@@ -53,14 +54,16 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
         Truncate predictions to ``[-clip, clip]`` or to ``[low, high]``. The fit is unchanged.
     time_limit : float, optional
         After this many seconds, verify what has been found, warn, and return the best fit.
+        Without one, a program that would take minutes is not begun, unless ``lowest_order`` or
+        ``solver`` asks for it.
     tol : float, default=1e-3
         The gap that is small enough.
     lowest_order : {2, 4, 6}, default=2
         Orders are tried from this one up. If one proves its fit optimal to within ``tol``, that
         fit solves the higher relaxations too, and they are skipped.
     solver : {"auto", "interior-point", "admm", "scs"}, default="auto"
-        "auto" takes the interior-point method. On large programs with squared loss, it tries
-        ADMM first.
+        "auto" takes the interior-point method. With squared loss and a ``lowest_order`` above 2,
+        it tries ADMM first on a large program.
     pilot : regressor, optional
         A clone of it is fitted to centre the program. The default is `RobustRegressor`'s fit.
     fit_intercept : bool, default=True
@@ -191,6 +194,7 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
             orders=range(min(lowest, order), order + 1, 2),
             norm_bound=_check_positive("norm_bound", self.norm_bound),
             solver=solver,
+            is_patient=self.time_limit is not None or min(lowest, order) > 2 or solver != "auto",
             tol=validation.check_tolerance(self.tol),
             deadline=began + (_check_positive("time_limit", self.time_limit) or np.inf),
             pilot=None if self.pilot is None else lambda: self._fitted_pilot(data),

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.basis import Rows, bulk_weight
 from steadfit.core.blocks import ArrayBlocks, Block
 from steadfit.core.linear_algebra import gram, inverse_root, regress
+from steadfit.core.order_statistics import unique_rows
 from steadfit.core.progress import Progress
 from steadfit.core.threads import one_blas_thread
 from steadfit.robust import ties
@@ -19,7 +19,6 @@ from steadfit.robust.sample import Model, Survey, take_survey
 from steadfit.sos.hierarchy import Outcome, Settings, minimize
 from steadfit.sos.moments import Moments
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
-from steadfit.sos.size import Size
 
 Predictor = Callable[[Floats], Floats]
 
@@ -36,14 +35,11 @@ class Request:
     orders: range
     norm_bound: float | None
     solver: str
+    is_patient: bool
     tol: float
     deadline: float
     pilot: Callable[[], Predictor] | None
     progress: Progress
-
-    def size(self, n_rows: int, n_coefficients: int, order: int) -> Size:
-        has_ball = self.is_absolute or self.norm_bound is not None
-        return Size(n_rows, n_coefficients, order, self.is_absolute, has_ball)
 
 
 @dataclass(frozen=True)
@@ -82,21 +78,12 @@ class SoSFit:
 
 
 def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
-    """Standardise, refuse what is too large, find a pilot, and solve about it."""
+    """Standardise, find a pilot, and solve about it."""
     width = len(model.powers) + model.fit_intercept
-    # Finding the redundant columns takes long if there are thousands, and cannot save those.
-    most, top = min(width, int(np.count_nonzero(data.weight))), request.orders[-1]
-    if not request.size(0, most // 2, 2).fits(request.solver):
-        request.size(0, most, top).check(request.solver)
     source = ArrayBlocks(data.X, data.y, data.weight, width=width, progress=Progress())
     survey = take_survey(source, model, seed=0)
-    rank = survey.sample.rank
-    request.size(0, rank, top).check(request.solver)
-    if not request.size(len(data.y), rank, top).fits(request.solver):
-        request.size(_count_distinct(data), rank, top).check(request.solver)
     everything = survey.basis.standardizer.rows(data)
     problem, where = _trimmed_problem(survey, everything, data.weight, request)
-    request.size(len(problem.share), rank, top).check(request.solver)
 
     with request.progress.stage("Finding a pilot fit"):
         if request.pilot is None:
@@ -104,12 +91,13 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
             start = _projected(survey, pilot.polynomial.evaluate)
         else:
             start = _projected(survey, request.pilot())
-        if request.is_absolute and request.norm_bound is None and rank:
+        if request.is_absolute and request.norm_bound is None and len(start):
             problem = replace(problem, radius=_default_radius(problem, start, data.weight.sum()))
 
     settings = Settings(
         orders=request.orders,
-        solver=lambda order: request.size(len(problem.share), rank, order).solver(request.solver),
+        solver=request.solver,
+        is_patient=request.is_patient,
         tol=request.tol,
         deadline=request.deadline,
         is_exact=lambda coef: _is_exact(survey, problem, coef),
@@ -132,29 +120,19 @@ def _trimmed_problem(
 ) -> tuple[TrimmedProblem, Indices]:
     """The problem on the distinct rows, in an order of their own, and where each row went."""
     basis, counts = survey.basis, weight > 0
-    table = np.vstack([rows.columns[basis.kept], rows.y]).T[counts] + 0.0  # No negative zeros.
-    distinct, inverse = np.unique(table, axis=0, return_inverse=True)
+    table = np.vstack([rows.columns[basis.kept], rows.y]).compress(counts, axis=1)
     where = np.zeros(len(weight), np.intp)
-    where[counts] = inverse.ravel()
-    total = weight.sum()
+    firsts, where[counts] = unique_rows(table)
+    distinct, total = table.take(firsts, axis=1) + 0.0, weight.sum()  # No negative zeros.
     problem = TrimmedProblem(
-        Rows(np.ascontiguousarray(distinct.T[:-1]), distinct[:, -1]),
+        Rows(distinct[:-1], distinct[-1]),
         share=np.bincount(where, weight) / total,
-        kept_share=1 - removable_weight(request.contamination, total, len(table)) / total,
+        kept_share=1 - removable_weight(request.contamination, total, table.shape[1]) / total,
         is_absolute=request.is_absolute,
         radius=np.inf if request.norm_bound is None else request.norm_bound,
         whitener=basis.whitener[:, basis.kept],
     )
     return problem, where
-
-
-def _count_distinct(data: Block) -> int:
-    """By their hashes: merging millions of rows, only to refuse them, takes long and copies all."""
-    keys = np.zeros(len(data.y), dtype=np.uint64)
-    for column in (*data.X.T, data.y):
-        bits = (column + 0.0).view(np.uint64)  # Adding 0 makes -0 into 0.
-        keys = pd.util.hash_array(keys ^ bits)
-    return len(pd.unique(keys[data.weight > 0]))
 
 
 def _projected(survey: Survey, predict: Predictor) -> Floats:

@@ -1,10 +1,9 @@
-"""How much memory a relaxation takes, and so which solver can have it."""
+"""How much memory and time a relaxation takes, and so which solver can have it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from steadfit.core.errors import InputError
 from steadfit.sos.relaxation.forms import form_count
 from steadfit.sos.relaxation.program import Iterate, Program, Solver
 from steadfit.sos.solvers import admm, interior_point, scs_solver
@@ -15,9 +14,8 @@ SOLVERS: dict[str, Solver] = {
     "admm": admm.admm,
     "scs": scs_solver.scs_solver,
 }
-# An interior-point step costs about n_rows * n_nodes ** 3. Past this, at each order, ADMM's cheap
-# steps usually win. Order 2 is often near collapse, where they are slow to prove anything.
-MOST_INTERIOR_POINT_WORK = {2: 1e9, 4: 5e7, 6: 5e7}
+# An interior-point step costs about n_rows * n_nodes ** 3. Past this, ADMM's cheap steps win.
+MOST_INTERIOR_POINT_WORK = 5e7
 # A whole interior-point solve takes about as long as one round of ADMM for every this many nodes.
 NODES_PER_ADMM_ROUND = 6
 
@@ -52,15 +50,22 @@ class Size:
         }[solver]
         return 8.0 * (self.n_rows * per_row + 45 * nodes**2 + 4 * nodes * cells)
 
-    def solver(self, name: str) -> Solver:
-        """The solver that ``name`` stands for.
+    @property
+    def seconds(self) -> float:
+        """Very roughly, what the interior-point method takes on one core."""
+        return 1.2e-4 * self.n_rows * self.n_nodes * (1 + (self.n_nodes / 300) ** 2)
 
-        Heavy tails and rare categories can keep ADMM from any proof. So where "auto" starts with
-        it, it has as long as the interior-point method would take, and then that takes over.
+    def solver(self, name: str, *, is_loose: bool) -> Solver | None:
+        """The solver that ``name`` stands for, or None if it lacks the memory.
+
+        ADMM soon verifies a tight relaxation, but is slow on one that ``is_loose``, and heavy
+        tails and rare categories can keep it from any proof. So where "auto" starts with it, it
+        has as long as the interior-point method would take, and then that takes over.
         """
-        first = self._first_solver(name)
-        if name != "auto" or first != "admm" or not self.fits("interior-point"):
-            return SOLVERS[first]
+        names = ["interior-point", *["admm"] * (not self.is_absolute)] if name == "auto" else [name]
+        able = [SOLVERS[one] for one in names if self.memory(one) <= MEMORY_LIMIT]
+        if len(able) < 2 or is_loose or self.n_rows * self.n_nodes**3 <= MOST_INTERIOR_POINT_WORK:
+            return able[0] if able else None
 
         def in_turn(program: Program, deadline: float) -> Iterator[Iterate]:
             rounds = max(self.n_nodes // NODES_PER_ADMM_ROUND, 1)
@@ -68,27 +73,3 @@ class Size:
             yield from SOLVERS["interior-point"](program, deadline)
 
         return in_turn
-
-    def _first_solver(self, name: str) -> str:
-        if name != "auto":
-            return name
-        is_large = self.n_rows * self.n_nodes**3 > MOST_INTERIOR_POINT_WORK[self.order]
-        is_large |= self.memory("interior-point") > MEMORY_LIMIT
-        return "admm" if is_large and not self.is_absolute else "interior-point"
-
-    def fits(self, name: str) -> bool:
-        return self.memory(self._first_solver(name)) <= MEMORY_LIMIT
-
-    def check(self, name: str) -> None:
-        """Refuse a program that would not fit in memory."""
-        if self.fits(name):
-            return
-        needed = self.memory(self._first_solver(name))
-        rows = f" and {self.n_rows:,} distinct rows" if self.n_rows else ""
-        raise InputError(
-            f"The relaxation of order {self.order} for {self.n_coefficients:,} coefficients{rows} "
-            f"has {self.n_nodes:,} variables for each row, and needs "
-            f"{'about' if self.n_rows else 'over'} {needed / 1e9:,.1f} GB; the limit is "
-            f"{MEMORY_LIMIT / 1e9:g} GB. Use {'order 2, ' * (self.order > 2)}fewer features or "
-            "rows, or RobustRegressor with certify."
-        )

@@ -10,12 +10,15 @@ from sklearn.base import BaseEstimator
 from steadfit.core import notices, validation
 from steadfit.core.arrays import EPSILON, Floats, Indices
 from steadfit.core.errors import InputError, SteadfitWarning
-from steadfit.core.linear_algebra import qr_triangle, unit_rows
+from steadfit.core.linear_algebra import fast_ica, qr_triangle, unit_rows
+from steadfit.core.order_statistics import largest
 from steadfit.core.polynomial import Monomials, monomial_powers
+from steadfit.core.sampling import thin
 from steadfit.sos.bounds.exact_rank import may_exceed_rank
 from steadfit.sos.bounds.moment_bounds import best_bound
 
 STARTS_OF_EACH_KIND, POWER_STEPS, POLISHED_STARTS = 20, 15, 3
+CLIMBING_ROWS = 20_000
 # A combination of unit columns is measured if it is larger than this.
 LEAST_MEASURED = 1e-12
 _LEFT_OUT = (
@@ -181,15 +184,16 @@ def _heaviest_direction(rows: Floats, order: int) -> Floats:
         moment, squared = pull @ v, v @ v
         return order / 2 * np.log(squared) - np.log(moment), order * (v / squared - pull / moment)
 
-    def climbed(v: Floats) -> Floats:
-        for _ in range(POWER_STEPS):
-            v = unit_rows((v - descent(v)[1] / order)[None])[0]
-        return v
+    def contrast(along: Floats) -> tuple[Floats, float]:
+        return along * np.square(along) ** (order // 2 - 1), 0.0
 
     rng, lengths = np.random.default_rng(0), np.square(rows).sum(axis=1)
-    longest = np.argsort(-lengths)[: min(STARTS_OF_EACH_KIND, np.count_nonzero(lengths))]
-    mixtures = [rng.normal(size=len(rows)) @ rows for _ in range(STARTS_OF_EACH_KIND)]
-    starts = map(climbed, unit_rows(np.vstack([rows[longest], mixtures])))
+    longest = largest(lengths, min(STARTS_OF_EACH_KIND, int(np.count_nonzero(lengths))))
+    # The climb needs only a sample, drawn by how much each row can add to the moment.
+    drawn, weight = thin(say := lengths ** (order // 2), CLIMBING_ROWS, rng)
+    mixtures = rng.normal(size=(STARTS_OF_EACH_KIND, len(drawn))) @ rows[drawn]
+    starts = np.vstack([rows[longest], mixtures])
+    starts = fast_ica(rows[drawn].T, weight / say[drawn], starts, contrast, POWER_STEPS)
     promising = sorted(starts, key=lambda v: descent(v)[0])[:POLISHED_STARTS]
     polished = (minimize(descent, v, jac=True, method="L-BFGS-B", tol=1e-12) for v in promising)
     return unit_rows(min(polished, key=lambda result: result.fun).x[None])[0]

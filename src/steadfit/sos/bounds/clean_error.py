@@ -72,6 +72,7 @@ def least_kurtosis(rows: Misfits, removable: float) -> float:
     bottoms = _sums_up_to(rows.weight, removable)
     tops = removable - _weight_above(rows, removable)[last - len(rows.weight) :]
     shifts = np.sort(np.concatenate([[0], bottoms[bottoms < removable], tops]), kind="stable")
+    shifts = shifts[np.append([True, True], shifts[2:] > shifts[1:-1])]  # Both ends often agree.
     lower = bottoms.searchsorted(shifts[:-1], "right").clip(max=len(bottoms) - 1)
     upper = tops.searchsorted(shifts[1:])
     ends = np.array([shifts[:-1], shifts[1:]])

@@ -33,7 +33,7 @@ def best_bound(rows: Floats, order: int, direction: Floats) -> tuple[float, str]
     weighted = gram(rows.T, lengths ** (order // 2 - 1) / n_rows)
     bounds = {"leverage": float(np.linalg.eigvalsh(weighted)[-1])}
     if side <= MOST_SPECTRAL_SIDE:
-        moment = _flattened_moment(rows, order)
+        moment = flattened_moment(rows, order) / n_rows
         bounds["spectral"] = _spectral_bound(moment, direction, order, bounds["leverage"])
         if side <= MOST_PROGRAM_SIDE:
             bounds["program"] = _program_bound(moment, direction, order)
@@ -41,10 +41,11 @@ def best_bound(rows: Floats, order: int, direction: Floats) -> tuple[float, str]
     return bounds[method] + rounding, method
 
 
-def _flattened_moment(rows: Floats, order: int) -> Floats:
+def flattened_moment(rows: Floats, order: int) -> Floats:
+    """``sum m(x) m(x)'``."""
     step = max(block_rows(form_count(rows.shape[1], order // 2)), 1_000)
     blocks = (monomials(part, order // 2) for part in np.split(rows, range(step, len(rows), step)))
-    return np.asarray(sum(block.T @ block for block in blocks)) / len(rows)
+    return np.asarray(sum(block.T @ block for block in blocks))
 
 
 def _program_bound(moment: Floats, direction: Floats, order: int) -> float:
@@ -86,13 +87,13 @@ def _spectral_bound(moment: Floats, direction: Floats, order: int, most: float) 
         values, top = eigh(moment - shift * sphere, subset_by_index=[max(side - 8, 0), side - 1])
         best = min(best, shift + values[-1] + 10 * side * EPSILON * shift * len(direction))
         vectors = np.linalg.qr(np.hstack([vectors, top, sphere @ top[:, -1:]]))[0]
-        found = minimize_scalar(
+        least = minimize_scalar(
             lambda c, M, S: c + np.linalg.eigvalsh(M - c * S)[-1],
             args=(vectors.T @ moment @ vectors, vectors.T @ sphere @ vectors),
             bounds=(0, most),
             options={"xatol": 1e-9},
         )
-        shift = found.x
-        if found.fun > best * (1 - 1e-6):
+        shift = least.x
+        if least.fun > best * (1 - 1e-6):
             break
     return float(best)

@@ -73,15 +73,18 @@ def proved_lower_bound(relaxation: Relaxation, point: Iterate) -> float:
 
     level = relaxation.kept_share * point.prices[: part.n_summed]
     losses = dropped[:, : part.n_summed] + fine[:, None]
-    floor = level - part.share @ losses
+    mu_values = monomials(space.nodes, space.degree - 2) @ mu
+    floor = level - part.share @ losses + mu_values * relaxation.fixed_loss(space.nodes)
     cones = relaxation.fit_cones(with_region=True)
     is_allowed = np.all([cone.multiplier > 0 for cone in cones], axis=0)
     if (floor[is_allowed] <= 0).any():  # F must be positive, and the last program is costly.
         return 0.0
     magnitude = (np.abs(level) + part.share @ np.abs(losses)).max()
     rounding = [part.share @ error + (len(fine) + 2) * EPSILON * magnitude]
+    side = len(relaxation.fixed_form)
+    rounding[0] += (len(mu) + side**2) * EPSILON * mu_size * np.linalg.norm(relaxation.fixed_form)
     rounding.append((len(mu) + 8) * EPSILON * mu_size)
-    weight = space.nodes[:, 0] ** 2 * (monomials(space.nodes, space.degree - 2) @ mu)
+    weight = space.nodes[:, 0] ** 2 * mu_values
     return max(_least_ratio(space, cones, floor, weight, np.array(rounding)), 0.0)
 
 

@@ -26,6 +26,7 @@ class Relaxation:
     """Minimise ``E[s ** (order / 2)]``, keeping ``kept_share`` of the rows.
 
     ``rows`` (n_rows, 1 + n_coefficients) holds each ``a_i``, to within ``row_error`` in length.
+    The loss is theirs plus ``u' fixed_form u``, that of any rows that cannot be dropped.
     A fit is allowed if ``u' ball u >= 0``, or always if there is no ``ball``. A ``region`` is a
     form of the same kind that is not imposed on each row, which is cheaper.
     """
@@ -34,6 +35,7 @@ class Relaxation:
     row_error: Floats
     share: Floats
     kept_share: float
+    fixed_form: Floats
     order: int
     is_absolute: bool
     ball: Floats | None
@@ -54,6 +56,9 @@ class Relaxation:
         moments = Cone("shared", monomials(nodes, self.order // 2), np.ones(len(nodes)))
         regions = self._within(self.region if with_region else None, nodes)
         return [moments, *self._within(self.ball, nodes), *regions]
+
+    def fixed_loss(self, nodes: Floats) -> Floats:
+        return np.asarray(((nodes @ self.fixed_form) * nodes).sum(axis=1))
 
     def _within(self, form: Floats | None, nodes: Floats) -> list[Cone]:
         """The localising matrix of ``u' form u >= 0``, if there is a form."""
@@ -79,7 +84,7 @@ class Relaxation:
         marginal = self.forms.interpolation(nodes).T
         equations = [
             -self.kept_share * marginal,
-            -s * monomials(nodes, self.order - 2).T,
+            (self.fixed_loss(nodes) - s) * monomials(nodes, self.order - 2).T,
             nodes[:, 0] ** self.order,
         ]
         shared_equations = np.vstack(equations)
@@ -89,9 +94,11 @@ class Relaxation:
         spread = 1 - nodes[:, 0] ** self.order
         misfit = np.abs(self.rows[:, 0])
         kept = kept_weights(misfit, self.share, self.kept_share) / self.share
-        loss = (kept * self.share) @ misfit**2
+        loss = (kept * self.share) @ misfit**2 + self.fixed_form[0, 0]
         at_center = with_s(self.order, np.eye(1, nodes.shape[1]), np.array([loss]))[0]
-        guess = Guess(from_moments @ at_center, kept, self._prices(loss, misfit[kept > 0].max()))
+        guess = Guess(
+            from_moments @ at_center, kept, self._prices(loss, misfit[kept > 0].max(initial=0))
+        )
         return Program(s**half, cones, shared_equations, target, from_moments, rows, spread, guess)
 
     def _prices(self, loss: float, cutoff: float) -> Floats:

@@ -4,12 +4,13 @@ The relaxation's value is the same in any coordinates, so a poor centre costs on
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from steadfit.core.arrays import EPSILON, Floats, Mask
 from steadfit.core.basis import LARGEST, bulk_weight
-from steadfit.core.linear_algebra import qr_triangle
+from steadfit.core.linear_algebra import gram, qr_triangle
 from steadfit.sos.relaxation.constraints import Relaxation
 from steadfit.sos.relaxation.rare_groups import confinement
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
@@ -19,6 +20,27 @@ from steadfit.sos.relaxation.trimmed import TrimmedProblem
 LONGEST_ROW, LARGEST_RESIDUAL = 100.0, 15.0
 # A kept row further out than this many spreads has no more say in the axes than one at it.
 FURTHEST_SAY = 1e4
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The rows that every optimum has ``kept``, and ``dropped``. The others are doubtful."""
+
+    kept: Mask
+    dropped: Mask
+
+    @classmethod
+    def none(cls, problem: TrimmedProblem) -> "Settled":
+        return cls(*np.zeros((2, len(problem.share)), dtype=bool))
+
+    @property
+    def doubtful(self) -> Mask:
+        return ~(self.kept | self.dropped)
+
+    def open_weights(self, problem: TrimmedProblem) -> Floats:
+        """The doubtful rows' share of all, and the share that is still to be dropped."""
+        droppable = 1 - problem.kept_share - problem.share @ self.dropped
+        return np.array([problem.share @ self.doubtful, max(droppable, 0)])
 
 
 @dataclass(frozen=True)
@@ -44,35 +66,59 @@ class Frame:
     def in_problem_units(self, loss: float) -> float:
         return loss * self.unit**self.problem.power
 
-    def relaxation(self, order: int) -> Relaxation:
-        problem = self.problem
-        columns, y = problem.rows.columns, problem.rows.y
+    @cached_property
+    def rows(self) -> tuple[Floats, Floats]:
+        """Row i's residual is ``rows[i] @ u``. With them, the length of each one's error."""
+        columns, y = self.problem.rows.columns, self.problem.rows.y
         rows = -(self.axes @ columns).T / self.unit
         rows[:, 0] += y / self.unit
         magnitude = np.linalg.norm(np.abs(self.axes) @ np.abs(columns), axis=0) + np.abs(y)
-        error = (len(columns) + 16) * EPSILON * magnitude / self.unit
+        return rows, (len(columns) + 16) * EPSILON * magnitude / self.unit
 
+    @cached_property
+    def capped(self) -> tuple[Mask, Mask]:
+        """The rows with a huge cell that standardising capped, and those that this turned.
+
+        It turns a row's direction only if it has two of them.
+        """
+        cells = np.abs(np.vstack([self.problem.rows.columns, self.problem.rows.y]))
+        is_capped = cells.max(axis=0) >= LARGEST
+        return is_capped, is_capped & ((cells > 1e-20 * LARGEST).sum(axis=0) > 1)
+
+    def relaxation(self, order: int, settled: Settled) -> Relaxation:
+        """That of the doubtful rows. Those that are surely kept add a fixed quadratic loss."""
+        problem, (rows, error), doubtful = self.problem, self.rows, settled.doubtful
         is_kept = problem.kept(self.axes[0]) > 0
         shortening = np.minimum(
             _shortening(np.linalg.norm(rows, axis=1), LONGEST_ROW, is_kept),
             _shortening(np.abs(rows[:, 0]), LARGEST_RESIDUAL, is_kept),
         )
-        # Standardising caps huge cells. That turns a row's direction only if it has two of them.
-        cells = np.abs(np.vstack([columns, y]))
-        is_turned = (cells.max(axis=0) >= LARGEST) & ((cells > 1e-20 * LARGEST).sum(axis=0) > 1)
-        shortening[is_turned] = 0
+        shortening[self.capped[1]] = 0
+        # The shares must sum to 1, so the rows shrink by as much as those grow.
+        total = problem.share[doubtful].sum()
+        shortening = shortening[doubtful] * np.sqrt(total * (1 - 1e-12))
+        kept_share = problem.kept_share * (1 - 1e-12) - problem.share[settled.kept].sum()
         ball = self._ball()
         return Relaxation(
-            rows=rows * shortening[:, None],
-            row_error=error * shortening,
-            share=problem.share,
+            rows=rows[doubtful] * shortening[:, None],
+            row_error=error[doubtful] * shortening,
+            share=problem.share[doubtful] / total,
             # With every row kept, the program would have no interior for a solver to move in.
-            kept_share=min(problem.kept_share * (1 - 1e-12), 1 - 1e-7),
+            kept_share=min(max(kept_share / total, 0), 1 - 1e-7),
+            fixed_form=self._fixed_form(settled.kept),
             order=order,
             is_absolute=problem.is_absolute,
             ball=ball,
             region=confinement(problem, rows, error, self.axes) if ball is None else None,
         )
+
+    def _fixed_form(self, kept: Mask) -> Floats:
+        """The loss of the ``kept`` rows as a form in ``u``, lowered to cover its rounding."""
+        (rows, error), share = self.rows, self.problem.share[kept]
+        form = gram(rows[kept].T, share)
+        slip = min(float(np.sqrt(share @ np.square(error[kept]))), 1.0)
+        rounding = (len(share) + 10 * len(form)) * EPSILON * form.trace()
+        return (1 - slip) * form - (slip + rounding) * np.eye(len(form))
 
     def _ball(self) -> Floats | None:
         """``radius^2 - |coefficients|^2`` as a form in ``u``, raised to cover its rounding."""

@@ -6,10 +6,15 @@ they do. There the square of their mean is at most their sum of squares about it
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import qr
 
-from steadfit.core.arrays import EPSILON, Floats
+from steadfit.core.arrays import EPSILON, Floats, Mask
+from steadfit.core.basis import Rows, bulk_weight
+from steadfit.core.order_statistics import is_two_valued
+from steadfit.sos.bounds.exact_rank import may_exceed_rank
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
 
 
@@ -20,7 +25,7 @@ def confinement(
 
     Row i's residual is ``rows[i] @ u``, and the coefficients are ``u @ axes``.
     """
-    groups = list(_rare_groups(problem))
+    groups = list(_rare_groups(problem, 1 - problem.kept_share + 1e-9))
     if not groups:
         return None
     total = np.zeros((len(axes), len(axes)))
@@ -42,19 +47,46 @@ def confinement(
     return total / np.abs(total).max()
 
 
-def _rare_groups(problem: TrimmedProblem) -> Iterator[tuple[Floats, Floats]]:
-    """Directions of the coefficients that move few rows, each with how far it moves every row."""
-    columns, budget = problem.rows.columns, 1 - problem.kept_share + 1e-9
+def without_rare_groups(problem: TrimmedProblem, share: float) -> TrimmedProblem | None:
+    """A problem with no more loss: rows in groups up to this ``share`` cost nothing in it.
+
+    The columns that only those rows need are left out. None if that changes nothing, or if a
+    column is nearly but not exactly redundant on the other rows.
+    """
+    counts = ~np.any([values != 0 for _, values in _rare_groups(problem, share)], axis=0)
+    if counts.all() or not counts.any():
+        return None
+    columns, y = problem.rows.columns * counts, problem.rows.y * counts
+    triangle, pivots = qr((columns * bulk_weight(columns)).T, mode="r", pivoting=True)
+    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-7 * abs(triangle[0, 0])))
+    powers = np.eye(len(columns), dtype=np.intp)
+    if not rank or may_exceed_rank(rank, columns.T, None, powers, has_intercept=False):
+        return None
+    rows = Rows(columns[pivots[:rank]], y)
+    return replace(problem, rows=rows, radius=np.inf, whitener=np.eye(rank))
+
+
+def _rare_groups(problem: TrimmedProblem, share: float) -> Iterator[tuple[Floats, Floats]]:
+    """Directions of the coefficients that move at most this ``share``, and each row's move."""
+    columns = problem.rows.columns
     for direction, column in zip(np.eye(len(columns)), columns, strict=True):
-        if problem.share @ (column != 0) <= budget:
+        if problem.share @ (column != 0) <= share:
             yield direction, column
-    # The baseline category has no column of its own.
-    is_high, is_low = (columns == end(columns, axis=1, keepdims=True) for end in (np.max, np.min))
-    is_bit = (is_high | is_low).all(axis=1)
-    dummies = is_high[is_bit & ~is_low.all(axis=1)]
-    baseline = 1.0 - dummies.sum(axis=0)
-    is_partition = len(dummies) > 1 and baseline.min() == 0 and is_low.all(axis=1).any()
-    if is_partition and 0 < problem.share @ baseline <= budget:
-        direction = np.zeros(len(columns))
-        direction[is_bit] = np.linalg.lstsq(columns[is_bit].T, baseline)[0]
-        yield direction, baseline
+    # A factor's baseline category has no column of its own.
+    is_bit, is_high = is_two_valued(columns), columns > columns.min(axis=1, keepdims=True)
+    is_constant = ~is_high.any(axis=1)
+    for baseline in _baselines(is_high[is_bit & ~is_constant]) if is_constant.any() else ():
+        if 0 < problem.share @ baseline <= share:
+            direction = np.zeros(len(columns))
+            direction[is_bit] = np.linalg.lstsq(columns[is_bit].T, baseline)[0]
+            yield direction, baseline
+
+
+def _baselines(dummies: Mask) -> Iterator[Floats]:
+    """For each run of several ``dummies`` that share no row: 1 on the rows in none of them."""
+    runs: list[list[Mask]] = []
+    for dummy in dummies:
+        if not runs or any((dummy & other).any() for other in runs[-1]):
+            runs.append([])
+        runs[-1].append(dummy)
+    return (1.0 - np.sum(run, axis=0) for run in runs if len(run) > 1)

@@ -46,5 +46,5 @@ def steepest_descent(stack: Floats) -> float:
     mean = np.einsum("nii->n", stack) / side
     variance = np.einsum("nij,nij->n", stack, stack) / side - mean**2
     most = np.sqrt((side - 1) * variance.clip(0)) - mean
-    found = -np.linalg.eigvalsh(stack[most.argmax()])[0]
-    return float((-np.linalg.eigvalsh(stack[most > found])[:, 0]).max(initial=found))
+    attained = -np.linalg.eigvalsh(stack[most.argmax()])[0]
+    return float((-np.linalg.eigvalsh(stack[most > attained])[:, 0]).max(initial=attained))

@@ -9,18 +9,18 @@ from scipy.optimize import brentq
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import Rows
 from steadfit.core.linear_algebra import gram, regress
+from steadfit.core.order_statistics import largest
 
 MAX_CONCENTRATION_STEPS = 200
 
 
 def kept_weights(losses: Floats, weight: Floats, kept: float) -> Floats:
     """How much of each row's ``weight`` is among the ``kept`` weight with the least losses."""
-    order = losses.argsort(kind="stable")
-    ordered = weight[order]
+    total = weight.sum()
+    worst = largest(losses, int(min((total - kept) / (weight.min() + TINY) + 2, len(weight))))
     # Counting from the top, rounding cannot leave a sliver of a huge loss in the sum.
-    excess = ordered[::-1].cumsum()[::-1] - (ordered.sum() - kept) - 1e-12 * ordered.sum()
-    taken = np.empty_like(ordered)
-    taken[order] = np.where(excess > 0, np.minimum(excess + 1e-12 * ordered.sum(), ordered), 0)
+    excess, taken = weight[worst].cumsum() - (total - kept), weight.copy()
+    taken[worst] = np.where(excess > 1e-12 * total, np.minimum(excess, weight[worst]), 0)
     return taken
 
 
