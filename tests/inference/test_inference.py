@@ -35,10 +35,10 @@ def test_least_squares_has_the_errors_and_tests_of_hc2(formula):
 
 def test_a_mean_has_students_interval():
     y = houses.clean(30)["price"]
-    found = steadfit.fit("price ~ 1", y.to_frame(), contamination=0)
+    mean = steadfit.fit("price ~ 1", y.to_frame(), contamination=0)
     expected = stats.ttest_1samp(y, 0).confidence_interval()
-    assert found.coefficients[["lower", "upper"]].iloc[0].tolist() == pytest.approx(expected, 1e-3)
-    assert found.r_squared is None
+    assert mean.coefficients[["lower", "upper"]].iloc[0].tolist() == pytest.approx(expected, 1e-3)
+    assert mean.r_squared is None
 
 
 def test_clean_errors_are_those_of_95_percent_efficiency():
@@ -68,8 +68,8 @@ def test_intervals_and_tests_keep_their_level():
         table = heteroscedastic(100, seed)
         table.loc[:7, ["x", "y"]] += [15, -30]
         result = houses.fit_quietly("y ~ x + z + group", table)
-        found = result.coefficients.loc["x"]
-        covered.append(found["lower"] < 2 < found["upper"])
+        slope = result.coefficients.loc["x"]
+        covered.append(slope["lower"] < 2 < slope["upper"])
         accepted.append(result.tests["p_value"]["group"] > 0.05)
     assert 0.91 < np.mean(covered) < 0.99
     assert 0.91 < np.mean(accepted) < 0.99

@@ -16,6 +16,7 @@ from steadfit.core.arrays import TINY, Floats, Indices
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.errors import InputError, counted
 from steadfit.core.linear_algebra import gram, inverse_root
+from steadfit.inference.intervals import calibrated_df
 from steadfit.inference.scores import ErrorModel, Weighed
 
 FEW_CLUSTERS = 10
@@ -215,11 +216,11 @@ class _Heavy:
         return np.asarray(adjusted.T @ adjusted + self.alone @ independent @ self.alone)
 
     def df(self, directions: Floats, light_leverage: Floats) -> Floats:
-        """``tr(C)^2 / tr(C^2)``, where C is the covariance of the adjusted scores along each."""
+        """From the traces of C, C^2 and C^3, for the adjusted scores' covariance C along each."""
         rest = np.eye(directions.shape[1]) - self.leverage.sum(axis=0)
         whole = self.working.sum(axis=0) + rest
-        unevenness = light_leverage @ light_leverage / (light_leverage.sum() ** 2 + TINY)
-        df = []
+        shares = light_leverage / (light_leverage.sum() + TINY)
+        squares, cubes, traces = shares @ shares, np.square(shares) @ shares, []
         for direction in directions:
             adjusted = self.adjustment @ direction
             own, pull = (
@@ -228,9 +229,11 @@ class _Heavy:
             half = (pull @ whole / 2 - own) @ pull.T
             covariance = np.diag((own * adjusted).sum(axis=1)) + half + half.T
             light, alone = direction @ rest @ direction, direction @ self.alone @ direction
-            spread = np.square(covariance).sum() + light**2 * unevenness
-            df.append((covariance.trace() + light + alone) ** 2 / (spread + 1e-30))
-        return np.maximum(df, 1)
+            total = covariance.trace() + light + alone + 1e-30
+            covariance, light = covariance / total, light / total
+            second = np.square(covariance).sum() + light**2 * squares
+            traces.append([second, np.vdot(covariance @ covariance, covariance) + light**3 * cubes])
+        return calibrated_df(*np.clip(traces, 1e-30, 1).T)
 
 
 def _intraclass(sums: Floats, squares: Floats) -> float:

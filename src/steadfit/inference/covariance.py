@@ -17,7 +17,7 @@ from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.errors import counted
 from steadfit.core.linear_algebra import block_triangle, gram, qr_triangle
 from steadfit.inference import clusters, series
-from steadfit.inference.intervals import noise_reach, residual_histogram
+from steadfit.inference.intervals import calibrated_df, noise_reach, residual_histogram
 from steadfit.inference.scores import ErrorModel, Estimate, Scorer, Weighed
 
 # In a small group, psi' can sum to 0 by chance. No direction gets less than this share of psi / r.
@@ -199,16 +199,17 @@ def _block_sandwich(
             series.Bartlett.of(design * score, frame.lags),
             series.Bartlett.of(share * (count * weight), frame.lags, diagonal=True),
         ]
-    shares = share @ (count * weight)
-    np.square(share, out=share)
-    squares = share @ (count * np.square(weight * (1 - leverage**2)))
+    shares, varying = [share @ (count * weight)], weight * (1 - leverage**2)
+    # Survey weights make the shares so uneven that their cubes matter.
+    cubes = [share**3 @ (count * varying**3)] if errors.weight_type == "survey" else []
+    shares += [np.square(share, out=share) @ (count * np.square(varying)), *cubes]
     studentized = rows.residuals / (rows.noise * np.sqrt(shown))
     is_high = leverage > 2 * len(design) / frame.n_used
     thinness = rows.weight * leverage * np.square(1 - leverage**2)
     return [
         (design * (count * prior * rows.slope)) @ design.T,
         gram(design, count * np.square(prior * rows.psi) * own + pooled),
-        np.array([shares, squares]),
+        np.array(shares),
         (design[:, is_high] * thinness[is_high]) @ design[:, is_high].T,
         residual_histogram(studentized, count * np.minimum(prior, 1) * is_telling, frame.reach),
         stand_in,
@@ -255,10 +256,13 @@ def _df(shares: Floats, ranks: Indices, spare: float) -> Floats:
     """Degrees of freedom of the Wishart law that is as variable as a group's covariance estimate.
 
     If row i has the share ``a_i`` of the group's variance, and the shares sum to its rank q, that
-    is ``q (q + 1) / (2 sum_i a_i^2)``. For q = 1 it is Satterthwaite's rule.
+    is ``q (q + 1) / (2 sum_i a_i^2)``. For q = 1 it is Satterthwaite's rule, or with the sum of the
+    cubes, `calibrated_df`.
     """
-    total, squares = shares
+    total, squares, *cubes = shares
     df = (ranks + 1) / (2 * ranks) * total**2 / (squares + 1e-12 * total**2 + TINY)
+    if cubes:
+        df = np.where(ranks == 1, calibrated_df(1 / df.clip(1), cubes[0] / (total**3 + TINY)), df)
     return np.clip(df, ranks, spare + ranks - 1)
 
 

@@ -112,6 +112,25 @@ class Uncertainty:
         )
 
 
+def calibrated_df(second: Floats, third: Floats) -> Floats:
+    """Student's df for a variance estimate ``sum_k a_k chi^2_1``, whose shares a sum to 1.
+
+    Satterthwaite's are ``1 / second``, where ``second`` and ``third`` are the sums of a^2 and a^3.
+    If a few shares are large, they overrate the chance of an estimate near 0, and a 95% interval
+    holds 97% or 98%. A constant plus a chi-squared matches the third cumulant too, but underrates
+    that chance. Craig's (1991) integral gives the df for a tail of 5% under that law, and we take
+    the geometric mean of the two. The rule is our own.
+    """
+    second, third = second[:, None, None], np.clip(third, second**2, second**1.5)[:, None, None]
+    factors, angles = np.geomspace(1, 4, 16), (np.arange(12) + 0.5) * np.pi / 24
+    df, step = factors[:, None] / second, third / second
+    u = np.square(stdtrit(df, 0.025) / np.sin(angles))
+    mixed = u * (1 - second / step) + second / step**2 * np.log1p(u * step)
+    # Student's own tail is found by the same rule, so that the rule's error cancels.
+    excess = (np.exp(-mixed / 2) - np.exp(-df * np.log1p(u / df) / 2)).sum(axis=2)
+    return np.asarray(np.sqrt([np.interp(0, row, factors) for row in excess]) / second.ravel())
+
+
 def residual_histogram(residuals: Floats, weight: Floats, reach: float) -> Floats:
     """The weight of the residuals within ``reach``, in equal bins. Histograms merge by sum."""
     inside = np.abs(residuals) < reach

@@ -11,7 +11,8 @@ from steadfit.core.arrays import TINY, Floats
 from steadfit.core.errors import InputError
 
 # Residuals are called strongly autocorrelated past both this value and so many standard errors.
-STRONG, STRONG_ERRORS = 0.3, 3.0
+# A cross-section that is listed by region or by maker often reaches 0.4.
+STRONG, STRONG_ERRORS = 0.5, 3.0
 # A table is sorted by its response if under this share of its steps go the other way.
 STRAY_STEPS = 0.05
 
