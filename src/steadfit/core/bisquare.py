@@ -4,9 +4,13 @@ With t = r / (c * scale), the loss is rho(t) = 1 - (1 - t^2)^3 for |t| < 1, and 
 constants are those of an MM-estimator with a breakdown point of 1/2 and 95% efficiency.
 """
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
+from steadfit.core.linear_algebra import Design
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.core.reweighting import from_zero
 
@@ -24,11 +28,13 @@ CHI_SQUARED_PER_LOSS = 9.0
 
 # Far rows pass for the noise's own tail up to this many times the weight of the rows at its edge.
 TAIL_RATIO = 4.0
+# In scales: where the loss levels off, where `within_reach` fades, and the corners of the edge.
+_CORNERS = np.array([[SCALE_CUTOFF, EFFICIENT_CUTOFF, 1.5 * EFFICIENT_CUTOFF, 3, 6, 9]]).T
 
 
 def taper(t: Floats) -> Floats:
     """``max(1 - t^2, 0)``. Its square is a row's weight, and 1 minus its cube is the row's loss."""
-    return np.maximum(1 - t * t, 0)
+    return np.maximum(1.0 - t * t, 0.0)
 
 
 def weights(t: Floats) -> Floats:
@@ -43,15 +49,16 @@ def slopes(inside: Floats) -> Floats:
 
 def losses(t: Floats) -> Floats:
     inside = taper(t)
-    return 1 - inside * inside * inside
+    return 1.0 - inside * inside * inside
 
 
 def slope_ratio(inside: Floats, weight: Floats) -> Floats:
     """Sums of the `slopes` and of psi(t) / t. Their ratio turns a reweighted step into Newton's."""
-    return np.array([weight @ slopes(inside), weight @ (inside * inside)])
+    level = weight.dot(inside * inside)
+    return np.array([5 * level - 4 * weight.dot(inside), level])
 
 
-def refitted(design: Floats, residuals: Floats, weight: Floats, steps: int = 3) -> Floats:
+def refitted(design: Design, residuals: Floats, weight: Floats, steps: int = 3) -> Floats:
     """What is left of ``residuals``, in scales, after some reweighted steps on ``design``."""
     return from_zero(
         design, residuals, lambda fit: weight * weights(fit.residuals / EFFICIENT_CUTOFF), steps
@@ -60,7 +67,7 @@ def refitted(design: Floats, residuals: Floats, weight: Floats, steps: int = 3) 
 
 def within_reach(residuals: Floats, scale: Floats | float = 1.0) -> Floats:
     """1 for rows that the efficient fit can see, fading to 0 for those well beyond its cutoff."""
-    return (3 - np.abs(residuals) * (2 / (EFFICIENT_CUTOFF * scale))).clip(0, 1)
+    return (3 - np.abs(residuals) * (2 / (EFFICIENT_CUTOFF * scale))).clip(0.0, 1.0)
 
 
 def median_scale(residuals: Floats, weight: Floats, df_share: float) -> float:
@@ -76,21 +83,30 @@ def scale_equation(residuals: Floats, weight: Floats, scale: float, df_weight: f
     return np.array([total - cubed, (total - df_weight) / 2, 6 * (squared.sum() - cubed)])
 
 
-def improved_scale(scale: float, equation: Floats) -> float:
+def improved_scale(scale: float, equation: Iterable[float]) -> float:
     """One Newton step in log s on the `scale_equation`, held within a factor of 2."""
     loss, target, slope = equation
     if target <= 0:
         return scale
     # Bound the divisor, not the quotient: in an exact fit the slope is 0, or rounding error.
-    return scale * np.exp((loss - target) / max(slope, abs(loss - target) / np.log(2), TINY))
+    return scale * math.exp((loss - target) / max(slope, abs(loss - target) / math.log(2), TINY))
 
 
 def noise_sums(residuals: Floats, weight: Floats, scale: float, df_share: float) -> Floats:
-    """The `scale_equation` on rows `within_reach`, and the weight beyond them and at their edge."""
-    reach = within_reach(residuals, scale)
-    equation = scale_equation(residuals, weight * reach, scale, df_share * weight.sum())
-    at_edge = np.maximum(1 - np.abs(np.abs(residuals) / (3 * scale) - 2), 0)
-    return np.append(equation, [weight @ (1 - reach), weight @ at_edge])
+    """The `scale_equation` on rows `within_reach`, and the weight beyond them and at their edge.
+
+    The edge counts a row fully at 6 scales, and not at all at 3 or 9. Like the reach it is a broken
+    line in ``size = |r| / scale``, so both follow from the sums of ``min(size, corner)``.
+    """
+    capped = np.minimum(np.abs(residuals) / scale, _CORNERS)
+    _, near, beyond, low, peak, high = capped.dot(weight).tolist()
+    far, total = (beyond - near) / (EFFICIENT_CUTOFF / 2), float(weight.sum())
+    inside = SCALE_CUTOFF**2 - capped[0] * capped[0]
+    square = weight * inside * inside
+    cubed = float(square.dot(inside)) / SCALE_CUTOFF**6
+    slope = 6 * (float(square.sum()) / SCALE_CUTOFF**4 - cubed)
+    target = (total - far - df_share * total) / 2
+    return np.array([total - far - cubed, target, slope, far, (2 * peak - low - high) / 3])
 
 
 def improved_noise_scale(scale: float, sums: Floats) -> float:
@@ -99,6 +115,6 @@ def improved_noise_scale(scale: float, sums: Floats) -> float:
     This is our own. Outliers stand apart from the noise, with few rows 3 to 9 scales out. A heavy
     tail runs through that edge, and then its far rows count, as in any M-estimate of scale.
     """
-    far, at_edge = sums[3:]
+    loss, target, slope, far, at_edge = sums.tolist()
     tail = min(far, TAIL_RATIO * at_edge)
-    return improved_scale(scale, sums[:3] + np.array([tail, tail / 2, 0]))
+    return improved_scale(scale, (loss + tail, target + tail / 2, slope))

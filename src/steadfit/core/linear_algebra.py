@@ -1,37 +1,91 @@
 """Weighted sums and solves on a design of shape (n_columns, n_rows) that is in memory."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrs, dsyevr, dtrtri
 
-from steadfit.core.arrays import TINY, Floats
+from steadfit.core.arrays import TINY, Floats, Indices
+
+# With more columns than this, arithmetic is the cost of a step, and not the calls.
+WIDE = 100
+
+
+class LargeDesign(ABC):
+    """A design with a quicker way to least squares than through its dense Gram matrix."""
+
+    __array_ufunc__ = None  # So that NumPy leaves ``coef @ design`` to the design.
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __rmatmul__(self, coef: Floats) -> Floats: ...
+
+    @abstractmethod
+    def regress(self, target: Floats, weight: Floats) -> Floats:
+        """As the function `regress`."""
+
+    @abstractmethod
+    def take(self, rows: Indices, axis: int = 1) -> "LargeDesign":
+        """Some of the rows. As for an array, they lie along ``axis`` 1."""
+
+    @abstractmethod
+    def extended(self, terms: Floats) -> "LargeDesign":
+        """With more columns at the end."""
+
+
+Design = Floats | LargeDesign
+
+
+def extended(design: Design, terms: Floats) -> Design:
+    """``design`` and then the columns ``terms``."""
+    if isinstance(design, np.ndarray):
+        return np.concatenate([design, terms])
+    return design.extended(terms)
 
 
 def gram(design: Floats, weight: Floats) -> Floats:
     """``sum_i weight_i z_i z_i'``."""
     scaled = design * np.sqrt(weight)
-    return scaled @ scaled.T  # BLAS sees the symmetry and does half the work.
+    return scaled.dot(scaled.T)  # BLAS sees the symmetry and does half the work.
+
+
+def rough_gram(design: Floats, weight: Floats) -> Floats:
+    """`gram` to about five digits, in half the time if the design is wide."""
+    if len(design) > WIDE:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = np.multiply(design, np.sqrt(weight), out=np.empty_like(design, np.float32))
+            if np.isfinite(product := scaled @ scaled.T).all():
+                return product.astype(np.float64)
+    return gram(design, weight)
+
+
+def squared_lengths(design: Floats) -> Floats:
+    """``|z_i|^2`` for each row of data."""
+    return np.einsum("ij,ij->j", design, design)
 
 
 def unit_rows(matrix: Floats) -> Floats:
     """Each row scaled to length 1. A row of zeros stays as it is."""
-    return matrix / (np.sqrt(np.square(matrix).sum(axis=1, keepdims=True)) + TINY)
+    return matrix / (np.sqrt(np.vecdot(matrix, matrix)) + TINY)[:, None]
 
 
-def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
+def regress(design: Design, target: Floats, weight: Floats) -> Floats:
     """The shortest ``b`` that minimises ``sum_i weight_i (target_i - b'z_i) ** 2``.
 
     The columns should be of order 1. With residuals as the target, the step leaves alone whatever
     the weighted rows do not identify.
     """
+    if not isinstance(design, np.ndarray):
+        return design.regress(target, weight)
     root = np.sqrt(weight)
     scaled, target = design * root, target * root
     # A slight ridge keeps rounding error out of any direction that has next to no weight.
-    normal, ridge = scaled @ scaled.T, 1e-12 * weight.sum() + TINY
-    normal.flat[:: len(normal) + 1] += ridge
-    if (solution := _solve_if_well_posed(normal, scaled @ target)) is not None:
+    normal, ridge = scaled.dot(scaled.T), 1e-12 * float(root.dot(root)) + TINY
+    if (solution := solve_if_well_posed(normal, scaled.dot(target), ridge)) is not None:
         return solution
     # A few rows dwarf the rest, and the normal equations have lost the digits that QR keeps.
     penalty = np.sqrt(ridge) * np.eye(len(design), len(design) + 1)
@@ -39,16 +93,18 @@ def regress(design: Floats, target: Floats, weight: Floats) -> Floats:
     return np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=1e-15)[0].astype(np.float64)
 
 
-def _solve_if_well_posed(normal: Floats, right: Floats) -> Floats | None:
-    least_pivot = np.sqrt(1e-13 * normal.diagonal().max())
+def solve_if_well_posed(normal: Floats, right: Floats, ridge: float) -> Floats | None:
+    """Add the ``ridge`` to ``normal``, in place, and solve by Cholesky's method."""
+    normal.flat[:: len(normal) + 1] = diagonal = normal.diagonal() + ridge
+    least_pivot = (1e-13 * max(diagonal.tolist())) ** 0.5
     # SciPy's routine is much quicker to call than NumPy's. But on a larger matrix it wakes its own
     # BLAS threads, which then fight with NumPy's for the cores.
     if len(normal) <= 60:
         factor, solution, failed = dposv(normal, right)
-        return solution if not failed and factor.diagonal().min() > least_pivot else None
+        return solution if not failed and min(factor.diagonal().tolist()) > least_pivot else None
     with suppress(np.linalg.LinAlgError):
-        if np.linalg.cholesky(normal).diagonal().min() > least_pivot:
-            return np.linalg.solve(normal, right).astype(np.float64)
+        if (factor := np.linalg.cholesky(normal)).diagonal().min() > least_pivot:
+            return dpotrs(factor.T, right)[0]
     return None
 
 
@@ -57,9 +113,32 @@ def inverse_root(matrix: Floats, *, cutoff: float = 1e-13) -> Floats:
 
     It has one row for each eigenvalue above ``cutoff`` times the largest.
     """
+    if len(matrix) > WIDE and (root := _inverse_cholesky(matrix, cutoff)) is not None:
+        return root
     values, vectors = np.linalg.eigh(matrix)
-    kept = values > max(cutoff * values[-1], TINY)
-    return (vectors[:, kept] / np.sqrt(values[kept])).T
+    dropped = values.searchsorted(max(cutoff * values[-1], TINY), side="right")
+    return (vectors[:, dropped:] / np.sqrt(values[dropped:])).T
+
+
+def _inverse_cholesky(matrix: Floats, cutoff: float) -> Floats | None:
+    """A fifth of the work, if the only small eigenvalues are those of empty columns."""
+    kept = matrix.diagonal() > max(cutoff**2 * matrix.diagonal().max(), TINY)
+    with suppress(np.linalg.LinAlgError), np.errstate(over="ignore"):
+        if kept.any():
+            inverse = dtrtri(np.linalg.cholesky(matrix[kept][:, kept]).T)[0].T
+            if cutoff * matrix.trace() * np.square(inverse).sum() < 1:  # A bound on the condition.
+                root = np.zeros((len(inverse), len(matrix)))
+                root[:, kept] = inverse
+                return root
+    return None
+
+
+def extreme_axes(matrix: Floats) -> Floats:
+    """The eigenvectors of the smallest and of the largest eigenvalue, as rows."""
+    size = len(matrix)
+    if size <= WIDE:
+        return np.linalg.eigh(matrix)[1].T.take([0, -1], axis=0)
+    return np.array([dsyevr(matrix, range="I", il=k, iu=k)[1][:, 0] for k in (1, size)])
 
 
 def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
@@ -68,16 +147,17 @@ def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
     Directions in which the rows do not vary, such as the intercept, are left out.
     """
     share = weight / weight.sum()
-    mean = design @ share
-    covariance = gram(design - mean[:, None], share)
-    varies = covariance.trace() > 1e-20 * (mean @ mean)
+    mean = design.dot(share)
+    scaled = design - mean[:, None]
+    scaled *= np.sqrt(share)
+    covariance = scaled.dot(scaled.T)
+    varies = covariance.trace() > 1e-20 * mean.dot(mean)
     return inverse_root(covariance * varies, cutoff=1e-11), mean
 
 
 def kurtosis_axes(points: Floats, share: Floats) -> Floats:
     """The directions of least and of most multivariate kurtosis among whitened ``points``."""
-    moments = gram(points, share * np.square(points).sum(axis=0))
-    return np.linalg.eigh(moments)[1][:, [0, -1]].T
+    return extreme_axes(rough_gram(points, share * squared_lengths(points)))
 
 
 def fast_ica(
@@ -92,11 +172,12 @@ def fast_ica(
     The ``points`` z are whitened under ``share``. From the projections, ``contrast`` gives g and
     the mean of g'. The results have length 1, and are not made orthogonal.
     """
-    directions, weighted = unit_rows(starts), (points * share).T
+    directions = unit_rows(starts)
     for _ in range(n_steps):
-        g, slope = contrast(directions @ points)
-        moved = g @ weighted - slope * directions
-        directions = unit_rows(moved * np.sign((moved * directions).sum(axis=1, keepdims=True)))
+        g, slope = contrast(directions.dot(points))
+        moved = (g * share).dot(points.T) - slope * directions
+        length = np.sqrt(np.vecdot(moved, moved)) + TINY
+        directions = moved / np.copysign(length, np.vecdot(moved, directions))[:, None]
     return directions
 
 

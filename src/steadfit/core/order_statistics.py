@@ -18,18 +18,46 @@ def quantile(values: Floats, weight: Floats, share: float = 0.5) -> float:
 
 def quantiles(values: Floats, weight: Floats, share: float = 0.5) -> Floats:
     """The `quantile` of each line, along the last axis."""
-    if weight.min() == weight.max():  # Sorting values is several times faster than indices.
-        ordered, count = np.sort(values), values.shape[-1]
-        low, high = int(share * count * (1 - _SLACK)), int(share * count * (1 + _SLACK))
-        return ordered[..., min(low, count - 1)] / 2 + ordered[..., min(high, count - 1)] / 2
-    ordered, weight = ascending(values, weight)
-    cumulative = weight.cumsum(axis=-1)
-    lower = lower_quantiles(ordered, cumulative, share)
-    return lower / 2 + _reached(ordered, cumulative, share * (1 + _SLACK)) / 2
+    if (counted := _counted_equally(values, weight)) is None:
+        ordered, weight = _by_order(values, weight)
+        cumulative = weight.cumsum(axis=-1)
+        lower = lower_quantiles(ordered, cumulative, share)
+        return lower / 2 + _reached(ordered, cumulative, share * (1 + _SLACK)) / 2
+    count = counted.shape[-1]
+    low = min(int(share * count * (1 - _SLACK)), count - 1)
+    high = min(int(share * count * (1 + _SLACK)), count - 1)
+    parted = counted.copy(order="C")
+    parted.partition(high)
+    upper = parted.T[high]
+    return upper if low == high else parted[..., :high].max(axis=-1) / 2 + upper / 2
+
+
+def medians(values: Floats) -> Floats:
+    """Of each line, along the last axis: `np.median`, at a fraction of its cost."""
+    return quantiles(values, np.ones(values.shape[-1]))
+
+
+def _counted_equally(values: Floats, weight: Floats) -> Floats | None:
+    """The values that have any weight, if they all have the same.
+
+    Then their places need not be sorted with them, which takes several times as long.
+    """
+    most = weight.flat[weight.argmax()]
+    n_heaviest = np.count_nonzero(is_heaviest := weight == most)
+    if n_heaviest == weight.size:
+        return values
+    if weight.ndim == 1 and n_heaviest == np.count_nonzero(weight > most * _SLACK**2):
+        return values.compress(is_heaviest, axis=-1)
+    return None
 
 
 def knots(values: Floats, weight: Floats, shares: Floats) -> Floats:
-    """The lowest of the ``values`` with each of the ``shares`` of the weight at or below it."""
+    """The lowest of each line's values with each of the ``shares`` of the weight at or below it."""
+    if (counted := _counted_equally(values, weight)) is not None:
+        places = (shares * (counted.shape[-1] * (1 - _SLACK))).astype(np.intp)
+        return np.sort(counted).take(places, axis=-1)
+    if values.ndim > 1:
+        return np.array([knots(line, weight, shares) for line in values])
     order = values.argsort()
     cumulative = weight[order].cumsum()
     return values[order[cumulative.searchsorted(shares * (cumulative[-1] * (1 - _SLACK)))]]
@@ -39,10 +67,13 @@ def ascending(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """Each line in order, and weights in proportion that broadcast against the result."""
     if weight.min() == weight.max():
         return np.sort(values), np.ones(values.shape[-1], dtype=np.intp)
+    return _by_order(values, weight)
+
+
+def _by_order(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     order = values.argsort()
-    if values.ndim == 1:
-        return values[order], weight[order]
-    return np.take_along_axis(values, order, axis=1), np.take_along_axis(weight, order, axis=1)
+    ordered = values[order] if values.ndim == 1 else np.take_along_axis(values, order, axis=1)
+    return ordered, weight[order] if weight.ndim == 1 else np.take_along_axis(weight, order, axis=1)
 
 
 def lower_quantiles(ordered: Floats, cumulative: Floats, share: float) -> Floats:
@@ -65,9 +96,13 @@ def spread(deviation: Floats, weight: Floats) -> float:
     """
     size = np.abs(deviation)
     nonzero = size > 0
-    if 2 * (weight @ nonzero) > weight.sum() * (1 + _SLACK):
+    if np.count_nonzero(nonzero) == len(size) or _is_most(nonzero, weight):
         return quantile(size, weight)
     return quantile(size[nonzero], weight[nonzero], 0.15) if nonzero.any() else 1.0
+
+
+def _is_most(rows: Mask, weight: Floats) -> bool:
+    return bool(2 * weight.dot(rows) > weight.sum() * (1 + _SLACK))
 
 
 def robust_z(values: Floats, weight: Floats, decimals: int | None = 9) -> Floats:
@@ -95,14 +130,20 @@ def largest(values: Floats, count: int) -> Indices:
 
 def is_two_valued(columns: Floats) -> Mask:
     """Whether each line, along the last axis, is a dummy in any coding, or a constant."""
+    if columns.shape[-1] > 1000 and not (answer := is_two_valued(columns[..., :100])).any():
+        return answer
     low, high = columns.min(axis=-1, keepdims=True), columns.max(axis=-1, keepdims=True)
     return np.asarray(((columns == low) | (columns == high)).all(axis=-1))
 
 
 def value_weights(values: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The distinct values, ascending, and the weight of each."""
-    distinct, place = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(place, weight).astype(np.float64)
+    if not len(values):
+        return values, weight
+    unit = weight[0] if weight.min() == weight.max() else 1.0
+    ordered, weight = ascending(values, weight)
+    starts = np.concatenate([[True], ordered[1:] != ordered[:-1]]).nonzero()[0]
+    return ordered[starts], np.add.reduceat(weight, starts) * np.float64(unit)
 
 
 def unique_rows(table: Floats, keys: Floats | None = None) -> tuple[Indices, Indices]:
@@ -111,8 +152,16 @@ def unique_rows(table: Floats, keys: Floats | None = None) -> tuple[Indices, Ind
     The sets are in dictionary order, or in that of `np.lexsort` on ``keys``, which must bring
     duplicates together.
     """
+    if not table.shape[1]:
+        return np.arange(0), np.arange(0)
     keys = table[::-1] if keys is None else keys
-    order = np.lexsort(keys)
+    order = keys[-1].argsort()
+    key = keys[-1, order]
+    # Only the rows that tie on the main key need the others, and there are often few.
+    ties = key[1:] == key[:-1]
+    places = (np.concatenate([ties, [False]]) | np.concatenate([[False], ties])).nonzero()[0]
+    tied = np.sort(order[places])
+    order[places] = tied[np.lexsort(keys[:, tied])]
     key = keys[0, order]
     repeats = np.flatnonzero(key[1:] == key[:-1]) + 1
     is_first, sets = np.ones(len(order), dtype=bool), np.empty_like(order)
@@ -123,27 +172,46 @@ def unique_rows(table: Floats, keys: Floats | None = None) -> tuple[Indices, Ind
 
 def shortest_half(values: Floats, weight: Floats) -> tuple[float, float]:
     """Midpoint and half-length of the shortest interval that holds half of the weight."""
-    order = values.argsort()
-    ordered, cumulative = values[order], weight[order].cumsum()
-    ends = cumulative.searchsorted(cumulative - weight[order] + cumulative[-1] * (0.5 + _SLACK))
-    ends = ends[ends < len(values)]
-    radii = (ordered[ends] - ordered[: len(ends)]) / 2
-    best = radii.argmin()
-    return float(ordered[best] + radii[best]), float(radii[best])
+    center, radius = shortest_halves(values[None], weight)
+    return float(center[0]), float(radius[0])
+
+
+def shortest_halves(lines: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The `shortest_half` of each of the ``lines``."""
+    ordered, weight = ascending(lines, weight)
+    if weight.ndim == 1:
+        half = len(weight) // 2
+        widths = ordered[:, half:] - ordered[:, : len(weight) - half]
+    else:
+        widths = np.full(lines.shape, np.inf)
+        for width, line, own, below in zip(widths, ordered, weight, weight.cumsum(1), strict=True):
+            ends = below.searchsorted(below - own + below[-1] * (0.5 + _SLACK))
+            count = ends.searchsorted(len(line))
+            width[:count] = line[ends[:count]] - line[:count]
+    best = np.arange(len(lines)), widths.argmin(axis=1)
+    radii = widths[best] / 2
+    return ordered[best] + radii, radii
 
 
 def equal_weight_bins(values: Floats, weight: Floats, n_bins: int) -> tuple[Floats, Indices]:
-    """Cut ``values`` into bins of about equal weight: the inner edges, and each value's bin.
+    """Cut each line into bins of about equal weight: the inner edges, and each value's bin.
 
     An edge belongs to the bin below it, so equal values share a bin and some bins may be empty.
     """
-    order = values.argsort()
-    ordered, cumulative = values[order], weight[order].cumsum()
-    targets = np.arange(1, n_bins) * (cumulative[-1] * (1 - _SLACK) / n_bins)
-    edges = ordered[cumulative.searchsorted(targets)]
-    bins = np.empty_like(order)
-    bins[order] = edges.searchsorted(ordered)
-    return edges, bins
+    edges = knots(values, weight, np.arange(1, n_bins) / n_bins)
+    return edges, bins_of(values, edges)
+
+
+def bins_of(values: Floats, edges: Floats) -> Indices:
+    """How many of its line's ``edges`` each value exceeds. With few, that beats a binary search."""
+    exceeds = (values[..., None, :] > edges[..., None]).view(np.uint8)
+    return exceeds.sum(axis=-2, dtype=np.min_scalar_type(edges.shape[-1])).astype(np.intp)
+
+
+def histogram(values: Floats, weight: Floats, low: float, high: float, n_bins: int) -> Floats:
+    """The weight in equally wide bins from ``low`` up to ``high``. Other values are left out."""
+    bins = ((values - low) * (n_bins / (high - low)) + 1).clip(0.0, n_bins + 1.0).astype(np.intp)
+    return np.bincount(bins, weight, n_bins + 2)[1:-1].astype(np.float64)
 
 
 _BINS_PER_OCTAVE, _OCTAVES = 256, 64
@@ -157,8 +225,8 @@ def tail_histogram(values: Floats, weight: Floats) -> Floats:
     return np.bincount(bins, weight[large], n_bins).astype(np.float64)
 
 
-def tail_threshold(histogram: Floats, tail_weight: float) -> float:
+def tail_threshold(weights: Floats, tail_weight: float) -> float:
     """The highest bin edge with at least ``tail_weight`` at or above it, or 1 if none has."""
-    above = histogram[::-1].cumsum()
+    above = weights[::-1].cumsum()
     bins_from_top = int(above.searchsorted(tail_weight * (1 - _SLACK))) + 1
-    return 2.0 ** (max(len(histogram) - bins_from_top, 0) / _BINS_PER_OCTAVE)
+    return 2.0 ** (max(len(weights) - bins_from_top, 0) / _BINS_PER_OCTAVE)

@@ -6,13 +6,14 @@ The loop never sees the design. So its step may be dense, be penalised, absorb f
 regress a generalised linear model's working response, with the working weights among the weights.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.linear_algebra import regress
+from steadfit.core.linear_algebra import Design, regress
 
 
 class Iterate(NamedTuple):
@@ -47,19 +48,19 @@ def reweight(
 
     ``rescale(residuals, scale)`` improves the scale before each weighing.
     """
-    fit = start._replace(n_steps=0, converged=False)
+    fit = Iterate(*start[:4])
     for count in range(1, max_steps + 1):
         before = fit
         if rescale is not None:
-            fit = fit._replace(scale=rescale(fit.residuals, fit.scale))
+            fit = Iterate(fit.coef, fit.residuals, rescale(fit.residuals, fit.scale), *fit[3:])
         weights = weigh(fit)
         fit = Iterate(*step(fit, weights)[:3], weights, count)
         if is_settled is not None and is_settled(before, fit):
-            return fit._replace(converged=True)
+            return Iterate(*fit[:5], converged=True)
     return fit
 
 
-def dense_step(design: Floats, y: Floats) -> Step:
+def dense_step(design: Design, y: Floats) -> Step:
     """Weighted least squares of ``y`` on a ``design`` of shape (n_columns, n_rows).
 
     It regresses the residuals, so what the weighted rows do not identify stays as it was.
@@ -73,7 +74,7 @@ def dense_step(design: Floats, y: Floats) -> Step:
 
 
 def from_zero(
-    design: Floats, y: Floats, weigh: Callable[[Iterate], Floats], n_steps: int
+    design: Design, y: Floats, weigh: Callable[[Iterate], Floats], n_steps: int
 ) -> Iterate:
     """A fixed number of dense steps from coefficients of 0, as suits a ``y`` of residuals."""
     start = Iterate(np.zeros(len(design)), y)
@@ -85,7 +86,7 @@ def moved_less_than(tolerance: float) -> Callable[[Iterate, Iterate], bool]:
 
     def is_settled(before: Iterate, after: Iterate) -> bool:
         change = after.coef - before.coef
-        distance = np.sqrt(change @ change) + abs(after.scale - before.scale)
+        distance = math.sqrt(change.dot(change)) + abs(after.scale - before.scale)
         return bool(distance < tolerance * after.scale)
 
     return is_settled
@@ -97,7 +98,7 @@ def absolute_weights(residuals: Floats, smoothing: float) -> Floats:
 
 
 def scheduled(
-    design: Floats, y: Floats, weight: Floats, schedule: Sequence[tuple[float, float]]
+    design: Design, y: Floats, weight: Floats, schedule: Sequence[tuple[float, float]]
 ) -> Iterate:
     """`from_zero`, with ``absolute_weights ** power`` for each ``(power, smoothing)`` in turn."""
 

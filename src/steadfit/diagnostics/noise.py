@@ -48,6 +48,8 @@ class NoiseShape:
     least: float = 0.0
 
     def factor(self, columns: Floats) -> Floats:
+        if not self.terms:
+            return np.full(columns.shape[1], max(self.least, 1.0))
         logs = np.zeros(columns.shape[1])
         for term in self.terms:
             logs += np.interp(term.direction @ columns, term.knots, term.logs)
@@ -66,18 +68,19 @@ def noise_shape(
     sides = [weight * (residuals > 0), weight * (residuals < 0)]
     if min(side.sum() for side in sides) < 10:
         return NoiseShape()
-    directions = np.vstack([coef, np.eye(len(coef))])
-    indices = np.vstack([robust_z(coef @ columns, weight), columns]).clip(-4, 4)
+    fitted = robust_z(coef @ columns, weight)
     # Both sides must pass a test on 2 degrees of freedom, each by chance with exp(-threshold / 2).
-    threshold = np.log(len(indices) / FALSE_ALARM_RATE)
+    threshold = np.log((1 + len(coef)) / FALSE_ALARM_RATE)
     terms: list[NoiseTerm] = []
     for _ in range(MAX_TERMS):
         left = residuals / NoiseShape(tuple(terms)).factor(columns)
-        evidence = np.minimum(*(_score_tests(indices, _losses(left), side) for side in sides))
+        evidence = _score_tests(fitted, columns, left, sides[0])
+        if evidence.max() > threshold:
+            evidence = np.minimum(evidence, _score_tests(fitted, columns, left, sides[1]))
         best = int(evidence.astype(np.float32).argmax())
         if evidence[best] <= threshold:
             break
-        term = _term(directions[best], columns, left, sides)
+        term = _term(np.eye(1, len(coef), best - 1)[0] if best else coef, columns, left, sides)
         # No step, so that no one row turns it on.
         share = min(2 * (evidence[best] / threshold - 1), 1)
         terms.append(NoiseTerm(term.direction, term.knots, share * term.logs))
@@ -99,16 +102,22 @@ def _losses(residuals: Floats) -> Floats:
     return bisquare.losses(residuals / CUTOFF)
 
 
-def _score_tests(indices: Floats, losses: Floats, weight: Floats) -> Floats:
-    """For each index, ``n R^2`` of the losses on it and its square, as in Koenker's test."""
-    rows = np.flatnonzero(weight)
-    linear, share = indices.take(rows, axis=1), weight[rows] / weight.sum()
-    losses = losses[rows] - share @ losses[rows]
+def _score_tests(fitted: Floats, columns: Floats, residuals: Floats, weight: Floats) -> Floats:
+    """``n R^2`` of the losses on an index and its square, as in Koenker's test.
+
+    The indices are the ``fitted`` value, and then each column.
+    """
+    rows = (weight > 0).nonzero()[0]
+    linear = np.concatenate([fitted[None, rows], columns.take(rows, axis=1)])
+    linear.clip(-4.0, 4.0, out=linear)
+    share, losses = weight[rows] / weight.sum(), _losses(residuals[rows])
+    losses -= share @ losses
     linear -= (linear @ share)[:, None]
     square = linear * linear
     variance = square @ share + 1e-9
-    skew, lean = (square * linear) @ share / variance, linear @ (share * losses)
-    rest = np.maximum(np.square(square) @ share - variance**2 - skew**2 * variance, 0) + 1e-6
+    weighted, lean = square * share, linear @ (share * losses)
+    skew = np.vecdot(weighted, linear) / variance
+    rest = np.maximum(np.vecdot(weighted, square) - variance**2 - skew**2 * variance, 0) + 1e-6
     explained = lean**2 / variance + np.square(square @ (share * losses) - skew * lean) / rest
     return weight.sum() * explained / (share @ np.square(losses) + TINY)
 

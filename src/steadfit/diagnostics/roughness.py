@@ -8,12 +8,14 @@ import numpy as np
 from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.linear_algebra import regress
-from steadfit.core.order_statistics import robust_z
+from steadfit.core.order_statistics import histogram, robust_z
 from steadfit.diagnostics.slabs import Bands, SlabTable, snapped
 from steadfit.diagnostics.splines import with_spline
 
 N_KNOTS = 11
 FEW_VALUES = 25
+# Pairs of bins, at least a scale from the first and from each other.
+_DIP_AND_HUMP = np.add(np.triu_indices(30, 4), 4)
 
 
 def discrete_columns(columns: Floats, grouping: Mask) -> Floats:
@@ -45,7 +47,7 @@ def _lumps(design: Floats, position: Floats, residuals: Floats, weight: Floats) 
     left = bisquare.refitted(curved, left, weight, steps=1)
     parabola = position.clip(-3, 3) ** np.arange(3)[:, None]
     width = regress(parabola, np.minimum(np.abs(left), 3), weight) @ parabola
-    table = SlabTable(position, Bands.of(left / np.maximum(width, 0.2), weight))
+    table = SlabTable.of(position, Bands.of(left / np.maximum(width, 0.2), weight))
     return max(table.dependence - table.df, 0) / np.sqrt(2 * table.df)
 
 
@@ -54,7 +56,7 @@ def _gap(position: Floats, weight: Floats) -> float:
     largest = 0.0
     for side in (position, -position):
         # Bins are 0.2 wide in the middle, and widen in the tails.
-        bins = np.histogram(np.arcsinh(snapped(side) / 2), 48, (0, 4.5), weights=weight)[0]
+        bins = histogram(np.arcsinh(snapped(side) / 2), weight, 0, 4.5, 48)
         for width in (2, 4):
             counts = np.convolve(bins, np.ones(width), "valid")
             valley = 1.5 * np.minimum.accumulate(counts)
@@ -68,7 +70,7 @@ def shoulder(residuals: Floats, weight: Floats) -> float:
     Past its mode, the log density of skewed or heavy-tailed noise is concave, and then perhaps
     convex. Shifted rows make it concave again, even where they leave no valley.
     """
-    counts = np.histogram(snapped(residuals), 44, (-2, 9), weights=weight)[0]
+    counts = histogram(snapped(residuals), weight, -2, 9, 44)
     counts = np.convolve(counts, np.ones(4), "valid") + 1  # One scale wide, a quarter apart.
     counts = counts[counts[:12].round(6).argmax() + 2 :]
     logs = np.log(counts)
@@ -78,5 +80,5 @@ def shoulder(residuals: Floats, weight: Floats) -> float:
         variance = 1 / counts[middle] + (1 - t) ** 2 / counts[left] + t**2 / counts[right]
         return (logs[middle] - (1 - t) * logs[left] - t * logs[right]) / np.sqrt(variance)
 
-    dip, hump = np.add(np.triu_indices(len(counts) - 10, 4), 4)
+    dip, hump = _DIP_AND_HUMP[:, _DIP_AND_HUMP[1] < len(counts) - 6]
     return float(np.minimum(-bulge(0 * dip, dip, hump), bulge(dip, hump, hump + 6)).max())

@@ -138,6 +138,7 @@ def _leaves_the_rest_open(survey: Survey, exact: Mask) -> bool:
     design = unit_rows(sample.design.T).T
     copies = np.where(sample.weight > 1.5 * sample.weight.min(), 2.0, 1.0) * exact
     leverage = np.square(inverse_root(gram(design, copies)) @ design).sum(axis=0)
-    spanned = unit_rows(inverse_root(gram(design, copies * (leverage < 1 - 1e-6)), cutoff=1e-11))
+    root = inverse_root(gram(design, copies * (leverage < 1 - 1e-6)), cutoff=1e-11)
+    spanned = np.linalg.qr(root.T)[0].T
     is_open = np.square(design - spanned.T @ (spanned @ design)).sum(axis=0) > 1e-9
     return bool(2 * (sample.weight @ (is_open & ~exact)) > sample.weight @ ~exact)

@@ -11,7 +11,8 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread
+from steadfit.core.linear_algebra import squared_lengths
+from steadfit.core.order_statistics import NORMAL_MAD, bins_of, quantile, spread
 from steadfit.diagnostics.slabs import snapped
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.search.dependence import CLEAR_EVIDENCE, Suspect, most_suspect
@@ -38,7 +39,7 @@ class Screen:
         projection = self.direction @ design - self.offset
         reach = CENTRAL_DEVIATIONS * self.deviation
         centrality = np.square(reach / np.maximum(np.abs(projection - self.center), reach))
-        return self.slab_weight[self.edges.searchsorted(snapped(projection))] * centrality**2
+        return self.slab_weight[bins_of(snapped(projection), self.edges)] * centrality**2
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def tight_fit(screened: CautiousFit) -> CautiousFit:
 def _nearness(design: Floats) -> Floats:
     """``min(1, R^2 / |z|^2)``, where most rows of a normal sample lie within R."""
     radius = len(design) + 3 * np.sqrt(len(design))
-    return radius / np.maximum(np.einsum("ij,ij->j", design, design), radius)
+    return radius / np.maximum(squared_lengths(design), radius)
 
 
 def _add_screen(before: CautiousFit, unscreened: Floats) -> tuple[CautiousFit, float]:
@@ -105,7 +106,7 @@ def _add_screen(before: CautiousFit, unscreened: Floats) -> tuple[CautiousFit, f
         weight = unscreened * (np.abs(residuals) < bisquare.EFFICIENT_CUTOFF)
         if weight.sum() <= 2 * sample.rank:
             break
-        suspect = most_suspect(sample.design, residuals.clip(-10, 10), weight)
+        suspect = most_suspect(sample.design, residuals.clip(-10.0, 10.0), weight)
         if suspect is None or (earlier and count == 0 and suspect.evidence < CLEAR_EVIDENCE):
             break
         # Find the middle of the projection among rows that fit and were let through a round ago.

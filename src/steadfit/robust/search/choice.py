@@ -113,7 +113,7 @@ class Comparison:
     def _missed_share(self) -> float:
         """The share of the rows in slabs whose middle it clearly misses, by over 0.2 scales."""
         residuals = self.residuals.clip(-1.5, 1.5)
-        table = SlabTable(robust_z(self.position, self.seen), Bands.of(residuals, self.seen))
+        table = SlabTable.of(robust_z(self.position, self.seen), Bands.of(residuals, self.seen))
         sizes = table.sizes[:, 0]
         offsets = np.abs(np.bincount(table.slab, self.seen * residuals, len(sizes)))
         missed = ((offsets - 0.2 * sizes) / np.sqrt(sizes) - 1.5).clip(0, 1)
@@ -131,4 +131,4 @@ class Comparison:
 
 
 def grade(value: float, ends: tuple[float, float]) -> float:
-    return float(np.clip((value - ends[0]) / (ends[1] - ends[0]), 0, 1))
+    return float(min(max((value - ends[0]) / (ends[1] - ends[0]), 0), 1))

@@ -11,7 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import fast_ica, gram, kurtosis_axes, unit_rows, whitening
+from steadfit.core.linear_algebra import (
+    extreme_axes,
+    fast_ica,
+    kurtosis_axes,
+    rough_gram,
+    squared_lengths,
+    unit_rows,
+    whitening,
+)
+from steadfit.core.order_statistics import medians
 from steadfit.diagnostics.slabs import Bands, SlabTable, orientation
 
 MAX_REFINEMENTS = 4
@@ -37,14 +46,16 @@ def most_suspect(design: Floats, residuals: Floats, weight: Floats) -> Suspect |
     if not len(transform):
         return None
     # The cap touches only rows of no weight, whose powers would overflow.
-    points = (transform @ (design - mean[:, None])).clip(-1e8, 1e8)
+    points = transform @ design
+    points -= (transform @ mean)[:, None]
+    points.clip(-1e8, 1e8, out=points)
     bands = Bands.of(residuals, weight)
 
     def best_of(directions: list[Floats]) -> tuple[Floats, SlabTable]:
-        units, tried = unit_rows(np.array(directions)), []
-        for unit, projection in zip(units, units @ points, strict=True):
-            sign = orientation(projection, weight)
-            tried.append((sign * unit, SlabTable(sign * projection, bands)))
+        units = unit_rows(np.array(directions))
+        projections = units @ points
+        signs = orientation(projections, weight)
+        tried = zip(signs * units, SlabTable.of_each(signs * projections, bands), strict=True)
         return max(tried, key=lambda pair: np.float32(pair[1].dependence))
 
     leads = _moment_directions(points, bands)
@@ -74,7 +85,7 @@ def _far_group(points: Floats, weight: Floats, leads: list[Floats]) -> Floats | 
     starts = np.array([*leads, kurtosis_axes(points, share)[0]])
     units = fast_ica(points, share, starts, lambda u: (u * u * u, 3), n_steps=3)
     projections = units @ points
-    is_central = np.abs(projections - np.median(projections, axis=1, keepdims=True)) < NARROW_MIDDLE
+    is_central = np.abs(projections - medians(projections)[:, None]) < NARROW_MIDDLE
     central = (is_central @ share).round(9)
     return units[central.argmax()] if central.max() > 0.5 else None
 
@@ -84,32 +95,34 @@ def _moment_directions(points: Floats, bands: Bands) -> list[Floats]:
     dimension, weight = len(points), bands.weight
     # Heavy tails would otherwise let single rows decide every covariance.
     radius = 2 * dimension + 4
-    bounded = weight * radius / np.maximum(np.square(points).sum(axis=0), radius)
-    overall = gram(points, bounded) / weight.sum()
-    means, contrasts = [], np.zeros_like(overall)
-    for band in range(bands.count):
-        rows = np.flatnonzero((bands.band == band) & (weight > 0))
-        if not len(rows):
-            continue
-        members, size = points.take(rows, axis=1), weight[rows].sum()
-        means.append(members @ weight[rows] / np.sqrt(size))
-        contrast = gram(members, bounded[rows]) / size - overall
-        if dimension > 2:  # A band that is narrower in all directions points to none of them.
-            contrast -= np.eye(dimension) * contrast.trace() / dimension
-        contrasts += size * contrast @ contrast
-    shifts = np.array(means)
-    largest = np.linalg.eigh([contrasts, shifts.T @ shifts])[1][:, :, -1]
-    return [*largest, shifts[np.square(shifts).sum(axis=1).argmax()]]
+    bounded = weight * radius / np.maximum(squared_lengths(points), radius)
+    label, sums, moments = np.where(weight > 0, bands.band, -1), [], []
+    sizes = np.bincount(bands.band, weight)
+    for band in sizes.nonzero()[0].tolist():
+        rows = (label == band).nonzero()[0]
+        members = points.take(rows, axis=1)
+        sums.append(members.dot(weight[rows]))
+        moments.append(rough_gram(members, bounded[rows]))
+    sizes = sizes[sizes > 0, None]
+    shifts, contrasts = sums / np.sqrt(sizes), np.array(moments)
+    contrasts = contrasts / sizes[:, None] - contrasts.sum(axis=0) / sizes.sum()
+    if dimension > 2:  # A band that is narrower in all directions points to none of them.
+        diagonals = np.einsum("kii->ki", contrasts)
+        diagonals -= diagonals.sum(axis=1, keepdims=True) / dimension
+    squared = rough_gram(contrasts.reshape(-1, dimension).T, sizes.repeat(dimension))
+    by_mean = np.linalg.eigh(shifts @ shifts.T)[1][:, -1] @ shifts
+    return [extreme_axes(squared)[1], by_mean, shifts[squared_lengths(shifts.T).argmax()]]
 
 
 def _towards_surplus(points: Floats, table: SlabTable) -> list[Floats]:
     """Directions that set the surplus rows apart: where they lie, and where they are narrowest."""
-    surplus = table.bands.weight * table.surplus() + TINY
-    side = (table.projection > 0).astype(np.intp)
-    centers = np.bincount(side, surplus * table.projection, 2) / (
-        np.bincount(side, surplus, 2) + TINY
-    )
-    share = surplus / surplus.sum()
+    surplus, projection = table.bands.weight * table.surplus(), table.projection
+    if len(rows := surplus.nonzero()[0]):
+        points, surplus, projection = points.take(rows, axis=1), surplus[rows], projection[rows]
+    share = (surplus + TINY) / (surplus + TINY).sum()
+    side = (projection > 0).astype(np.intp)
+    centers = np.bincount(side, share * projection, 2) / (np.bincount(side, share, 2) + TINY)
     towards = points @ (share * centers[side])
     ridge = 0.05 + len(points) / max(surplus.sum(), 1)
-    return [towards, np.linalg.solve(gram(points, share) + ridge * np.eye(len(points)), towards)]
+    scatter = rough_gram(points, share) + ridge * np.eye(len(points))
+    return [towards, np.linalg.solve(scatter, towards)]

@@ -7,8 +7,14 @@ its directions by FastICA, and not at random, is our own.
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.linear_algebra import fast_ica, kurtosis_axes, unit_rows, whitening
-from steadfit.core.order_statistics import shortest_half
+from steadfit.core.linear_algebra import (
+    fast_ica,
+    kurtosis_axes,
+    squared_lengths,
+    unit_rows,
+    whitening,
+)
+from steadfit.core.order_statistics import medians, shortest_halves
 from steadfit.robust.sample import Sample
 
 # Rows that are left out keep this weight, so that they still settle what no other row does.
@@ -33,9 +39,11 @@ def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Mask:
             break
         points = transform @ (table - mean[:, None])
         projections = _pursue(points, weight / weight.sum(), [sample.y, residuals])
-        center, radius = np.array([shortest_half(row, sample.weight) for row in projections]).T
+        center, radius = shortest_halves(projections, sample.weight)
         distance = np.abs(projections - center[:, None]) / (radius[:, None] + 1e-9)
         central &= distance.max(axis=0) < FAR_RADII
+        if central.all():  # A second sweep would repeat the first.
+            break
     return central
 
 
@@ -45,16 +53,15 @@ def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
     FastICA's fixed point for the contrast exp(-u^2), started from the extreme directions of
     kurtosis, the direction of skewness, and the directions that predict the ``hints``.
     """
-    predicted = (np.array([np.square(points).sum(axis=0), *hints]) * share) @ points.T
+    predicted = (np.array([squared_lengths(points), *hints]) * share) @ points.T
     starts = np.vstack([kurtosis_axes(points, share), predicted])
-    center = np.median(unit_rows(starts) @ points, axis=1)
+    center = medians(unit_rows(starts) @ points)
 
     def contrast(projections: Floats) -> tuple[Floats, Floats]:
         projections -= center[:, None]
-        squares = np.square(projections)
-        kernel = np.exp(-np.minimum(squares, 50))
-        mass, moment = kernel @ share, kernel * projections
-        center[:] += moment @ share / (mass + TINY)  # Mean shift, towards the mode.
-        return moment, (mass - 2 * (kernel * squares) @ share)[:, None]
+        kernel = np.exp(np.maximum(projections * -projections, -50.0))
+        mass, moment = kernel.dot(share), kernel * projections
+        center[:] += moment.dot(share) / (mass + TINY)  # Mean shift, towards the mode.
+        return moment, (mass - 2 * (moment * projections).dot(share))[:, None]
 
     return fast_ica(points, share, starts, contrast, PURSUIT_STEPS) @ points
