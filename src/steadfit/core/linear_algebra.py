@@ -85,7 +85,7 @@ def regress(design: Design, target: Floats, weight: Floats) -> Floats:
     scaled, target = design * root, target * root
     # A slight ridge keeps rounding error out of any direction that has next to no weight.
     normal, ridge = scaled.dot(scaled.T), 1e-12 * float(root.dot(root)) + TINY
-    if (solution := solve_if_well_posed(normal, scaled.dot(target), ridge)) is not None:
+    if (solution := _solve_if_well_posed(normal, scaled.dot(target), ridge)) is not None:
         return solution
     # A few rows dwarf the rest, and the normal equations have lost the digits that QR keeps.
     penalty = np.sqrt(ridge) * np.eye(len(design), len(design) + 1)
@@ -93,7 +93,7 @@ def regress(design: Design, target: Floats, weight: Floats) -> Floats:
     return np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=1e-15)[0].astype(np.float64)
 
 
-def solve_if_well_posed(normal: Floats, right: Floats, ridge: float) -> Floats | None:
+def _solve_if_well_posed(normal: Floats, right: Floats, ridge: float) -> Floats | None:
     """Add the ``ridge`` to ``normal``, in place, and solve by Cholesky's method."""
     normal.flat[:: len(normal) + 1] = diagonal = normal.diagonal() + ridge
     least_pivot = (1e-13 * max(diagonal.tolist())) ** 0.5
@@ -113,24 +113,31 @@ def inverse_root(matrix: Floats, *, cutoff: float = 1e-13) -> Floats:
 
     It has one row for each eigenvalue above ``cutoff`` times the largest.
     """
-    if len(matrix) > WIDE and (root := _inverse_cholesky(matrix, cutoff)) is not None:
+    if len(matrix) > WIDE and (root := inverse_cholesky(matrix, cutoff)) is not None:
         return root
     values, vectors = np.linalg.eigh(matrix)
     dropped = values.searchsorted(max(cutoff * values[-1], TINY), side="right")
     return (vectors[:, dropped:] / np.sqrt(values[dropped:])).T
 
 
-def _inverse_cholesky(matrix: Floats, cutoff: float) -> Floats | None:
-    """A fifth of the work, if the only small eigenvalues are those of empty columns."""
+def inverse_cholesky(matrix: Floats, cutoff: float) -> Floats | None:
+    """A lower triangular `inverse_root`, which has no row for an empty column.
+
+    It is a fifth of the work, and None if the other columns may have an eigenvalue to leave out.
+    """
     kept = matrix.diagonal() > max(cutoff**2 * matrix.diagonal().max(), TINY)
     with suppress(np.linalg.LinAlgError), np.errstate(over="ignore"):
         if kept.any():
-            inverse = dtrtri(np.linalg.cholesky(matrix[kept][:, kept]).T)[0].T
+            inverse = inverse_lower(np.linalg.cholesky(matrix[kept].compress(kept, axis=1)))
             if cutoff * matrix.trace() * np.square(inverse).sum() < 1:  # A bound on the condition.
                 root = np.zeros((len(inverse), len(matrix)))
                 root[:, kept] = inverse
                 return root
     return None
+
+
+def inverse_lower(triangle: Floats) -> Floats:
+    return dtrtri(triangle.T)[0].T
 
 
 def extreme_axes(matrix: Floats) -> Floats:

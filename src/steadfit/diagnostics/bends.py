@@ -13,7 +13,8 @@ from scipy.special import chdtrc
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import bulk_weight
-from steadfit.core.linear_algebra import regress
+from steadfit.core.large_designs import compact, quickest
+from steadfit.core.linear_algebra import extended, regress
 from steadfit.core.order_statistics import equal_weight_bins, quantile, robust_z
 from steadfit.core.reweighting import scheduled
 from steadfit.diagnostics.cells.spikes import near_values
@@ -45,38 +46,50 @@ class Bend:
 def without_a_cluster(residuals: Floats, weight: Floats) -> Floats:
     """``weight``, but 0 for the far rows if they all lie at about one distance, as no bend's do."""
     is_far = (np.abs(residuals) >= FAR) & (weight > 0)
-    if is_far.sum() < 20 or _runs_out(residuals[is_far], weight[is_far]):
-        return weight
-    return weight * ~is_far
+    far = np.abs(residuals[is_far])
+    if len(far) >= 20:
+        is_cluster = not _runs_out(far, weight[is_far])
+    else:  # A few rows must stand well apart, and then no curve that reaches them `_is_continued`.
+        is_cluster = len(far) > 0 and far.min() > max(3 * FAR, far.max() / 3)
+    return weight * ~is_far if is_cluster else weight
 
 
-def screening_p_value(x: Floats, residuals: Floats, weight: Floats, n_knots: int) -> float:
-    """A quick analysis of variance of the clipped residuals, in bins of ``x``."""
-    values = residuals.clip(-3, 3)
+def screening_p_values(columns: Floats, residuals: Floats, weight: Floats, n_knots: int) -> Floats:
+    """A quick analysis of variance of the clipped residuals, in bins of each of the ``columns``."""
+    values = residuals.clip(-3.0, 3.0)
     values -= weight @ values / weight.sum()
-    bins = equal_weight_bins(x, weight, 2 * n_knots)[1]
-    sums, squares = np.bincount(bins, weight * values), np.bincount(bins, weight * weight)
+    bins = equal_weight_bins(columns, weight, 2 * n_knots)[1]
+    sums, squares = (
+        np.array([np.bincount(own, terms, 2 * n_knots) for own in bins])
+        for terms in (weight * values, weight * weight)
+    )
     variance = weight @ np.square(values) / weight.sum()
-    statistic = (np.square(sums) / (squares * variance + TINY)).sum()
-    return float(chdtrc(max(np.count_nonzero(squares) - 1, 1), statistic))
+    statistic = (np.square(sums) / (squares * variance + TINY)).sum(axis=1)
+    return chdtrc(np.maximum((squares > 0).sum(axis=1) - 1, 1), statistic)
 
 
 def bend_along(
-    x: Floats, design: Floats, residuals: Floats, weight: Floats, n_knots: int
+    x: Floats, matrix: Floats, residuals: Floats, weight: Floats, n_knots: int
 ) -> Bend | None:
-    """``residuals`` are in scales, ``design`` is whitened, and ``weight`` counts observations."""
+    """``residuals`` are in scales, and ``weight`` counts observations.
+
+    The design ``matrix`` is whitened, unless it can be made `compact`.
+    """
     near = near_values(x, weight)
     rows = (near[0] <= x) & (x <= near[-1])
-    x, design, residuals, weight = x[rows], design[:, rows], residuals[rows], weight[rows]
-    if len(near) < 3 or len(x) < 3 * (len(design) + n_knots):
+    if len(near) < 3 or rows.sum() < 3 * (len(matrix) + n_knots):
         return None
+    x, matrix, residuals, weight = (
+        one.compress(rows, -1) for one in (x, matrix, residuals, weight)
+    )
+    design = quickest(compact(matrix))
     # The fit may have weighed these rows otherwise, and that difference is no bend.
     residuals = bisquare.refitted(design, residuals, weight)
     z = robust_z(x, weight, decimals=None)
-    curved = with_spline(np.vstack([design, z]), z, weight, n_knots)
+    curved = with_spline(extended(design, z[None]), z, weight, n_knots)
 
     # This start reaches a stretch of the curve that the fit has given up.
-    start = scheduled(curved, residuals, weight * bulk_weight(design), TOWARDS_ABSOLUTE).residuals
+    start = scheduled(curved, residuals, weight * bulk_weight(matrix), TOWARDS_ABSOLUTE).residuals
     left = bisquare.refitted(curved, start, weight)
     flagged = weight * (np.abs(residuals) > bisquare.OUTLIER_CUTOFF)
     if not _is_continued(residuals, left, weight):
@@ -101,9 +114,9 @@ def bend_along(
         terms["log"] = robust_z(np.log(x), weight, decimals=None)
     gains = {}
     for name, term in terms.items():
-        extended = np.vstack([design, term])
-        start = residuals - regress(extended, residuals - left, counted) @ extended
-        gains[name] = gain(bisquare.refitted(extended, start, weight, steps=2))
+        with_term = extended(design, term[None])
+        start = residuals - regress(with_term, residuals - left, counted) @ with_term
+        gains[name] = gain(bisquare.refitted(with_term, start, weight, steps=2))
     best = max(gains, key=gains.__getitem__)
     return Bend(
         float(size),

@@ -4,15 +4,16 @@ Conditions are added greedily, to maximise the harmonic mean of the share of tho
 cover and the share of the covered rows that are among them (the F1 score).
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.order_statistics import knots
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
+from steadfit.core.order_statistics import bins_of, knots
 
 MAX_CONDITIONS = 3
 # A further condition must raise the score by this much.
@@ -23,55 +24,70 @@ LEAST_CONTRAST = 4.0
 
 
 @dataclass(frozen=True)
-class _Condition:
-    column: str
-    words: str
-    rows: Mask
-    cost: float = 0.0
+class _Conditions:
+    """Those on one column. ``covers`` (n_conditions, n_bins) says in which bins each holds."""
+
+    name: str
+    words: list[str]
+    bins: Indices
+    covers: Mask
+    costs: Floats | float = 0.0
+
+    def scores(self, wanted: Floats, weight: Floats, all_wanted: float) -> Floats:
+        """Each one's F1 score, less its cost."""
+        hits, sizes = (
+            self.covers @ np.bincount(self.bins, one, self.covers.shape[1])
+            for one in (wanted, weight)
+        )
+        return (2 * hits / (sizes + all_wanted) - self.costs).round(12)
 
 
 def region_of(rows: Mask, weight: Floats, columns: Mapping[str, NDArray[Any]]) -> str | None:
     """Such as "'exper' over 30", or None if there is none. A column of objects is a category."""
-    inside, chosen, score = np.ones(len(rows), dtype=bool), list[_Condition](), 0.0
+    if not rows.any() or not columns:
+        return None
+    inside, chosen, score = np.ones(len(rows), dtype=bool), list[str](), 0.0
     wanted = weight * rows
-
-    def f1(condition: _Condition) -> float:
-        covered = inside & condition.rows
-        return float(2 * (wanted @ covered) / (weight @ covered + wanted.sum())) - condition.cost
-
-    while rows.any() and columns and len(chosen) < MAX_CONDITIONS:
-        options = (one for item in columns.items() for one in _conditions(*item, wanted))
-        best = max(options, key=f1)
-        if f1(best) < score + LEAST_GAIN:
+    options = [_conditions(name, column, wanted) for name, column in columns.items()]
+    while len(chosen) < MAX_CONDITIONS:
+        left = wanted * inside, weight * inside, wanted.sum()
+        scores, best = max(((one.scores(*left), one) for one in options), key=lambda x: x[0].max())
+        if scores.max() < score + LEAST_GAIN:
             break
-        score, chosen = f1(best) + best.cost, [*chosen, best]
-        inside = inside & best.rows
+        inside &= best.covers[scores.argmax(), best.bins]
+        chosen.append(f"{best.name!r} {best.words[scores.argmax()]}")
+        score = 2 * (wanted @ inside) / (weight @ inside + wanted.sum())
     within, without = (wanted @ side / (weight @ side + TINY) for side in (inside, ~inside))
     if not chosen or 2 * (wanted @ inside) <= wanted.sum() or within < LEAST_CONTRAST * without:
         return None
-    return " and ".join(f"{condition.column!r} {condition.words}" for condition in chosen)
+    return " and ".join(chosen)
 
 
-def _conditions(name: str, column: NDArray[Any], wanted: Floats) -> Iterator[_Condition]:
+def _conditions(name: str, column: NDArray[Any], wanted: Floats) -> _Conditions:
     if column.dtype == object:
         levels, place = np.unique(column[wanted > 0].astype(str), return_inverse=True)
         level = str(levels[np.bincount(place, wanted[wanted > 0]).argmax()])
-        yield _Condition(name, f"equal to {level!r}", column == level)
-        return
+        is_level = (column == level).astype(np.intp)
+        return _Conditions(name, [f"equal to {level!r}"], is_level, np.array([[False, True]]))
     column = column.clip(-1e150, 1e150)
     ends = knots(column[wanted > 0], wanted[wanted > 0], np.linspace(0.01, 0.99, 15))
     # Round to a twentieth or so of the column's spread, so that the words are short and exact.
     low, high = np.quantile(column, [0.1, 0.9])
     step = 10 ** np.floor(np.log10((high / 10 - low / 10) or np.abs(ends).max() / 10 or 1))
-    step = max(step, 1e-150)
-    if (column == column.round()).all():
-        step = max(step, 1)
-    lows, highs = np.unique(np.ceil(ends / step) - 1), np.unique(np.floor(ends / step) + 1)
-    over = {text: column > float(text) for text in (f"{step * one + 0:.12g}" for one in lows)}
-    under = {text: column < float(text) for text in (f"{step * one + 0:.12g}" for one in highs)}
-    yield from (_Condition(name, f"over {text}", rows) for text, rows in over.items())
-    yield from (_Condition(name, f"under {text}", rows) for text, rows in under.items())
-    for bottom, below in under.items():
-        for top, above in over.items():
-            if float(bottom) < (low / 2 + high / 2) < float(top):
-                yield _Condition(name, f"outside {bottom} to {top}", below | above, 2 * LEAST_GAIN)
+    step = max(step, 1 if (column == column.round()).all() else 1e-150)
+    over, under = (
+        {text: float(text) for text in (f"{step * one + 0:.12g}" for one in np.unique(steps))}
+        for steps in (np.ceil(ends / step) - 1, np.floor(ends / step) + 1)
+    )
+    # A value is under a limit if it does not exceed the number just below it.
+    edges = np.sort([*over.values(), *np.nextafter([*under.values()], -np.inf)])
+    tops = np.append(edges, np.inf)
+    covers = {f"over {text}": tops > limit for text, limit in over.items()}
+    covers |= {f"under {text}": tops < limit for text, limit in under.items()}
+    n_simple = len(covers)
+    for bottom, top in product(under, over):
+        if under[bottom] < low / 2 + high / 2 < over[top]:
+            covers[f"outside {bottom} to {top}"] = covers[f"under {bottom}"] | covers[f"over {top}"]
+    costs = 2 * LEAST_GAIN * (np.arange(len(covers)) >= n_simple)
+    bins = bins_of(column, edges)
+    return _Conditions(name, [*covers], bins, np.array([*covers.values()]), costs)

@@ -7,7 +7,8 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.linear_algebra import regress
+from steadfit.core.large_designs import compact
+from steadfit.core.linear_algebra import Design, regress
 from steadfit.core.order_statistics import histogram, robust_z
 from steadfit.diagnostics.slabs import Bands, SlabTable, snapped
 from steadfit.diagnostics.splines import with_spline
@@ -18,14 +19,18 @@ FEW_VALUES = 25
 _DIP_AND_HUMP = np.add(np.triu_indices(30, 4), 4)
 
 
-def discrete_columns(columns: Floats, grouping: Mask) -> Floats:
+def discrete_columns(columns: Floats, grouping: Mask) -> Design:
     """A constant, the ``grouping`` columns, and any others that have few values."""
-    n_values = 1 + np.count_nonzero(np.diff(np.sort(columns)), axis=1)
-    return np.vstack([np.ones(columns.shape[1]), columns[grouping | (n_values <= FEW_VALUES)]])
+    is_discrete = grouping.copy()
+    for rows in (slice(4 * FEW_VALUES), slice(None)):  # The first few rows rule out most columns.
+        unsure = ~grouping if rows.stop else is_discrete & ~grouping
+        n_values = 1 + np.count_nonzero(np.diff(np.sort(columns[unsure, rows])), axis=1)
+        is_discrete[unsure] = n_values <= FEW_VALUES
+    return compact(np.vstack([np.ones(columns.shape[1]), columns[is_discrete]]))
 
 
 def roughness(
-    design: Floats, position: Floats, residuals: Floats, weight: Floats, discrete: Floats
+    design: Design, position: Floats, residuals: Floats, weight: Floats, discrete: Design
 ) -> float:
     """Whether rows along ``position`` fall into lumps, or residuals do about a smooth curve.
 
@@ -39,7 +44,7 @@ def roughness(
     return float(np.hypot(gap, _lumps(design, position, residuals, weight)))
 
 
-def _lumps(design: Floats, position: Floats, residuals: Floats, weight: Floats) -> float:
+def _lumps(design: Design, position: Floats, residuals: Floats, weight: Floats) -> float:
     """Dependence on ``position`` beyond a spline in the mean and a parabola in the spread."""
     curved = with_spline(design, position, weight, N_KNOTS)
     residuals = residuals.clip(-20, 20)

@@ -4,10 +4,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from steadfit.core.arrays import TINY, Floats
+from steadfit.core.linear_algebra import Design, extended
 from steadfit.core.order_statistics import knots
 
 
-def with_spline(design: Floats, position: Floats, weight: Floats, n_knots: int) -> Floats:
+def with_spline(design: Design, position: Floats, weight: Floats, n_knots: int) -> Design:
     """``design`` and ``max(position - knot, 0)``, for knots at evenly spaced normal scores.
 
     Such knots are closer in the tails than quantiles are, and tails are where a model bends.
@@ -16,4 +17,4 @@ def with_spline(design: Floats, position: Floats, weight: Floats, n_knots: int) 
     places = np.unique(knots(position, weight, ndtr(np.linspace(-widest, widest, n_knots))))
     hinges = np.maximum(position - places[:, None], 0)
     unit = hinges[0] @ weight / weight.sum() + TINY
-    return np.vstack([design, np.minimum(hinges, 1e8 * unit) / unit])
+    return extended(design, np.minimum(hinges, 1e8 * unit) / unit)

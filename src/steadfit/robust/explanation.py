@@ -3,18 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block
 from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning, backticked, counted
-from steadfit.core.order_statistics import quantile
+from steadfit.core.large_designs import LevelDesign, compact
+from steadfit.core.order_statistics import bins_of, quantile
 from steadfit.core.sampling import thin
-from steadfit.diagnostics.bends import Bend, bend_along, screening_p_value, without_a_cluster
+from steadfit.diagnostics.bends import Bend, bend_along, screening_p_values, without_a_cluster
 from steadfit.diagnostics.cells.codes import is_code_like, missing_codes
 from steadfit.diagnostics.regions import region_of
 from steadfit.robust.fit import RobustFit
@@ -93,10 +95,6 @@ class Explanation:
             return None
         weight = weight / weight.max()
         weight *= weight.sum() / (weight @ weight)
-        design = fit.survey.basis.whitener @ self._rows.columns[:, rows]
-        if not fit.survey.basis.standardizer.fit_intercept:  # The want of one is no bend.
-            design = np.vstack([design, np.ones(len(rows))])
-        design /= noise[rows]
         residuals = (self._residuals / (fit.scale * noise))[rows]
         numeric = {name: x[rows] for name, x in self.words.columns.items() if x.dtype != object}
         if len(self.words.columns) > 1:
@@ -104,20 +102,40 @@ class Explanation:
         screened = without_a_cluster(residuals, weight)
         if not screened.any():
             return None
-        p_values = {
-            name: screening_p_value(x, residuals, screened, self._most_knots(name))
-            for name, x in numeric.items()
-        }
+        p_values = self._p_values(numeric, residuals, screened)
+        suspects = sorted(numeric, key=p_values.__getitem__)[:MOST_BENDS]
+        if not (suspects := [name for name in suspects if p_values[name] < 0.05 / len(numeric)]):
+            return None
+        design = self._design(rows) / noise[rows]
         bends = [
             (name, bend)
-            for name in sorted(numeric, key=p_values.__getitem__)[:MOST_BENDS]
-            if p_values[name] < 0.05 / len(numeric)
-            and (bend := bend_along(numeric[name], design, residuals, weight, self._n_knots(name)))
+            for name in suspects
+            if (bend := bend_along(numeric[name], design, residuals, weight, self._n_knots(name)))
         ]
         # The fitted value shares the bend of any column that it follows.
         return max(
             bends, key=lambda one: one[1].size / (1 + (one[0] == FITTED_VALUE) / 4), default=None
         )
+
+    def _p_values(
+        self, columns: Mapping[str, Floats], residuals: Floats, weight: Floats
+    ) -> dict[str, float]:
+        p_values: dict[str, float] = {}
+        for n_knots, run in groupby(columns, self._most_knots):
+            while names := list(islice(run, 50)):
+                batch = np.array([columns[name] for name in names], dtype=np.float64)
+                own = screening_p_values(batch, residuals, weight, n_knots)
+                p_values.update(zip(names, own.tolist(), strict=True))
+        return p_values
+
+    def _design(self, rows: Indices) -> Floats:
+        """As `bend_along` takes it."""
+        basis, columns = self.fit.survey.basis, self._rows.columns.take(rows, axis=1)
+        has_levels = isinstance(compact(columns), LevelDesign)
+        design = columns[basis.kept] if has_levels else basis.whitener @ columns
+        if basis.standardizer.fit_intercept:
+            return design
+        return np.vstack([design, np.ones(len(rows))])  # The want of an intercept is no bend.
 
     @property
     def term_to_try(self) -> str | None:
@@ -151,12 +169,13 @@ class Explanation:
         share = weight / (weight.sum() + TINY)
         residuals = fit.misfit(self._rows) / fit.scale
         side = np.sign(share @ residuals.clip(-16, 16))
-        shells, _ = np.histogram(side * residuals, [-np.inf, -2, 2, 4, 8, 16], weights=share)
-        other, _, *tail = shells
+        shell = bins_of(side * residuals, np.array([-2.0, 2, 4, 8, 16]))
+        other, _, *tail = np.bincount(shell, share, 5)[:5]
         is_tail = tail[0] > 2 * other and tail[0] >= tail[2] and tail[1] > max(0.02, tail[2] / 2)
         gap = side * (share @ self._residuals.clip(-32 * fit.scale, 32 * fit.scale)) / fit.scale
-        leans = side * (share @ self._rows.y - quantile(self._rows.y, self.sample.weight)) > 0
-        if not (is_tail and tail[2] and gap > LARGE_MISFIT and leans):
+        if not (is_tail and tail[2] and gap > LARGE_MISFIT):
+            return None
+        if side * (share @ self._rows.y - quantile(self._rows.y, self.sample.weight)) <= 0:
             return None
         mean, name = share @ y, self.words.response
         about, digits = ("", 4) if len(y) >= fit.survey.drawn.n_rows else ("about ", 2)
@@ -232,10 +251,8 @@ class Explanation:
             return
         # A quick look first: a code that does harm is far out and repeated, in rows that fit.
         fits, columns = self._weights > 0, self._rows.columns
-        far = (column[fits & (np.abs(column) > 3)] for column in columns)
-        if not (
-            self.fit.survey.grouping.any() or any(len(np.unique(one)) < len(one) for one in far)
-        ):
+        far = (np.sort(column.compress(fits & (np.abs(column) > 3))) for column in columns)
+        if not (self.fit.survey.grouping.any() or any((x[1:] == x[:-1]).any() for x in far)):
             return
         scale, said = self._y_unit * self.fit.scale, set()
         for code in missing_codes(self.sample, self._y_unit * self._residuals, scale):

@@ -1,0 +1,179 @@
+"""Two kinds of wide design on which least squares need not form a dense Gram matrix."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
+from steadfit.core.linear_algebra import (
+    WIDE,
+    Design,
+    LargeDesign,
+    inverse_lower,
+    inverse_root,
+    regress,
+    rough_gram,
+    squared_lengths,
+)
+
+# About as many conjugate gradients as cost what the Gram matrix does, for each column.
+ITERATIONS_PER_COLUMN = 0.05
+# They stop when the gradient is under these shares of the first one, and of the residuals' size.
+GRADIENT_SHARE, RESIDUAL_SHARE = 0.1, 0.01
+
+
+def quickest(design: Design) -> Design:
+    """A `WideDesign`, if ``design`` is a wide array. Its columns should be nearly orthonormal."""
+    return WideDesign(design) if isinstance(design, np.ndarray) and len(design) > WIDE else design
+
+
+def compact(columns: Floats) -> "Floats | LevelDesign":
+    """A `LevelDesign` if the ``columns`` include the dummies of a category with many levels."""
+    if len(columns) <= WIDE or np.count_nonzero(columns[:, :1]) > len(columns) - WIDE:
+        return columns
+    # Find the longest run of columns in which no row has two nonzero cells.
+    nonzero = [(column != 0).nonzero()[0] for column in columns]
+    owner, start, run = np.full(columns.shape[1], -1), 0, range(0)
+    for place, rows in enumerate(nonzero):
+        start, owner[rows] = max(start, owner[rows].max(initial=-1) + 1), place
+        run = max(run, range(start, place + 1), key=len)
+    if len(run) <= WIDE:
+        return columns
+    level, value = np.zeros_like(owner), np.zeros(len(owner))
+    for place in run:
+        rows = nonzero[place]
+        level[rows], value[rows] = place - run.start, columns[place, rows]
+    is_level = np.isin(np.arange(len(columns)), run)
+    return LevelDesign(columns[~is_level], level, value, is_level)
+
+
+@dataclass(frozen=True)
+class LevelDesign(LargeDesign):
+    """Columns, of which those that ``is_level`` marks have no nonzero row in common.
+
+    A row has the ``value`` in the marked column of its ``level``, and the ``others`` are dense.
+    The marked block of the Gram matrix is diagonal, so a step costs little more than one on the
+    others. With a square ``whitener``, coefficients are on ``whitener @ columns``.
+    """
+
+    others: Floats
+    level: Indices
+    value: Floats
+    is_level: Mask
+    whitener: Floats | None = None
+    unwhitener: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.is_level)
+
+    def __rmatmul__(self, coef: Floats) -> Floats:
+        coef = coef if self.whitener is None else coef @ self.whitener
+        fitted = coef[..., self.is_level].take(self.level, axis=-1)
+        fitted *= self.value
+        fitted += coef[..., ~self.is_level] @ self.others
+        return fitted
+
+    def __matmul__(self, values: Floats) -> Floats:
+        """``columns @ values``, for a vector."""
+        sums = np.empty(len(self))
+        sums[self.is_level], sums[~self.is_level] = self._by_level(values), self.others @ values
+        return sums
+
+    def gram(self, weight: Floats) -> Floats:
+        """Of the columns. The weights may be negative."""
+        levels, others = self.is_level.nonzero()[0], (~self.is_level).nonzero()[0]
+        weighted, matrix = self.others * weight, np.zeros((len(self), len(self)))
+        matrix[levels, levels] = self._by_level(weight * self.value)
+        for place, column in zip(others, weighted, strict=True):
+            matrix[place, levels] = matrix[levels, place] = self._by_level(column)
+        matrix[np.ix_(others, others)] = weighted @ self.others.T
+        return matrix
+
+    def regress(self, target: Floats, weight: Floats) -> Floats:
+        """Take each level's own fit out of the others and the target, as Frisch and Waugh do."""
+        table = np.vstack([self.others, target])
+        size = self._by_level(weight * self.value) + 1e-12 * weight.sum() + TINY
+        means = np.array([self._by_level(weight * column) for column in table]) / size
+        table -= means.take(self.level, axis=1) * self.value
+        slopes = regress(table[:-1], table[-1], weight) if len(self.others) else np.empty(0)
+        coef = np.empty(len(self))
+        coef[~self.is_level], coef[self.is_level] = slopes, means[-1] - slopes @ means[:-1]
+        return coef if self.unwhitener is None else coef @ self.unwhitener
+
+    def take(self, rows: Indices, axis: int = 1) -> "LevelDesign":
+        others = self.others.take(rows, axis)
+        return replace(self, others=others, level=self.level[rows], value=self.value[rows])
+
+    def extended(self, terms: Floats) -> "LevelDesign":
+        is_level = np.append(self.is_level, np.zeros(len(terms), dtype=bool))
+        return LevelDesign(np.vstack([self.others, terms]), self.level, self.value, is_level)
+
+    def whitened_by(self, whitener: Floats) -> "LevelDesign":
+        """The ``whitener`` must be lower triangular."""
+        return replace(self, whitener=whitener, unwhitener=inverse_lower(whitener))
+
+    def _by_level(self, values: Floats) -> Floats:
+        n_levels = len(self) - len(self.others)
+        return np.bincount(self.level, values * self.value, n_levels).astype(np.float64)
+
+
+@dataclass
+class WideDesign(LargeDesign):
+    """A dense design on which a step is taken by conjugate gradients, in single precision.
+
+    The step is approximate, but the first gradient is exact, so reweighting has the same fixed
+    points. Columns that are not ``whitened`` are preconditioned by the first step's Gram matrix.
+    """
+
+    matrix: Floats
+    whitened: bool = True
+    _root: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __rmatmul__(self, coef: Floats) -> Floats:
+        return coef @ self.matrix
+
+    def regress(self, target: Floats, weight: Floats) -> Floats:
+        share = weight / (weight.sum() + TINY)
+        if not self.whitened and self._root is None:
+            normal = rough_gram(self.matrix, share)
+            self._root = inverse_root(normal + np.diag(1e-5 * normal.diagonal()))
+        with np.errstate(all="ignore"):  # What overflows does not converge.
+            coef = self._conjugate_gradients(target, share)
+        return regress(self.matrix, target, weight) if coef is None else coef
+
+    def take(self, rows: Indices, axis: int = 1) -> "WideDesign":
+        return WideDesign(self.matrix.take(rows, axis), self.whitened)
+
+    def extended(self, terms: Floats) -> "WideDesign":
+        return WideDesign(np.vstack([self.matrix, terms]), whitened=False)
+
+    @cached_property
+    def _single(self) -> tuple[Floats, Floats]:
+        """Each row over its length, which no cell can make overflow, and the squared lengths."""
+        squares = squared_lengths(self.matrix) + TINY
+        units = np.empty_like(self.matrix, np.float32)
+        return np.divide(self.matrix, np.sqrt(squares), out=units), squares
+
+    def _conjugate_gradients(self, target: Floats, share: Floats) -> Floats | None:
+        """Hestenes and Stiefel's, with the target scaled to a mean square of 1."""
+        (units, squares), root = self._single, self._root
+        size = np.sqrt(share @ np.square(target)) + TINY
+        gradient, weight = self.matrix @ (share * target) / size, (share * squares).astype("f4")
+        coef, direction = np.zeros((2, len(self)))
+        unexplained, first, last = 1.0, None, np.inf
+        for _ in range(int(10 + ITERATIONS_PER_COLUMN * len(self))):
+            descent = gradient if root is None else root @ gradient @ root
+            steepness = gradient @ descent
+            first = steepness if first is None else first
+            if steepness <= min(GRADIENT_SHARE**2 * first, RESIDUAL_SHARE**2 * unexplained):
+                return coef * size
+            direction, last = descent + steepness / last * direction, steepness
+            curved = units @ (weight * (direction.astype("f4") @ units))
+            length = steepness / (direction @ curved)
+            coef, gradient = coef + length * direction, gradient - length * curved
+            unexplained -= length * steepness
+        return None
