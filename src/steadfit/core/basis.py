@@ -7,21 +7,24 @@ the rows. In both, the intercept comes first if there is one.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block
-from steadfit.core.linear_algebra import qr_triangle
-from steadfit.core.order_statistics import quantile, spread, value_weights
+from steadfit.core.linear_algebra import WIDE, inverse_cholesky, qr_triangle
+from steadfit.core.order_statistics import quantile, quantiles, spreads, value_weights
 from steadfit.core.polynomial import Monomials, Polynomial
+from steadfit.core.quick_designs import compact, gram_of
 
 # Standardised values are capped here, so that their fourth powers are finite.
 LARGEST = 1e60
 # A row is in the bulk if none of its cells is more spreads than this from its column's median.
 BULK_RADIUS = 6.0
 FAR_RADIUS = 100.0
+# A Gram matrix whose condition number is below this leaves at least 7 digits of 16.
+WELL_CONDITIONED = 1e9
 
 
 @dataclass(frozen=True)
@@ -107,15 +110,16 @@ class Standardizer:
         return replace(first, term_center=center, term_unit=unit)
 
     def columns(self, X: Floats) -> Floats:
+        columns = np.empty((self.fit_intercept + len(self.term_unit), len(X)))
+        columns[: self.fit_intercept] = 1
         with np.errstate(over="ignore", invalid="ignore"):
-            terms = self.monomials.evaluate(X)
+            terms = self.monomials.evaluate(X, out=columns[self.fit_intercept :])
             if not self.monomials.is_linear:  # NaN arises only from 0 times an overflow.
-                terms = np.nan_to_num(terms, copy=False) - self.term_center[:, None]
+                np.nan_to_num(terms, copy=False)
+                terms -= self.term_center[:, None]
                 terms /= self.term_unit[:, None]
-        # Keep the layout of X: transposing memory would be the slowest step of a pass.
-        columns = np.empty_like(terms, shape=(self.fit_intercept + len(terms), len(X)))
-        columns[0] = 1
-        terms.clip(-LARGEST, LARGEST, out=columns[self.fit_intercept :])
+            if not np.vdot(terms, terms) < LARGEST**2:  # Quicker than clipping for nothing.
+                terms.clip(-LARGEST, LARGEST, out=terms)
         return columns
 
     def response(self, y: Floats) -> Floats:
@@ -169,11 +173,11 @@ class Basis:
         precision: Floats | float,
     ) -> "Basis":
         """Whiten on the bulk of the rows, as judged without the redundant columns."""
-        basis = cls._orthonormal(standardizer, columns, weight * bulk_weight(columns), precision)
-        if basis.kept.all():
+        bulk = bulk_weight(columns)
+        basis = cls._orthonormal(standardizer, columns, weight * bulk, precision)
+        if basis.kept.all() or np.array_equal(bulk, bulk := bulk_weight(columns[basis.kept])):
             return basis
-        weight = weight * bulk_weight(columns[basis.kept])
-        return cls._orthonormal(standardizer, columns, weight, precision)
+        return cls._orthonormal(standardizer, columns, weight * bulk, precision)
 
     @classmethod
     def _orthonormal(
@@ -184,6 +188,8 @@ class Basis:
         A column is redundant if what remains of it is no more than the rounding error that it
         and the columns before it carry.
         """
+        if (basis := cls._by_cholesky(standardizer, columns, weight, precision)) is not None:
+            return basis
         triangle = qr_triangle((columns * np.sqrt(weight / weight.sum())).T).T
         rounding = standardizer.rounding(precision) + 1e-12 * np.linalg.norm(triangle, axis=1)
         orthonormal = np.zeros_like(triangle)
@@ -205,8 +211,35 @@ class Basis:
         vanishing = np.reshape(relations, (-1, len(columns)))
         return cls(standardizer, rounding, kept, whitener[:rank], vanishing)
 
+    @classmethod
+    def _by_cholesky(
+        cls, standardizer: Standardizer, columns: Floats, weight: Floats, precision: Floats | float
+    ) -> "Basis | None":
+        """The same from the Gram matrix, if no column but an empty one is nearly redundant."""
+        moments = gram_of(compact(columns), weight / weight.sum())
+        lengths = np.sqrt(moments.diagonal())
+        units = lengths + (lengths == 0)
+        root = inverse_cholesky(moments / units / units[:, None], 1 / WELL_CONDITIONED)
+        if root is None:
+            return None
+        whitener, kept = root / units, lengths > 0
+        rounding = standardizer.rounding(precision) + 1e-12 * lengths
+        if 4 * np.linalg.norm(whitener * rounding) >= 1:
+            return None
+        return cls(standardizer, rounding, kept, whitener, np.eye(len(kept))[~kept])
+
+    @cached_property
+    def is_well_conditioned(self) -> bool:
+        """Whether sums of products of the columns may be whitened afterwards."""
+        return bool(np.vdot(self.whitener, self.whitener) < WELL_CONDITIONED)
+
+    def whiten(self, columns: Floats) -> Floats:
+        return self.whitener @ compact(columns)
+
     def breaks_a_relation(self, columns: Floats) -> Mask:
         """Rows on which a column taken for redundant is not."""
+        if not len(self.relations):
+            return np.zeros(columns.shape[1], dtype=bool)
         tolerance = np.abs(self.relations) @ (10 * self.rounding + 1e-10)
         allowed = np.outer(tolerance, np.abs(columns).max(axis=0, initial=1))
         return np.count_nonzero(np.abs(self.relations @ columns) > allowed, axis=0) > 0
@@ -214,7 +247,8 @@ class Basis:
 
 def bulk_weight(columns: Floats) -> Floats:
     """``min(1, BULK_RADIUS / max_j |x_j|) ** 2``, which bounds a row's share of a covariance."""
-    return (BULK_RADIUS / np.abs(columns).max(axis=0, initial=BULK_RADIUS)) ** 2
+    high, low = columns.max(axis=0, initial=BULK_RADIUS), columns.min(axis=0, initial=0)
+    return np.square(BULK_RADIUS / np.maximum(high, -low))
 
 
 def long_tail(size: Floats) -> float:
@@ -252,15 +286,21 @@ def _center_and_unit(
     rounding: Floats | float = 1e-15,
 ) -> tuple[Floats, Floats]:
     """Medians and spreads. Values within a relative ``rounding`` of the median tie with it."""
-    columns = np.ascontiguousarray(columns)
-    middle = quantile if precision is None else partial(_precise_center, precision)
-    center = np.array([middle(column, weight) if centered else 0.0 for column in columns])
+    size, center = columns.copy(order="C"), np.zeros(len(columns))
+    if centered and precision is not None:
+        center[:] = [_precise_center(precision, column, weight) for column in size]
+    elif centered and len(size) > WIDE:  # A dummy's median is known without sorting.
+        for place, column in enumerate(size):
+            is_zero = weight.dot(column == 0) > 0.51 * weight.sum()
+            center[place] = 0 if is_zero else quantile(column, weight)
+    elif centered:
+        center[:] = quantiles(size, weight)
     with np.errstate(over="ignore"):
-        size = np.abs(columns - center[:, None])
+        np.abs(np.subtract(size, center[:, None], out=size), out=size)
         size[size <= np.abs(rounding * center)[:, None]] = 0
         if precision is not None:
             size *= np.sqrt(precision)
-        unit = np.array([spread(row, weight) for row in size])
+        unit = spreads(size, weight)
         if wide:
             tails = np.array([long_tail(row) for row in size / unit[:, None]])
             unit = np.minimum(unit * np.maximum(tails / BULK_RADIUS, 1), size.max(axis=1) + unit)

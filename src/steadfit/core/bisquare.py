@@ -92,7 +92,7 @@ def improved_scale(scale: float, equation: Iterable[float]) -> float:
     return scale * math.exp((loss - target) / max(slope, abs(loss - target) / math.log(2), TINY))
 
 
-def noise_sums(residuals: Floats, weight: Floats, scale: float, df_share: float) -> Floats:
+def noise_sums(residuals: Floats, weight: Floats, scale: Floats | float, df_share: float) -> Floats:
     """The `scale_equation` on rows `within_reach`, and the weight beyond them and at their edge.
 
     The edge counts a row fully at 6 scales, and not at all at 3 or 9. Like the reach it is a broken

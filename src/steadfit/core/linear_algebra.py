@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrs, dsyevr, dtrtri
+from scipy.linalg.lapack import dposv, dpotrs, dsyevd, dsyevr, dtrtri
 
 from steadfit.core.arrays import TINY, Floats, Indices
 
@@ -13,8 +13,8 @@ from steadfit.core.arrays import TINY, Floats, Indices
 WIDE = 100
 
 
-class LargeDesign(ABC):
-    """A design with a quicker way to least squares than through its dense Gram matrix."""
+class QuickDesign(ABC):
+    """A design with a quicker way to repeated least squares. See `quick_designs`."""
 
     __array_ufunc__ = None  # So that NumPy leaves ``coef @ design`` to the design.
 
@@ -29,15 +29,15 @@ class LargeDesign(ABC):
         """As the function `regress`."""
 
     @abstractmethod
-    def take(self, rows: Indices, axis: int = 1) -> "LargeDesign":
+    def take(self, rows: Indices, axis: int = 1) -> "Design":
         """Some of the rows. As for an array, they lie along ``axis`` 1."""
 
     @abstractmethod
-    def extended(self, terms: Floats) -> "LargeDesign":
+    def extended(self, terms: Floats) -> "Design":
         """With more columns at the end."""
 
 
-Design = Floats | LargeDesign
+Design = Floats | QuickDesign
 
 
 def extended(design: Design, terms: Floats) -> Design:
@@ -85,7 +85,8 @@ def regress(design: Design, target: Floats, weight: Floats) -> Floats:
     scaled, target = design * root, target * root
     # A slight ridge keeps rounding error out of any direction that has next to no weight.
     normal, ridge = scaled.dot(scaled.T), 1e-12 * float(root.dot(root)) + TINY
-    if (solution := _solve_if_well_posed(normal, scaled.dot(target), ridge)) is not None:
+    normal.flat[:: len(normal) + 1] = normal.diagonal() + ridge
+    if (solution := solve_if_well_posed(normal, scaled.dot(target))) is not None:
         return solution
     # A few rows dwarf the rest, and the normal equations have lost the digits that QR keeps.
     penalty = np.sqrt(ridge) * np.eye(len(design), len(design) + 1)
@@ -93,10 +94,9 @@ def regress(design: Design, target: Floats, weight: Floats) -> Floats:
     return np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=1e-15)[0].astype(np.float64)
 
 
-def _solve_if_well_posed(normal: Floats, right: Floats, ridge: float) -> Floats | None:
-    """Add the ``ridge`` to ``normal``, in place, and solve by Cholesky's method."""
-    normal.flat[:: len(normal) + 1] = diagonal = normal.diagonal() + ridge
-    least_pivot = (1e-13 * max(diagonal.tolist())) ** 0.5
+def solve_if_well_posed(normal: Floats, right: Floats) -> Floats | None:
+    """By Cholesky's method, unless a pivot is so small that few digits would be right."""
+    least_pivot = (1e-13 * max(normal.diagonal().tolist())) ** 0.5
     # SciPy's routine is much quicker to call than NumPy's. But on a larger matrix it wakes its own
     # BLAS threads, which then fight with NumPy's for the cores.
     if len(normal) <= 60:
@@ -108,6 +108,15 @@ def _solve_if_well_posed(normal: Floats, right: Floats, ridge: float) -> Floats 
     return None
 
 
+def eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    """As NumPy's, and quicker to call."""
+    if len(matrix) <= 25:
+        values, vectors, failed = dsyevd(matrix, lower=True)
+        if not failed:
+            return values, vectors
+    return np.linalg.eigh(matrix)
+
+
 def inverse_root(matrix: Floats, *, cutoff: float = 1e-13) -> Floats:
     """``W`` with ``W'W`` the pseudo-inverse of a positive semidefinite matrix.
 
@@ -115,7 +124,7 @@ def inverse_root(matrix: Floats, *, cutoff: float = 1e-13) -> Floats:
     """
     if len(matrix) > WIDE and (root := inverse_cholesky(matrix, cutoff)) is not None:
         return root
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = eigh(matrix)
     dropped = values.searchsorted(max(cutoff * values[-1], TINY), side="right")
     return (vectors[:, dropped:] / np.sqrt(values[dropped:])).T
 
@@ -144,7 +153,7 @@ def extreme_axes(matrix: Floats) -> Floats:
     """The eigenvectors of the smallest and of the largest eigenvalue, as rows."""
     size = len(matrix)
     if size <= WIDE:
-        return np.linalg.eigh(matrix)[1].T.take([0, -1], axis=0)
+        return eigh(matrix)[1].T.take([0, -1], axis=0)
     return np.array([dsyevr(matrix, range="I", il=k, iu=k)[1][:, 0] for k in (1, size)])
 
 

@@ -101,6 +101,13 @@ def spread(deviation: Floats, weight: Floats) -> float:
     return quantile(size[nonzero], weight[nonzero], 0.15) if nonzero.any() else 1.0
 
 
+def spreads(sizes: Floats, weight: Floats) -> Floats:
+    """The `spread` of each line of absolute deviations."""
+    if _is_most(sizes.min(axis=0, initial=1) > 0, weight):
+        return quantiles(sizes, weight)
+    return np.array([spread(line, weight) for line in sizes])
+
+
 def _is_most(rows: Mask, weight: Floats) -> bool:
     return bool(2 * weight.dot(rows) > weight.sum() * (1 + _SLACK))
 

@@ -12,6 +12,8 @@ from steadfit.core.blocks import block_rows
 from steadfit.core.errors import InputError
 
 MAX_TERMS = 2_500
+# Transposing is several times faster in pieces that stay in the cache.
+TRANSPOSED_CELLS = 2**15
 
 
 def monomial_powers(n_features: int, degree: int) -> Indices:
@@ -86,14 +88,17 @@ class Monomials:
     def is_linear(self) -> bool:
         return self.powers.shape[0] == self.powers.shape[1]
 
-    def evaluate(self, X: Floats) -> Floats:
-        """Values of shape (n_terms, n_rows)."""
-        features = X.T - self.center[:, None]
+    def evaluate(self, X: Floats, out: Floats | None = None) -> Floats:
+        """Values of shape (n_terms, n_rows), in ``out`` if that is given."""
+        n_terms = len(self.center) if self.is_linear else len(self.powers)
+        values = np.empty((n_terms, len(X))) if out is None else out
+        features, step = values[: len(self.center)], max(TRANSPOSED_CELLS // (n_terms + 1), 256)
+        for start in range(0, len(X), step):
+            features[:, start : start + step] = X[start : start + step].T
+        features -= self.center[:, None]
         features /= self.unit[:, None]
         if self.is_linear:
-            return features
-        values = np.empty((len(self.powers), len(X)))
-        values[: len(features)] = features
+            return values
         position = self._positions()
         for term, row in enumerate(self.powers[len(features) :], start=len(features)):
             factor = row.argmax()

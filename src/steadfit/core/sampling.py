@@ -36,24 +36,26 @@ class Draw:
 
 @dataclass(frozen=True)
 class _Leaders:
-    """Pieces of blocks, with their rows' priorities, that include the highest ones so far."""
+    """Pieces of blocks, with their rows' priorities, that include the highest ones so far.
+
+    Those at or below the ``floor`` are known not to be among them.
+    """
 
     pieces: tuple[tuple[Block, Floats], ...]
     n_rows: int
     total_weight: float
+    floor: float = 0.0
 
     @property
     def priority(self) -> Floats:
         return np.concatenate([priority for _, priority in self.pieces])
 
     def above(self, threshold: float) -> "_Leaders":
-        masks = [priority > threshold for _, priority in self.pieces]
-        pieces = [
-            (rows.take(mask), priority[mask])
-            for (rows, priority), mask in zip(self.pieces, masks, strict=True)
-        ]
-        filled = [piece for piece in pieces if len(piece[1])]
-        return replace(self, pieces=tuple(filled or pieces[:1]))
+        places = [(priority > threshold).nonzero()[0] for _, priority in self.pieces]
+        pairs = list(zip(self.pieces, places, strict=True))
+        rows = joined([rows.take(kept) for (rows, _), kept in pairs])
+        priority = np.concatenate([priority[kept] for (_, priority), kept in pairs])
+        return _Leaders(((rows, priority),), self.n_rows, self.total_weight, threshold)
 
 
 def draw(
@@ -76,13 +78,16 @@ def draw(
         partial(_merge, size=size),
     )
     threshold = _threshold(leaders.priority, size)
-    rows = joined([rows for rows, _ in leaders.above(threshold).pieces])
+    rows = leaders.above(threshold).pieces[0][0]
     rows = replace(rows, weight=np.maximum(rows.weight, threshold))
     return Draw(rows, leaders.n_rows, leaders.total_weight)
 
 
 def thin(weight: Floats, size: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
     """The same sample of rows in memory: which to keep, and their new weights."""
+    if len(weight) <= size:
+        kept = (weight > 0).nonzero()[0]
+        return kept, weight[kept]
     priority = _priority(weight, rng)
     threshold = _threshold(priority, size)
     kept = np.flatnonzero(priority > threshold)
@@ -135,11 +140,14 @@ def _block_leaders(
 
 
 def _merge(first: _Leaders, second: _Leaders, *, size: int) -> _Leaders:
+    floor = max(first.floor, second.floor)
+    first, second = (one.above(floor) if one.floor < floor else one for one in (first, second))
     n_rows, weight = first.n_rows + second.n_rows, first.total_weight + second.total_weight
-    return _pruned(_Leaders(first.pieces + second.pieces, n_rows, weight), size)
+    return _pruned(_Leaders(first.pieces + second.pieces, n_rows, weight, floor), size)
 
 
 def _pruned(leaders: _Leaders, size: int) -> _Leaders:
     """Copying rows is the cost of this pass, so wait until several times too many have gathered."""
-    priority = leaders.priority
-    return leaders if len(priority) < 5 * size else leaders.above(_threshold(priority, size + 1))
+    if sum(len(priority) for _, priority in leaders.pieces) < 3 * size:
+        return leaders
+    return leaders.above(max(_threshold(leaders.priority, size + 1), leaders.floor))

@@ -13,9 +13,9 @@ from scipy.special import chdtrc
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import bulk_weight
-from steadfit.core.large_designs import compact, quickest
 from steadfit.core.linear_algebra import extended, regress
 from steadfit.core.order_statistics import equal_weight_bins, quantile, robust_z
+from steadfit.core.quick_designs import compact, quickest
 from steadfit.core.reweighting import scheduled
 from steadfit.diagnostics.cells.spikes import near_values
 from steadfit.diagnostics.splines import with_spline

@@ -7,9 +7,9 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.large_designs import compact
 from steadfit.core.linear_algebra import Design, regress
 from steadfit.core.order_statistics import histogram, robust_z
+from steadfit.core.quick_designs import compact
 from steadfit.diagnostics.slabs import Bands, SlabTable, snapped
 from steadfit.diagnostics.splines import with_spline
 

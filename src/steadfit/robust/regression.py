@@ -48,13 +48,11 @@ class Regression:
 
     def solve(self, fit: Fit, tolerance: float = 1e-3, max_steps: int = 100) -> Fit:
         """Reweight from ``fit`` until a step moves it by less than ``tolerance`` scales."""
-        precision, cutoff, stretch = self.weight / self.stretch**2, self.cutoff, self.stretch
+        precision, reach = self.weight / self.stretch**2, self.cutoff * self.stretch
         solved = reweight(
             Iterate(fit.coef, self.sample.residuals(fit.coef), fit.scale),
-            lambda now: (
-                precision * bisquare.weights(now.residuals / (cutoff * now.scale * stretch))
-            ),
-            dense_step(self.sample.design, self.sample.y),
+            lambda now: precision * bisquare.weights(now.residuals / (reach * now.scale)),
+            dense_step(self.sample.regressors, self.sample.y),
             max_steps=max_steps,
             rescale=self._improved_scale,
             is_settled=moved_less_than(tolerance),
@@ -75,6 +73,6 @@ class Regression:
 
     def _improved_scale(self, residuals: Floats, scale: float) -> float:
         sums = bisquare.noise_sums(
-            residuals / self.stretch, self._capped_weight, scale, self.df_share
+            residuals, self._capped_weight, scale * self.stretch, self.df_share
         )
         return max(bisquare.improved_noise_scale(scale, sums), self.floor)

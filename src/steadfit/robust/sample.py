@@ -8,7 +8,9 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
 from steadfit.core.blocks import Block, RowBlocks, joined
-from steadfit.core.order_statistics import is_two_valued, unique_rows
+from steadfit.core.linear_algebra import Design, inverse_lower, squared_lengths, unit_rows
+from steadfit.core.order_statistics import is_two_valued, medians, unique_rows
+from steadfit.core.quick_designs import LevelDesign, compact, quickest
 from steadfit.core.sampling import Draw, draw
 from steadfit.core.validation import check_total_weight
 from steadfit.robust.weights import draw_precise, joined_precise
@@ -24,11 +26,37 @@ class Sample:
     """Distinct rows: the whitened ``design`` (rank, n_rows), standardised ``y``, and ``weight``.
 
     Weights are scaled so that their sum is about the number of independent observations.
+    ``regressors`` is the design in the form on which steps are quickest. If there are ``axes``,
+    bad rows are sought only in the span of ``axes @ design``.
     """
 
     design: Floats
     y: Floats
     weight: Floats
+    regressors: Design
+    axes: Floats | None = None
+
+    @classmethod
+    def of(cls, basis: Basis, rows: Rows, weight: Floats) -> "Sample":
+        columns = rows.columns if basis.kept.all() else rows.columns[basis.kept]
+        whitener = basis.whitener.compress(basis.kept, axis=1)
+        design = whitener @ (levels := compact(columns))
+        if not isinstance(levels, LevelDesign):
+            return cls(design, rows.y, weight, quickest(design))
+        # Among hundreds of dummies, chance would hide any direction. So search the other columns,
+        # as they are and within the levels.
+        unwhitener, others = inverse_lower(whitener), (~levels.is_level).nonzero()[0]
+        others = others[others >= basis.standardizer.fit_intercept]
+        axes = unit_rows(np.concatenate([unwhitener[others], whitener.T[others]]))
+        levels = replace(levels, whitener=whitener, unwhitener=unwhitener)
+        return cls(design, rows.y, weight, levels, axes)
+
+    def take(self, rows: Indices, weight: Floats) -> "Sample":
+        """Some of the rows, in order, with a new ``weight``."""
+        if len(rows) == len(self.y):
+            return Sample(self.design, self.y, weight, self.regressors, self.axes)
+        design, regressors = self.design.take(rows, axis=1), self.regressors.take(rows, axis=1)
+        return Sample(design, self.y[rows], weight, regressors, self.axes)
 
     @property
     def rank(self) -> int:
@@ -50,14 +78,19 @@ class Sample:
     @cached_property
     def df_weight(self) -> float:
         """The weight of ``rank`` observations, which a fit can match whatever the responses are."""
-        return self.rank * min(1.0, float(np.median(self.weight)))
+        return self.rank * min(1.0, float(medians(self.weight)))
 
     @cached_property
     def df_share(self) -> float:
         return min(self.df_weight / self.capped_weight.sum(), 0.95)
 
     def residuals(self, coef: Floats) -> Floats:
-        return self.y - coef @ self.design
+        return self.y - coef @ self.regressors
+
+    @cached_property
+    def searched(self) -> Floats:
+        """The part of the design in which bad rows are sought."""
+        return self.design if self.axes is None else self.axes @ self.regressors
 
 
 @dataclass(frozen=True)
@@ -80,7 +113,11 @@ class Survey:
 
     @cached_property
     def bulk(self) -> Floats:
-        return bulk_weight(self.columns[self.basis.kept])
+        return bulk_weight(self.kept_columns)
+
+    @property
+    def kept_columns(self) -> Floats:
+        return self.columns if self.basis.kept.all() else self.columns[self.basis.kept]
 
     @property
     def rows(self) -> Rows:
@@ -90,10 +127,11 @@ class Survey:
     def without_rows(self) -> "Survey":
         """All that a pass needs, and small enough to send with each of its tasks."""
         none, sample = np.arange(0), self.sample
+        design = sample.design[:, none]
         return replace(
             self,
             drawn=replace(self.drawn, rows=self.drawn.rows.take(none)),
-            sample=Sample(sample.design[:, none], sample.y[none], sample.weight[none]),
+            sample=Sample(design, sample.y[none], sample.weight[none], design),
             columns=self.columns[:, none],
             observed=self.observed.take(none),
         )
@@ -153,7 +191,7 @@ def take_survey(
 def _is_rare(block: Block, basis: Basis, size: int) -> Mask:
     """Rows of a kind that the sample lacks or nearly lacks. A group of k rows has leverage 1/k."""
     columns = basis.standardizer.rows(block).columns
-    leverage = np.square(basis.whitener @ columns).sum(axis=0) * bulk_weight(columns) / size
+    leverage = squared_lengths(basis.whiten(columns)) * bulk_weight(columns) / size
     threshold = max(1 / RARE_GROUP_ROWS, 3 * len(basis.whitener) / size)
     return (leverage > threshold) | basis.breaks_a_relation(columns)
 
@@ -166,17 +204,25 @@ def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
     )
     observed = standardizer.observed(rows)
     equalized = observed.equalized
-    columns, y = np.ascontiguousarray(equalized.columns), equalized.y
-    basis = Basis.learn(standardizer, columns, rows.weight, precision=model.precision)
-    distinct, weight = _distinct_rows(np.vstack([columns[basis.kept], y]), rows.weight)
-    columns, y = columns.take(distinct, axis=1), y[distinct]
-    weight = weight / _weight_unit(columns[basis.kept], y, weight)
-    observed = Rows(columns, y) if equalized is observed else observed.take(distinct)
-    grouping = is_two_valued(observed.columns) | ((columns == 0) @ weight >= weight.sum() / 2)
-    grouping &= basis.kept & (np.ptp(observed.columns, axis=1) > 0)
-    sample = Sample(basis.whitener @ columns, y, weight)
-    lacks_rows = len(columns) >= drawn.n_rows or sample.rank >= len(y)
+    basis = Basis.learn(standardizer, equalized.columns, rows.weight, precision=model.precision)
+    kept = slice(None) if basis.kept.all() else basis.kept
+    distinct, weight = _distinct_rows(
+        np.vstack([equalized.columns[kept], equalized.y]), rows.weight
+    )
+    observed = observed.take(distinct)
+    equalized = observed.equalized
+    columns = equalized.columns
+    weight = weight / _weight_unit(columns[kept], equalized.y, weight)
+    grouping = is_two_valued(observed.columns) | _is_mostly_zero(columns, weight)
+    for place in grouping.nonzero()[0]:
+        grouping[place] = basis.kept[place] and np.ptp(observed.columns[place]) > 0
+    sample = Sample.of(basis, equalized, weight)
+    lacks_rows = len(columns) >= drawn.n_rows or sample.rank >= len(weight)
     return Survey(drawn, basis, sample, columns, grouping, lacks_rows, observed)
+
+
+def _is_mostly_zero(columns: Floats, weight: Floats) -> Mask:
+    return np.einsum("ij,j->i", columns == 0, weight) >= weight.sum() / 2
 
 
 def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
@@ -184,13 +230,16 @@ def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
 
     Their order depends neither on the given order nor on the units, so neither does the search.
     """
-    # Sort by a key that ignores the columns' signs, and then by one that does not. Adding up one
-    # column at a time gives equal rows equal keys, which BLAS does not promise.
+    # Sort by a key that ignores the columns' signs, and then by one that does not. NumPy's sums
+    # give equal rows equal keys, which BLAS does not promise.
     unsigned, signed = np.zeros((2, len(weight)))
-    for index, column in enumerate(table):
-        term = column * np.sqrt(index + np.pi) / (1 + np.abs(column) / 1e3)  # No cell swamps a key.
-        unsigned += np.abs(term)
-        signed += term
+    factors, step = 1e3 * np.sqrt(np.arange(len(table)) + np.pi), 1 + 2**14 // len(weight)
+    for start in range(0, len(table), step):
+        columns = table[start : start + step]
+        # No cell swamps a key.
+        terms = columns / (1e3 + np.abs(columns)) * factors[start : start + step, None]
+        signed += terms.sum(axis=0)
+        unsigned += np.abs(terms).sum(axis=0)
     firsts, sets = unique_rows(table, np.array([signed, unsigned.astype(np.float32)]))
     return firsts, np.bincount(sets, weight).astype(np.float64)
 
@@ -206,7 +255,7 @@ def _weight_unit(columns: Floats, y: Floats, weight: Floats) -> float:
     cap = ordered[int(0.99 * (len(ordered) - 1))]
     capped = np.minimum(ordered / cap, 1)
     unit = float(cap * (capped @ capped) / capped.sum())
-    if len(np.unique(y)) > max(len(y) / 2, 10):
+    if 1 + np.count_nonzero(np.diff(np.sort(y))) > max(len(y) / 2, 10):
         return unit
     is_tabulated = 2 * len(_distinct_rows(columns, weight)[0]) <= len(y) + 1
     return min(unit, max(1, weight.sum() / SAMPLE_ROWS)) if is_tabulated else unit

@@ -7,9 +7,10 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Rows
+from steadfit.core.basis import Basis, Rows
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import inverse_root
+from steadfit.core.linear_algebra import WIDE, inverse_cholesky, inverse_root
+from steadfit.core.quick_designs import compact, gram_of
 from steadfit.robust.sample import Survey
 from steadfit.robust.search.equations import Solution
 from steadfit.robust.search.steps import Choice
@@ -18,8 +19,11 @@ MAX_PASSES = 25
 # Passes stop after a step of less than this many standard errors for the typical coefficient.
 # What such a step leaves is about a tenth of it.
 LAST_STEP = 0.5
+# They also stop if the last two steps shrank so fast that the next would be under this.
+LAST_ERROR = 0.025
 # Before this pass the Hessian is taken for a multiple of the Gram matrix, at half the cost. That
-# holds unless the noise varies with the features, and then two passes are not enough.
+# holds unless the noise varies with the features, and then two passes are not enough. The weights
+# hardly change in between, so the second pass keeps the first one's Gram matrix.
 FIRST_EXACT_PASS = 3
 # A slope is the Hessian over the Gram matrix, in some direction. A step that assumes over 1/2
 # converges even where a few rows decide a coefficient. Exact steps assume less, unless they
@@ -45,13 +49,18 @@ class _Sums:
 
 @dataclass(frozen=True)
 class _Newton:
-    """Newton's method on one solution's equations. ``size`` is that of the last gradient."""
+    """Newton's method on one solution's equations. ``size`` is that of the last gradient.
+
+    ``root`` is an `inverse_root` of the last Gram matrix, and ``step`` the last step's length.
+    """
 
     solution: Solution
     df_share: float
     scale_range: tuple[float, float]
     least_slope: float = LEAST_SLOPE
     size: float = np.inf
+    root: Floats | None = None
+    step: float = 0.0
     converged: bool = False
 
     def stepped(self, sums: _Sums, row_weight: float) -> "_Newton":
@@ -59,19 +68,35 @@ class _Newton:
         old, least_slope = self.solution, self.least_slope
         scale = bisquare.improved_noise_scale(old.scale, sums.noise)
         scale = float(np.clip(scale, *self.scale_range))
-        root = inverse_root(sums.gram)
+        basis, root = old.equations.basis, self.root
+        if root is None or sums.gram.size:
+            root = _whitened_root(basis, sums.gram)
         gradient = root @ (sums.gradient + np.log(scale / old.scale) * sums.gradient_by_scale)
         if sums.hessian.size and gradient @ gradient > self.size:
             least_slope = min(2 * least_slope, SAFE_SLOPE)
         step = _newton_step(sums, root, gradient, least_slope)
-        coef = old.coef + step @ root @ old.equations.basis.whitener
+        change = step @ root if basis.is_well_conditioned else step @ root @ basis.whitener
+        errors = np.sqrt(np.square(step / old.scale).sum() / (row_weight * max(len(root), 1)))
         return replace(
             self,
-            solution=Solution(old.equations, coef, scale),
+            solution=Solution(old.equations, old.coef + change, scale),
             least_slope=least_slope,
             size=gradient @ gradient,
-            converged=np.square(step / old.scale).sum() / row_weight <= LAST_STEP**2 * len(root),
+            root=root,
+            step=errors,
+            converged=errors <= LAST_STEP or errors**2 <= LAST_ERROR * self.step,
         )
+
+
+def _whitened_root(basis: Basis, gram: Floats) -> Floats:
+    """An `inverse_root` on the columns that are kept, for sums in the coordinates of `_sums`."""
+    if not basis.is_well_conditioned:
+        return inverse_root(gram)
+    # A wide matrix has Cholesky's factor tried first, which has no use for whitening.
+    kept = np.outer(basis.kept, basis.kept)
+    if len(gram) > WIDE and (root := inverse_cholesky(gram * kept, 1e-13)) is not None:
+        return root
+    return inverse_root(basis.whitener @ gram @ basis.whitener.T) @ basis.whitener
 
 
 def solve_on_all_rows(
@@ -92,7 +117,8 @@ def solve_on_all_rows(
     for count in range(1, MAX_PASSES + 1):
         if not (moving := [place for place, one in enumerate(states) if not one.converged]):
             break
-        summary = partial(_all_sums, [states[place] for place in moving], count >= FIRST_EXACT_PASS)
+        # The roots stay here: a pass is sent with each of its tasks.
+        summary = partial(_all_sums, [replace(states[place], root=None) for place in moving], count)
         sums = source.summarize(f"All rows, pass {count}", summary, _added)
         for place, own in zip(moving, sums, strict=True):
             states[place] = states[place].stepped(own, drawn.total_weight / drawn.n_rows)
@@ -108,31 +134,36 @@ def _newton_step(sums: _Sums, root: Floats, gradient: Floats, least_slope: float
     return axes @ (gradient @ axes / np.maximum(slopes, least_slope))
 
 
-def _all_sums(states: list[_Newton], is_exact: bool, block: Block) -> list[_Sums]:
+def _all_sums(states: list[_Newton], count: int, block: Block) -> list[_Sums]:
     rows = states[0].solution.equations.basis.standardizer.rows(block)
-    return [_sums(rows, block.weight, state, is_exact) for state in states]
+    return [_sums(rows, block.weight, state, count) for state in states]
 
 
 def _added(first: list[_Sums], second: list[_Sums]) -> list[_Sums]:
     return list(map(_Sums.plus, first, second))
 
 
-def _sums(rows: Rows, weight: Floats, state: _Newton, is_exact: bool) -> _Sums:
+def _sums(rows: Rows, weight: Floats, state: _Newton, count: int) -> _Sums:
+    """In pass ``count``. They are whitened later if they can be: once, and not for each row."""
     equations, scale = state.solution.equations, state.solution.scale
-    stretch = equations.stretch(rows.columns)
+    basis, stretch = equations.basis, equations.stretch(rows.columns)
+    design = compact(rows.columns) if basis.is_well_conditioned else basis.whiten(rows.columns)
     residuals = rows.residuals(state.solution.coef) / stretch
     weight = weight * equations.leverage_weight(rows.columns)
-    root_weight, taper = np.sqrt(weight), bisquare.taper(residuals / (equations.cutoff * scale))
-    design, hessian = equations.basis.whitener @ rows.columns, np.empty(0)
-    if is_exact:
-        hessian = (design * (weight * bisquare.slopes(taper) / stretch**2)) @ design.T
-    design *= root_weight * taper / stretch
-    weighted = root_weight * residuals
+    taper = bisquare.taper(residuals / (equations.cutoff * scale))
+    tapered, gram, hessian = weight * taper / stretch, np.empty(0), np.empty(0)
+    if count == 1 or count >= FIRST_EXACT_PASS:
+        gram = gram_of(design, tapered * taper / stretch)
+    if count >= FIRST_EXACT_PASS:
+        # This is psi', and a symmetric product is half the work of one with signs in it.
+        hessian = 5 * gram - 4 * gram_of(design, tapered / stretch)
+    tapered *= residuals
+    gradient = design @ (tapered * taper)
     return _Sums(
-        design @ design.T,
+        gram,
         hessian,
-        design @ (weighted * taper),
-        design @ (weighted * (4 - 4 * taper)),
+        gradient,
+        4 * (design @ tapered - gradient),
         bisquare.slope_ratio(taper, weight),
         bisquare.noise_sums(residuals, weight, scale, state.df_share),
     )

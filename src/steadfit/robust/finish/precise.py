@@ -36,7 +36,7 @@ def with_precisions(survey: Survey, choice: Choice) -> Choice:
 def _above_ties(survey: Survey, choice: Choice) -> Choice:
     """Hold the scale to the floor that the responses have as they were observed."""
     rows, best = survey.observed, choice.solutions[0]
-    sample = Sample(survey.basis.whitener @ rows.columns, rows.y, survey.sample.weight)
+    sample = Sample.of(survey.basis, rows, survey.sample.weight)
     floor, exact = ties.scale_floor(replace(survey, sample=sample, columns=rows.columns), best.coef)
     if exact is not None or floor <= best.scale:
         return choice

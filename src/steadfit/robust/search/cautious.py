@@ -106,7 +106,7 @@ def _add_screen(before: CautiousFit, unscreened: Floats) -> tuple[CautiousFit, f
         weight = unscreened * (np.abs(residuals) < bisquare.EFFICIENT_CUTOFF)
         if weight.sum() <= 2 * sample.rank:
             break
-        suspect = most_suspect(sample.design, residuals.clip(-10.0, 10.0), weight)
+        suspect = most_suspect(sample, residuals.clip(-10.0, 10.0), weight)
         if suspect is None or (earlier and count == 0 and suspect.evidence < CLEAR_EVIDENCE):
             break
         # Find the middle of the projection among rows that fit and were let through a round ago.

@@ -54,17 +54,25 @@ class Comparison:
         if self.distance < LEAST_MOVE:
             return 0.0
         worth = np.sqrt(min(MOST_ROWS / self.seen.sum(), 1))
-        difference = worth * self._difference()
-        worth *= min(USUAL_MOVE / self.distance, 1)
-        hump = worth * self._shoulder()
-        if difference < DIFFERENCE[0] and hump < SHOULDER[0]:  # The rest is costly.
+        worth_as_second = worth * min(USUAL_MOVE / self.distance, 1)
+        hump = worth_as_second * self._shoulder()
+        # Stop at the first test that fails. With many columns, fits differ even by chance.
+        tests = [
+            lambda: worth * self._difference > DIFFERENCE[0],
+            lambda: worth_as_second * self._roughness > ROUGHNESS[0],
+        ]
+        is_wide = worth**2 * self.survey.sample.rank > DIFFERENCE[0] ** 2
+        is_tilted = all(test() for test in (tests[::-1] if is_wide else tests))
+        if not (is_tilted or hump > SHOULDER[0]):
             return 0.0
-        dispersion = self._overdispersion()
-        tilted = grade(difference / dispersion, DIFFERENCE)
-        tilted = tilted and tilted * grade(worth * self._roughness(), ROUGHNESS)
+        if not (minority := grade(self._missed_share(), MISSED_SHARE)):
+            return 0.0
+        dispersion, tilted = self._overdispersion(), 0.0
+        if is_tilted:
+            tilted = grade(worth * self._difference / dispersion, DIFFERENCE)
+            tilted *= grade(worth_as_second * self._roughness, ROUGHNESS)
         # A second hump is a second population too, and may move the intercept alone.
-        caution = max(tilted, grade(hump / dispersion, SHOULDER))
-        caution = caution and caution * grade(self._missed_share(), MISSED_SHARE)
+        caution = minority * max(tilted, grade(hump / dispersion, SHOULDER))
         return caution if caution * self.distance >= LEAST_MOVE else 0.0
 
     @cached_property
@@ -76,7 +84,7 @@ class Comparison:
     def position(self) -> Floats:
         """Where each row lies along the direction in which the fits part."""
         difference = self.cautious.fit.coef - self.efficient.coef
-        return difference @ self.survey.sample.design / self.efficient.scale
+        return difference @ self.survey.sample.regressors / self.efficient.scale
 
     @cached_property
     def gap(self) -> Floats:
@@ -93,6 +101,7 @@ class Comparison:
         """Those of the cautious fit, in its own scale."""
         return self.cautious.regression.standardized(self.cautious.fit)
 
+    @cached_property
     def _difference(self) -> float:
         return slope_difference(
             (self.regression, self.efficient),
@@ -119,13 +128,14 @@ class Comparison:
         missed = ((offsets - 0.2 * sizes) / np.sqrt(sizes) - 1.5).clip(0, 1)
         return float(sizes @ missed / sizes.sum())
 
+    @cached_property
     def _roughness(self) -> float:
         """Along the direction in which the fits part, or the one that the search suspected."""
         suspect, survey = self.cautious.suspect, self.survey
         positions = [self.position] + ([suspect.table.projection] if suspect else [])
         discrete = discrete_columns(survey.columns, survey.grouping)
         return max(
-            roughness(survey.sample.design, one, self.residuals, self.seen, discrete)
+            roughness(survey.sample.regressors, one, self.residuals, self.seen, discrete)
             for one in (robust_z(position, self.seen) for position in positions)
         )
 

@@ -22,6 +22,7 @@ from steadfit.core.linear_algebra import (
 )
 from steadfit.core.order_statistics import medians
 from steadfit.diagnostics.slabs import Bands, SlabTable, orientation
+from steadfit.robust.sample import Sample
 
 MAX_REFINEMENTS = 4
 # `SlabTable.evidence` beyond which a dependence counts as real.
@@ -40,8 +41,10 @@ class Suspect:
     evidence: float
 
 
-def most_suspect(design: Floats, residuals: Floats, weight: Floats) -> Suspect | None:
+def most_suspect(sample: Sample, residuals: Floats, weight: Floats) -> Suspect | None:
     """Search for the projection with the largest dependence; None if the rows do not vary."""
+    if not len(design := sample.searched):
+        return None
     transform, mean = whitening(design, weight)
     if not len(transform):
         return None
@@ -71,7 +74,9 @@ def most_suspect(design: Floats, residuals: Floats, weight: Floats) -> Suspect |
     if not is_clear and (far := _far_group(points, weight, leads)) is not None:
         unit, table = best_of([far])
     direction = unit @ transform
-    return Suspect(direction, float(direction @ mean), table, table.evidence(len(points)))
+    offset = float(direction @ mean)
+    direction = direction if sample.axes is None else direction @ sample.axes
+    return Suspect(direction, offset, table, table.evidence(len(points)))
 
 
 def _far_group(points: Floats, weight: Floats, leads: list[Floats]) -> Floats | None:
@@ -110,7 +115,7 @@ def _moment_directions(points: Floats, bands: Bands) -> list[Floats]:
         diagonals = np.einsum("kii->ki", contrasts)
         diagonals -= diagonals.sum(axis=1, keepdims=True) / dimension
     squared = rough_gram(contrasts.reshape(-1, dimension).T, sizes.repeat(dimension))
-    by_mean = np.linalg.eigh(shifts @ shifts.T)[1][:, -1] @ shifts
+    by_mean = extreme_axes(shifts @ shifts.T)[1] @ shifts
     return [extreme_axes(squared)[1], by_mean, shifts[squared_lengths(shifts.T).argmax()]]
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import bulk_weight
-from steadfit.core.linear_algebra import gram, inverse_root, regress
+from steadfit.core.basis import BULK_RADIUS, bulk_weight
+from steadfit.core.linear_algebra import WIDE, gram, inverse_root, regress, squared_lengths
 from steadfit.diagnostics.splines import with_spline
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey
@@ -28,6 +28,8 @@ BEND_ALLOWANCE = 4.0
 CHANCE_ALLOWANCE = 6.63 / bisquare.CHI_SQUARED_PER_LOSS
 # A rejected row is tried again if it is within this many standard errors of its prediction.
 PREDICTION_CUTOFF = 3.0
+# No bend excuses a move of this many scales, as a root mean square over the fitted rows.
+FARTHEST_MOVE = 3.0
 
 
 def efficient_fit(survey: Survey, regression: Regression, start: Fit) -> Fit:
@@ -54,14 +56,35 @@ def _challengers(
     is_fitted = np.abs(regression.standardized(holder)) < regression.cutoff
     if is_fitted.all() or not is_fitted.any():
         return
-    size = np.abs(survey.columns[survey.basis.kept])
-    extent = size.max(axis=1, keepdims=True, where=is_fitted, initial=1)
-    is_attached = (size <= DETACHED * extent).all(axis=0)
+    if _is_out_of_reach(regression, holder, is_fitted):
+        return
+    is_attached = np.ones_like(is_fitted)
+    if survey.bulk.min() < (BULK_RADIUS / DETACHED) ** 2:
+        size = np.abs(survey.kept_columns)
+        extent = size.max(axis=1, keepdims=True, where=is_fitted, initial=1)
+        is_attached = (size <= DETACHED * extent).all(axis=0)
     yield _monotone_start(survey, regression, is_attached), BEND_ALLOWANCE
     if not is_attached.all():
         yield _monotone_start(survey, regression, np.ones_like(is_attached)), 0.0
     if (readmitted := _with_predicted_rows(regression, holder)) is not None:
         yield readmitted, 0.0
+
+
+def _is_out_of_reach(regression: Regression, holder: Fit, is_fitted: Mask) -> bool:
+    """Whether a fit that took in any rejected row would be far from the fitted ones.
+
+    To move by d at a row of leverage h, it must move at those by squares that sum to d^2 / h.
+    """
+    sample = regression.sample
+    weight, rows = sample.weight * is_fitted, (~is_fitted).nonzero()[0]
+    gap = np.abs(regression.standardized(holder)[rows]) - regression.cutoff
+    least = FARTHEST_MOVE**2 * weight.sum()
+    # Even the mean row has the leverage 1 / n. In a wide table, this test costs what it saves.
+    if sample.rank > WIDE or gap.min() <= FARTHEST_MOVE:
+        return False
+    root = inverse_root(gram(sample.design, weight))
+    leverage = squared_lengths(root @ sample.design.take(rows, axis=1))
+    return len(root) == sample.rank and bool((gap * gap > least * leverage).all())
 
 
 def _with_predicted_rows(regression: Regression, holder: Fit) -> Fit | None:
@@ -78,12 +101,12 @@ def _with_predicted_rows(regression: Regression, holder: Fit) -> Fit | None:
     if not len(rows):
         return None
     white = inverse_root(gram(sample.design, weight)) @ sample.design[:, rows]
-    error = holder.scale * np.sqrt(1 + np.square(white).sum(axis=0))
+    error = holder.scale * np.sqrt(1 + squared_lengths(white))
     rows = rows[np.abs(residuals[rows]) < PREDICTION_CUTOFF * error]
     if not len(rows):
         return None
     weight[rows] = sample.weight[rows]
-    coef = holder.coef + regress(sample.design, residuals, weight)
+    coef = holder.coef + regress(sample.regressors, residuals, weight)
     return regression.solve(Fit(coef, holder.scale), 0.01, 20)
 
 
@@ -109,7 +132,7 @@ def _wins(regression: Regression, challenger: Fit, holder: Fit, allowance: float
         return False
     is_fitted = np.abs(held) < regression.cutoff
     weight = sample.weight * is_fitted
-    curved = with_spline(sample.design, held - offered, weight, N_KNOTS)
+    curved = with_spline(sample.regressors, held - offered, weight, N_KNOTS)
     bent = bisquare.refitted(curved, held, weight)
     losses = bisquare.losses(np.array([held, bent]) / regression.cutoff) @ weight
     # Each knot gains one degree of freedom's worth by chance.

@@ -36,7 +36,7 @@ class Equations:
     def leverage_weight(self, columns: Floats) -> Floats | float:
         if self.screens is None:
             return 1.0
-        return leverage_weight(self.basis.whitener @ columns, self.screens) ** self.strength
+        return leverage_weight(self.basis.whiten(columns), self.screens) ** self.strength
 
     def stretch(self, columns: Floats) -> Floats | float:
         """A common cutoff gives a noisy row about the weight ``1 / stretch^2``, but erratically."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, inverse_root
+from steadfit.core.linear_algebra import gram, inverse_root, squared_lengths
 from steadfit.robust.regression import Fit, Regression
 
 
@@ -31,7 +31,7 @@ def _influence(regression: Regression, fit: Fit, direction: Floats) -> Floats:
     design = sample.design * (np.sqrt(weight) / regression.stretch)
     root = inverse_root(gram(design, sample.weight))
     white, along = root @ design, root @ direction
-    leverage = np.minimum(np.einsum("ij,ij->j", white, white), 0.9)
+    leverage = np.minimum(squared_lengths(white), 0.9)
     slope, level = bisquare.slope_ratio(inside, regression.weight)
     response = along @ white * np.sqrt(weight) / max(slope / (level + TINY), 0.2)
     return response * residuals * fit.scale / (1 - leverage)

@@ -30,7 +30,7 @@ def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Mask:
     Whitened, clean rows lie close to a hyperplane and a cluster of bad rows stands off it. The
     second sweep finds rows that those of the first had masked.
     """
-    table = np.vstack([sample.design, sample.y])
+    table = np.concatenate([sample.searched, [sample.y if sample.axes is None else residuals]])
     central = np.ones(len(bulk), dtype=bool)
     for _ in range(2):
         weight = sample.weight * bulk * np.where(central, 1, LEFT_OUT)
@@ -59,7 +59,9 @@ def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
 
     def contrast(projections: Floats) -> tuple[Floats, Floats]:
         projections -= center[:, None]
-        kernel = np.exp(np.maximum(projections * -projections, -50.0))
+        # A direction needs few digits, and single precision's exponential is far quicker.
+        exponent = np.maximum(projections * -projections, -50.0).astype(np.float32)
+        kernel = np.exp(exponent).astype(np.float64)
         mass, moment = kernel.dot(share), kernel * projections
         center[:] += moment.dot(share) / (mass + TINY)  # Mean shift, towards the mode.
         return moment, (mass - 2 * (moment * projections).dot(share))[:, None]

@@ -14,6 +14,7 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import BULK_RADIUS, bulk_weight
 from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
+from steadfit.core.quick_designs import compact
 from steadfit.core.reweighting import Iterate, absolute_weights, dense_step, from_zero, reweight
 from steadfit.core.sampling import thin
 from steadfit.robust.regression import Fit
@@ -31,7 +32,7 @@ def robust_start(survey: Survey, floor: float, seed: int) -> Fit:
     bulk = survey.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
     rows, weight = thin(sample.weight, size, np.random.default_rng(seed))
-    thinned = Sample(sample.design.take(rows, axis=1), sample.y[rows], weight)
+    thinned = sample.take(rows, weight)
     winner = elect(sample, _candidates(thinned, bulk[rows], floor))
     return _refit_groups(survey, sample, winner, floor) if survey.grouping.any() else winner
 
@@ -58,19 +59,19 @@ def least_absolute(sample: Sample, weight: Floats) -> Floats:
     def weigh(fit: Iterate) -> Floats:
         if not fit.n_steps:
             return weight
-        smoothing = 0.2 * (fit.weights @ np.abs(fit.residuals)) / fit.weights.sum() + 1e-15
+        smoothing = 0.2 * fit.weights.dot(np.abs(fit.residuals)) / fit.weights.sum() + 1e-15
         return weight * absolute_weights(fit.residuals, smoothing)
 
-    return from_zero(sample.design, sample.y, weigh, n_steps=6).coef
+    return from_zero(sample.regressors, sample.y, weigh, n_steps=6).coef
 
 
 def _concentrate(sample: Sample, coef: Floats, floor: float) -> Fit:
     """Move to the nearest fit that is tight on half of the rows, as an S-estimator does."""
-    step, cutoff = dense_step(sample.design, sample.y), bisquare.SCALE_CUTOFF
+    step, cutoff = dense_step(sample.regressors, sample.y), bisquare.SCALE_CUTOFF
 
     def rescaled(fit: Iterate) -> Iterate:
         scale = bisquare.median_scale(fit.residuals, sample.weight, sample.df_share)
-        return fit._replace(scale=max(scale, floor))
+        return Iterate(fit.coef, fit.residuals, max(scale, floor))
 
     coef, residuals, scale, *_ = reweight(
         rescaled(Iterate(coef, sample.residuals(coef))),
@@ -95,7 +96,7 @@ def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit
     residuals = sample.residuals(fit.coef)
     chosen = survey.grouping.copy()
     chosen[0] |= survey.basis.standardizer.fit_intercept
-    groups = survey.columns[chosen]
+    groups = compact(survey.columns[chosen])
     weight = sample.weight * survey.bulk
     levels = reweight(
         Iterate(np.zeros(len(groups)), residuals),
@@ -109,7 +110,7 @@ def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit
     concerned = weight * (np.abs(shift) > 2 * fit.scale)
     if not concerned.any():
         return fit
-    moved = _concentrate(sample, fit.coef + regress(sample.design, shift, weight), floor)
+    moved = _concentrate(sample, fit.coef + regress(sample.regressors, shift, weight), floor)
     before = concerned @ bisquare.losses(residuals / (3 * fit.scale))
     after = concerned @ bisquare.losses(sample.residuals(moved.coef) / (3 * fit.scale))
     return moved if after < before else fit
@@ -121,8 +122,14 @@ def _without_far_tails(survey: Survey) -> Floats:
     Far rows would otherwise win the vote for any fit that is flat along their column. A larger
     group, such as a category or a second set-point, may be all that shows the column's slope.
     """
-    size, weight = np.abs(survey.columns[survey.basis.kept]), survey.sample.weight
-    for column in size:
-        if column.max() > BULK_RADIUS:
-            column /= max(quantile(column[column > 0], weight[column > 0], 0.75), 1)
-    return bulk_weight(size)
+    columns, weight = survey.kept_columns, survey.sample.weight
+    far, bulk = (survey.bulk < 1).nonzero()[0], np.ones(len(weight))
+    if not len(far):
+        return bulk
+    size = np.abs(columns.take(far, axis=1))
+    long = (size.max(axis=1) > BULK_RADIUS).nonzero()[0]
+    for place in long:
+        column = np.abs(columns[place])
+        size[place] /= max(quantile(column, weight * np.sign(column), 0.75), 1)
+    bulk[far] = bulk_weight(size[long])
+    return bulk

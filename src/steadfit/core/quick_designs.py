@@ -1,7 +1,11 @@
-"""Two kinds of wide design on which least squares need not form a dense Gram matrix."""
+"""Forms of a design on which the many steps of a robust fit cost less than `regress` does.
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+A step's cost is the weighted Gram matrix. With few columns, their products are worth keeping. A
+category's dummies make most of it diagonal. With many dense columns, it is better not formed.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -9,14 +13,17 @@ from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.linear_algebra import (
     WIDE,
     Design,
-    LargeDesign,
-    inverse_lower,
+    QuickDesign,
+    gram,
     inverse_root,
     regress,
     rough_gram,
+    solve_if_well_posed,
     squared_lengths,
 )
 
+# Products are kept of up to this many columns, if they take no more cells than fit in a cache.
+NARROW, MOST_PRODUCTS = 12, 250_000
 # About as many conjugate gradients as cost what the Gram matrix does, for each column.
 ITERATIONS_PER_COLUMN = 0.05
 # They stop when the gradient is under these shares of the first one, and of the residuals' size.
@@ -24,8 +31,12 @@ GRADIENT_SHARE, RESIDUAL_SHARE = 0.1, 0.01
 
 
 def quickest(design: Design) -> Design:
-    """A `WideDesign`, if ``design`` is a wide array. Its columns should be nearly orthonormal."""
-    return WideDesign(design) if isinstance(design, np.ndarray) and len(design) > WIDE else design
+    """The form that suits an array's shape. A wide one's columns should be nearly orthonormal."""
+    if not isinstance(design, np.ndarray):
+        return design
+    if 0 < len(design) <= NARROW and design.size * (len(design) + 1) / 2 <= MOST_PRODUCTS:
+        return NarrowDesign(design)
+    return WideDesign(design) if len(design) > WIDE else design
 
 
 def compact(columns: Floats) -> "Floats | LevelDesign":
@@ -48,8 +59,56 @@ def compact(columns: Floats) -> "Floats | LevelDesign":
     return LevelDesign(columns[~is_level], level, value, is_level)
 
 
+def gram_of(design: "Floats | LevelDesign", weight: Floats) -> Floats:
+    """`gram`, of what `compact` returns."""
+    return design.gram(weight) if isinstance(design, LevelDesign) else gram(design, weight)
+
+
 @dataclass(frozen=True)
-class LevelDesign(LargeDesign):
+class _DenseDesign(QuickDesign):
+    matrix: Floats
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __rmatmul__(self, coef: Floats) -> Floats:
+        return coef.dot(self.matrix)
+
+    def take(self, rows: Indices, axis: int = 1) -> Design:
+        return quickest(self.matrix.take(rows, axis))
+
+    def extended(self, terms: Floats) -> Design:
+        return np.concatenate([self.matrix, terms])
+
+
+class NarrowDesign(_DenseDesign):
+    """Holds the product of each pair of columns, so that a Gram matrix is their weighted sum."""
+
+    def regress(self, target: Floats, weight: Floats) -> Floats:
+        normal = self._products.dot(weight).take(_pairs(len(self.matrix))[2])
+        coef = solve_if_well_posed(normal, self.matrix.dot(weight * target))
+        return regress(self.matrix, target, weight) if coef is None else coef
+
+    @cached_property
+    def _products(self) -> Floats:
+        first, second, places = _pairs(len(self.matrix))
+        products = self.matrix.take(first, axis=0)
+        products *= self.matrix.take(second, axis=0)
+        products[places.diagonal()] += 1e-12  # The ridge of `regress`.
+        return products
+
+
+@cache
+def _pairs(size: int) -> tuple[Indices, Indices, Indices]:
+    """The two columns of each pair, and the pair for each cell of a symmetric matrix."""
+    first, second = np.triu_indices(size)
+    places = np.empty((size, size), dtype=np.intp)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return first, second, places
+
+
+@dataclass(frozen=True)
+class LevelDesign(QuickDesign):
     """Columns, of which those that ``is_level`` marks have no nonzero row in common.
 
     A row has the ``value`` in the marked column of its ``level``, and the ``others`` are dense.
@@ -109,47 +168,33 @@ class LevelDesign(LargeDesign):
         is_level = np.append(self.is_level, np.zeros(len(terms), dtype=bool))
         return LevelDesign(np.vstack([self.others, terms]), self.level, self.value, is_level)
 
-    def whitened_by(self, whitener: Floats) -> "LevelDesign":
-        """The ``whitener`` must be lower triangular."""
-        return replace(self, whitener=whitener, unwhitener=inverse_lower(whitener))
-
     def _by_level(self, values: Floats) -> Floats:
         n_levels = len(self) - len(self.others)
         return np.bincount(self.level, values * self.value, n_levels).astype(np.float64)
 
 
-@dataclass
-class WideDesign(LargeDesign):
+@dataclass(frozen=True)
+class WideDesign(_DenseDesign):
     """A dense design on which a step is taken by conjugate gradients, in single precision.
 
     The step is approximate, but the first gradient is exact, so reweighting has the same fixed
     points. Columns that are not ``whitened`` are preconditioned by the first step's Gram matrix.
     """
 
-    matrix: Floats
     whitened: bool = True
-    _root: Floats | None = None
-
-    def __len__(self) -> int:
-        return len(self.matrix)
-
-    def __rmatmul__(self, coef: Floats) -> Floats:
-        return coef @ self.matrix
+    _roots: list[Floats] = field(default_factory=list, init=False)
 
     def regress(self, target: Floats, weight: Floats) -> Floats:
         share = weight / (weight.sum() + TINY)
-        if not self.whitened and self._root is None:
+        if not self.whitened and not self._roots:
             normal = rough_gram(self.matrix, share)
-            self._root = inverse_root(normal + np.diag(1e-5 * normal.diagonal()))
+            self._roots.append(inverse_root(normal + np.diag(1e-5 * normal.diagonal())))
         with np.errstate(all="ignore"):  # What overflows does not converge.
             coef = self._conjugate_gradients(target, share)
         return regress(self.matrix, target, weight) if coef is None else coef
 
-    def take(self, rows: Indices, axis: int = 1) -> "WideDesign":
-        return WideDesign(self.matrix.take(rows, axis), self.whitened)
-
     def extended(self, terms: Floats) -> "WideDesign":
-        return WideDesign(np.vstack([self.matrix, terms]), whitened=False)
+        return WideDesign(np.concatenate([self.matrix, terms]), whitened=False)
 
     @cached_property
     def _single(self) -> tuple[Floats, Floats]:
@@ -160,13 +205,13 @@ class WideDesign(LargeDesign):
 
     def _conjugate_gradients(self, target: Floats, share: Floats) -> Floats | None:
         """Hestenes and Stiefel's, with the target scaled to a mean square of 1."""
-        (units, squares), root = self._single, self._root
+        units, squares = self._single
         size = np.sqrt(share @ np.square(target)) + TINY
         gradient, weight = self.matrix @ (share * target) / size, (share * squares).astype("f4")
         coef, direction = np.zeros((2, len(self)))
         unexplained, first, last = 1.0, None, np.inf
         for _ in range(int(10 + ITERATIONS_PER_COLUMN * len(self))):
-            descent = gradient if root is None else root @ gradient @ root
+            descent = gradient if self.whitened else self._roots[0] @ gradient @ self._roots[0]
             steepness = gradient @ descent
             first = steepness if first is None else first
             if steepness <= min(GRADIENT_SHARE**2 * first, RESIDUAL_SHARE**2 * unexplained):
