@@ -15,6 +15,9 @@ from steadfit.diagnostics.splines import with_spline
 
 N_KNOTS = 11
 FEW_VALUES = 25
+# A direction that was chosen by the residuals gains up to a degree of freedom for each column, by
+# chance. The usual level of the statistic allows for this many.
+ALLOWED_COLUMNS = 32
 # Pairs of bins, at least a scale from the first and from each other.
 _DIP_AND_HUMP = np.add(np.triu_indices(30, 4), 4)
 
@@ -53,7 +56,8 @@ def _lumps(design: Design, position: Floats, residuals: Floats, weight: Floats) 
     parabola = position.clip(-3, 3) ** np.arange(3)[:, None]
     width = regress(parabola, np.minimum(np.abs(left), 3), weight) @ parabola
     table = SlabTable.of(position, Bands.of(left / np.maximum(width, 0.2), weight))
-    return max(table.dependence - table.df, 0) / np.sqrt(2 * table.df)
+    chance = table.df + max(len(design) - ALLOWED_COLUMNS, 0)
+    return max(table.dependence - chance, 0) / np.sqrt(2 * table.df)
 
 
 def _gap(position: Floats, weight: Floats) -> float:
