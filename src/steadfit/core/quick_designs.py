@@ -209,16 +209,16 @@ class WideDesign(_DenseDesign):
         size = np.sqrt(share @ np.square(target)) + TINY
         gradient, weight = self.matrix @ (share * target) / size, (share * squares).astype("f4")
         coef, direction = np.zeros((2, len(self)))
-        unexplained, first, last = 1.0, None, np.inf
+        unexplained, first, last = 1.0, 0.0, np.inf
         for _ in range(int(10 + ITERATIONS_PER_COLUMN * len(self))):
             descent = gradient if self.whitened else self._roots[0] @ gradient @ self._roots[0]
-            steepness = gradient @ descent
-            first = steepness if first is None else first
+            steepness = float(gradient @ descent)
+            first = first or steepness
             if steepness <= min(GRADIENT_SHARE**2 * first, RESIDUAL_SHARE**2 * unexplained):
                 return coef * size
-            direction, last = descent + steepness / last * direction, steepness
+            direction, last = descent + np.divide(steepness, last) * direction, steepness
             curved = units @ (weight * (direction.astype("f4") @ units))
-            length = steepness / (direction @ curved)
+            length = float(steepness / (direction @ curved))
             coef, gradient = coef + length * direction, gradient - length * curved
             unexplained -= length * steepness
         return None

@@ -88,6 +88,6 @@ def _conditions(name: str, column: NDArray[Any], wanted: Floats) -> _Conditions:
     for bottom, top in product(under, over):
         if under[bottom] < low / 2 + high / 2 < over[top]:
             covers[f"outside {bottom} to {top}"] = covers[f"under {bottom}"] | covers[f"over {top}"]
-    costs = 2 * LEAST_GAIN * (np.arange(len(covers)) >= n_simple)
+    costs = np.where(np.arange(len(covers)) < n_simple, 0.0, 2 * LEAST_GAIN)
     bins = bins_of(column, edges)
     return _Conditions(name, [*covers], bins, np.array([*covers.values()]), costs)

@@ -60,8 +60,10 @@ class SlabTable:
         totals = counts[0].sum(axis=0)
         expected = counts.sum(axis=2, keepdims=True) * (totals / (totals.sum() + TINY))
         dependence = 2 * (counts * np.log((counts + TINY) / (expected + TINY))).sum(axis=(1, 2))
-        tables = zip(projections, edges, slabs, counts, dependence.tolist(), strict=True)
-        return [cls(projection, bands, *rest) for projection, *rest in tables]
+        return [
+            cls(projections[k], bands, edges[k], slabs[k], counts[k], float(dependence[k]))
+            for k in range(len(projections))
+        ]
 
     @cached_property
     def sizes(self) -> Floats:

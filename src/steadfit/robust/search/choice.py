@@ -11,6 +11,7 @@ Each is graded from 0 to 1, and the grades are multiplied. None is a step, so on
 one fit into the other.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,7 +58,7 @@ class Comparison:
         worth_as_second = worth * min(USUAL_MOVE / self.distance, 1)
         hump = worth_as_second * self._shoulder()
         # Stop at the first test that fails. With many columns, fits differ even by chance.
-        tests = [
+        tests: list[Callable[[], bool]] = [
             lambda: worth * self._difference > DIFFERENCE[0],
             lambda: worth_as_second * self._roughness > ROUGHNESS[0],
         ]

@@ -102,7 +102,7 @@ def _moment_directions(points: Floats, bands: Bands) -> list[Floats]:
     radius = 2 * dimension + 4
     bounded = weight * radius / np.maximum(squared_lengths(points), radius)
     label, sums, moments = np.where(weight > 0, bands.band, -1), [], []
-    sizes = np.bincount(bands.band, weight)
+    sizes = np.bincount(bands.band, weight).astype(np.float64)
     for band in sizes.nonzero()[0].tolist():
         rows = (label == band).nonzero()[0]
         members = points.take(rows, axis=1)
