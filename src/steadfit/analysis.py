@@ -15,26 +15,26 @@ from steadfit.core import notices
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.core.progress import Progress
 from steadfit.core.validation import check_seed, is_dask
+from steadfit.design.building import StreamedDesign, build_streamed_design
 from steadfit.design.cleaning import Roles
 from steadfit.design.matrix import Design, build_design
-from steadfit.design.streamed import StreamedDesign, build_streamed_design
-from steadfit.display.summary import Summary
-from steadfit.files.parts import inputs
-from steadfit.files.parts.inputs import PartedTable
+from steadfit.display.printout import Summary
+from steadfit.files.parts import tables as inputs
+from steadfit.files.parts.tables import PartedTable
 from steadfit.files.source import FrameSource, Source
 from steadfit.files.writing import replacing
 from steadfit.formula.parsing import Formula, parse
 from steadfit.methods import METHODS
+from steadfit.methods.baseline import relations_of
 from steadfit.methods.certifying import with_certificate
+from steadfit.methods.new_rows import StreamedPredictor
 from steadfit.methods.predictor import Predictor
-from steadfit.methods.redundancy import relations_of
 from steadfit.methods.robust import explained
-from steadfit.methods.streamed_predictor import StreamedPredictor
 from steadfit.results import loading, saving
-from steadfit.results.comparison import fit_least_squares
-from steadfit.results.findings import Findings, gather
+from steadfit.results.path import fit_least_squares
 from steadfit.results.rows import Diagnosis
 from steadfit.results.streamed import check_streamed_method, diagnose
+from steadfit.results.summary import Findings, gather
 from steadfit.sos.certificate import Certificate
 
 if TYPE_CHECKING:

@@ -12,8 +12,9 @@ from steadfit.cli import printing
 from steadfit.core.dask.files import connected, require_dask
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
-from steadfit.files.parts import inputs, listing, outputs
-from steadfit.files.parts.inputs import PartedTable
+from steadfit.files.parts import listing, outputs
+from steadfit.files.parts import tables as inputs
+from steadfit.files.parts.tables import PartedTable
 from steadfit.files.reading import STANDARD_INPUT, Layout, format_of, open_table
 from steadfit.files.source import Notation, Source
 from steadfit.files.wanted import Wanted

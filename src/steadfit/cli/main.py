@@ -21,15 +21,15 @@ from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
 from steadfit.core.version import __version__
 from steadfit.design.matrix import Design
-from steadfit.display.summary import printable
+from steadfit.display.printout import printable
 from steadfit.files.parts.outputs import write_joined, write_parts
 from steadfit.files.reading import STANDARD_INPUT
 from steadfit.files.source import Source
 from steadfit.files.wanted import Wanted
 from steadfit.files.writing import write_table, write_text
 from steadfit.methods import METHODS
+from steadfit.methods.new_rows import StreamedPredictor
 from steadfit.methods.predictor import INTERVALS
-from steadfit.methods.streamed_predictor import StreamedPredictor
 from steadfit.results.saving import describe_encoding
 from steadfit.results.streamed import StreamedDiagnosis
 from steadfit.sos.relaxation.program import SolverError

@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from steadfit.analysis import Analysis
-from steadfit.display.summary import Summary, moved_names, printable
+from steadfit.display.printout import Summary, moved_names, printable
 from steadfit.results.saving import as_json_value
 
 # Each is null unless the method gives it.

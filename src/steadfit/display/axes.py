@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.display.summary import printable, shortened
+from steadfit.display.printout import printable, shortened
 from steadfit.results.rows import KINDS
 
 # Okabe and Ito's colours, which survive colour blindness, and a marker for each kind of row.

@@ -20,7 +20,7 @@ from steadfit.core.order_statistics import NORMAL_MAD, spread
 from steadfit.display.axes import STYLES, Points, finish, legend, plain, stretch
 from steadfit.files.columns import is_categorical
 from steadfit.methods.predictor import Curve
-from steadfit.results.comparison import contamination_path
+from steadfit.results.path import contamination_path
 from steadfit.results.rows import Diagnosis
 
 PANEL_INCHES = (5.2, 4.2)

@@ -11,10 +11,10 @@ from steadfit.core import notices
 from steadfit.core.errors import listed
 from steadfit.core.version import __version__
 from steadfit.display.plots import PANEL_INCHES, Panel, panels
-from steadfit.display.summary import Grid, Summary, as_html, as_inline, is_misfit, moved_names
+from steadfit.display.printout import Grid, Summary, as_html, as_inline, is_misfit, moved_names
 from steadfit.methods import METHODS
-from steadfit.results.findings import Findings
 from steadfit.results.rows import KINDS, Diagnosis
+from steadfit.results.summary import Findings
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 64rem;

@@ -6,7 +6,7 @@ from typing import Any
 
 from steadfit.design.matrix import Design
 from steadfit.methods import robust, shrinkage, sos
-from steadfit.methods.outcome import Outcome
+from steadfit.methods.fitted import Outcome
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadfit.core.errors import InputError
 from steadfit.design.matrix import Design
-from steadfit.methods.outcome import Outcome, named_features
+from steadfit.methods.fitted import Outcome, named_features
 from steadfit.sos.certificate import Certificate, certify
 
 

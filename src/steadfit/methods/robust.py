@@ -18,7 +18,7 @@ from steadfit.design.matrix import Design
 from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.formula.encoding import Encoding
 from steadfit.inference.sandwich import infer
-from steadfit.methods import outcome
+from steadfit.methods import fitted as outcome
 from steadfit.methods.predictor import Curve
 from steadfit.methods.suggestions import spline_features, wrong_columns
 from steadfit.robust.estimator import RobustRegressor

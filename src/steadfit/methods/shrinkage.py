@@ -15,7 +15,7 @@ from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.core.polynomial import Monomials, Polynomial
 from steadfit.design.matrix import Design
 from steadfit.files.columns import level_name
-from steadfit.methods import outcome
+from steadfit.methods import fitted as outcome
 from steadfit.methods.predictor import Curve
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV

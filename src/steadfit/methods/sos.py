@@ -7,7 +7,7 @@ import numpy as np
 
 from steadfit.core.validation import check_clip
 from steadfit.design.matrix import Design
-from steadfit.methods import outcome
+from steadfit.methods import fitted as outcome
 from steadfit.methods.certifying import certificate_of, with_certificate
 from steadfit.methods.predictor import Curve
 from steadfit.sos.estimator import SoSRegressor

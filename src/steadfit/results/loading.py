@@ -22,8 +22,8 @@ from steadfit.formula.expressions import Expression
 from steadfit.inference.intervals import NoiseLaw, Uncertainty, column_lengths
 from steadfit.methods.predictor import INVERSE_LINKS, Curve, Predictor
 from steadfit.methods.relations import Relations
-from steadfit.results.findings import Findings
 from steadfit.results.saving import FORMAT, FORMAT_VERSION
+from steadfit.results.summary import Findings
 
 # A model of 2,500 terms takes about 200 MB, nearly all of it for the standard errors.
 MOST_BYTES = 500_000_000

@@ -13,11 +13,11 @@ from steadfit.core.progress import Progress
 from steadfit.core.sampling import draw
 from steadfit.design.matrix import Design
 from steadfit.methods.certifying import certificate_of
-from steadfit.methods.outcome import Outcome
+from steadfit.methods.fitted import Outcome
 from steadfit.methods.predictor import Predictor
 from steadfit.methods.suggestions import suggestions, wrong_columns
-from steadfit.results.comparison import LeastSquares
 from steadfit.results.inspection import Inspector
+from steadfit.results.path import LeastSquares
 from steadfit.robust.sample import SAMPLE_ROWS
 from steadfit.sos.certificate import Certificate
 

@@ -26,7 +26,7 @@ from steadfit.formula.expressions import (
 )
 from steadfit.methods.predictor import Curve, Predictor
 from steadfit.methods.relations import Relations
-from steadfit.results.findings import Findings
+from steadfit.results.summary import Findings
 
 FORMAT = "steadfit model"
 FORMAT_VERSION = 2

@@ -15,17 +15,17 @@ from steadfit.core.blocks import Block, Riding
 from steadfit.core.dask.blocks import DaskBlocks
 from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
+from steadfit.design.building import StreamedDesign
 from steadfit.design.matrix import Design
 from steadfit.design.pieces import CellBlock, Encoder, Leaders, Piece
-from steadfit.design.streamed import StreamedDesign
 from steadfit.methods import METHODS, robust
-from steadfit.methods.outcome import Outcome
+from steadfit.methods.fitted import Outcome
 from steadfit.methods.predictor import Curve
 from steadfit.methods.suggestions import spline_features
-from steadfit.results.comparison import LeastSquares
-from steadfit.results.findings import MOST_ROWS_SHOWN
 from steadfit.results.inspection import Inspector
+from steadfit.results.path import LeastSquares
 from steadfit.results.rows import Diagnosis, verdicts
+from steadfit.results.summary import MOST_ROWS_SHOWN
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.sample import SAMPLE_ROWS, sample_size
 from steadfit.sos.certificate import Certificate, certify_blocks

@@ -22,7 +22,7 @@ from steadfit.design.matrix import Design, Totals
 from steadfit.design.pieces import Cells, Encoder, Leaders, Piece, Plan
 from steadfit.design.scan import Place, Scan, Tally
 from steadfit.design.statistics import StreamedObserved
-from steadfit.files.parts.inputs import PartedTable
+from steadfit.files.parts.tables import PartedTable
 from steadfit.files.source import Source
 from steadfit.formula.encoding import Encoding
 from steadfit.formula.expressions import is_rowwise

@@ -10,8 +10,8 @@ from scipy.special import stdtr, stdtrit
 from steadfit.core.arrays import Floats
 from steadfit.design.matrix import Design
 from steadfit.inference.sandwich import Inference
-from steadfit.methods.outcome import Outcome, coefficient_names, term_members
-from steadfit.results.comparison import LeastSquares
+from steadfit.methods.fitted import Outcome, coefficient_names, term_members
+from steadfit.results.path import LeastSquares
 from steadfit.results.rows import Diagnosis
 
 MOST_ROWS_SHOWN = 25

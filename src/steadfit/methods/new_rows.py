@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.dask.partitions import Partitions
-from steadfit.files.parts.inputs import PartedTable
+from steadfit.files.parts.tables import PartedTable
 from steadfit.files.source import MOST_ROWS_NAMED, Source
 from steadfit.methods.predictor import Predictor
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import listed
-from steadfit.results.findings import MOVED, Findings
+from steadfit.results.summary import MOVED, Findings
 
 TEXT_WIDTH = 100
 LONGEST_LABEL = 40

@@ -11,7 +11,7 @@ from steadfit.core.basis import Basis
 from steadfit.core.polynomial import MAX_TERMS, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.design.matrix import Design
-from steadfit.methods.outcome import Outcome, coefficient_names, row_blocks
+from steadfit.methods.fitted import Outcome, coefficient_names, row_blocks
 from steadfit.methods.predictor import Curve
 from steadfit.robust.estimator import RobustRegressor
 from steadfit.robust.sample import Model, take_survey

@@ -3,7 +3,7 @@
 from steadfit.core.polynomial import MAX_TERMS, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.design.matrix import Design
-from steadfit.methods.outcome import Outcome, row_blocks
+from steadfit.methods.fitted import Outcome, row_blocks
 from steadfit.methods.relations import Relations
 from steadfit.robust.sample import Model, take_survey
 
