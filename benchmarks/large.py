@@ -27,7 +27,7 @@ from tools import print_table
 
 import steadfit
 from steadfit.cli.main import main as main_command
-from steadfit.core.dask.partitions import Partitions
+from steadfit.core.dask.partitions import DaskPartitions
 
 FEATURES = [f"x{column}" for column in range(10)]
 TRUTH = np.linspace(-1, 2, 11)
@@ -105,8 +105,8 @@ def watching_memory(peaks):
 def measure(job, folder, n_workers):
     local = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     cluster = Client(n_workers=n_workers, **local) if n_workers else nullcontext()
-    counting = mock.patch.object(Partitions, "summarize", autospec=True)
-    original, peaks = Partitions.summarize, []
+    counting = mock.patch.object(DaskPartitions, "summarize", autospec=True)
+    original, peaks = DaskPartitions.summarize, []
     with cluster, counting as passes:
         passes.side_effect = original
         job(max(folder.iterdir()))
@@ -149,17 +149,17 @@ def order_rows(rng, n_rows=1_000_000):
 
 def traffic_rows(folder):
     """What goes out with each task of a pass, and what one partition's task gives back."""
-    original, rows = Partitions.summarize, []
+    original, rows = DaskPartitions.summarize, []
 
     def weighed(partitions, label, summary, merge):
-        last = Partitions(
+        last = DaskPartitions(
             partitions.parts[-1:], ["the last"], partitions.progress, partitions.prepare
         )
         out, back = (partitions.prepare, summary), original(last, label, summary, merge)
         rows.append([label, *(f"{len(cloudpickle.dumps(one)) / 1e3:,.0f}" for one in (out, back))])
         return original(partitions, label, summary, merge)
 
-    with mock.patch.object(Partitions, "summarize", weighed):
+    with mock.patch.object(DaskPartitions, "summarize", weighed):
         for job in (estimator, analysis):
             job(folder)
     return rows

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from steadfit import simulate
-from steadfit.core.errors import SteadfitWarning
+from steadfit.core.errors import SolverError, SteadfitWarning
 from steadfit.core.version import __version__ as __version__
 from steadfit.lasso.estimator import RobustLassoCV
 from steadfit.removal.ranges import stability
@@ -16,11 +16,11 @@ from steadfit.shrinkage.transformer import Shrinker
 from steadfit.sos.certificate import Certificate, certify
 from steadfit.sos.classifier import RobustPolynomialClassifier
 from steadfit.sos.estimator import SoSRegressor
-from steadfit.sos.relaxation.program import SolverError
 from steadfit.sos.tails import Hypercontractivity, hypercontractivity
 
 if TYPE_CHECKING:
-    from steadfit.analysis import Analysis, fit, load
+    from steadfit.analysis.result import Analysis, load
+    from steadfit.analysis.steps import fit
 
 __all__ = [
     "Analysis",
@@ -53,9 +53,9 @@ def __getattr__(name: str) -> object:
     """The code for tables is half of the package, and an estimator has no need of it."""
     if name not in __all__:
         raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
-    from steadfit import analysis
+    from steadfit.analysis import result, steps
 
-    return getattr(analysis, name)
+    return getattr(steps if name == "fit" else result, name)
 
 
 def __dir__() -> list[str]:

@@ -186,7 +186,7 @@ def test_a_bad_option_is_explained(houses, save, options, message):
         ('x,y\n1,2\n"3,4\n', "unclosed quote"),
         ("x,y\n1,\n,2\n", "No row is complete"),
         ("Intercept,y\n1,2\n2,3\n", "Rename"),
-        ("x,y\n2024-01-05,1\n2024-01-05,2\n", "holds dates"),
+        ("x,y\n12:30,1\n12:30,2\n", "holds dates"),
     ],
 )
 def test_a_bad_file_is_explained(save, text, message):

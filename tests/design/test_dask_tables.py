@@ -123,7 +123,7 @@ def test_transforms_learn_from_all_rows(term):
     columns = []
     for rows in (table, cut(table, 0.3)):
         result = fit_quietly(f"y ~ {term}", rows, contamination=0)
-        columns.append(result._predictor.encoding.matrix(table))
+        columns.append(result._model.predictor.encoding.matrix(table))
     assert_allclose(*columns, atol=5e-4 * np.abs(columns[0]).max())
 
 

@@ -68,17 +68,19 @@ def test_each_method_is_its_estimator_on_the_dummies(method, options, estimator)
 
 def test_whole_weights_are_repeated_rows():
     table = houses.spoilt().assign(count=np.resize([1, 3, 0, 2], 120))
-    weighted = steadfit.fit("price ~ .", table, weights="count")
+    with pytest.warns(SteadfitWarning, match="count repeats: 180 observations"):
+        weighted = steadfit.fit("price ~ .", table, weights="count")
     repeated = steadfit.fit(houses.FORMULA, table.loc[table.index.repeat(table["count"])])
     pd.testing.assert_frame_equal(weighted.coefficients, repeated.coefficients, rtol=1e-5)
 
 
 def test_other_weights_are_relative():
     table = houses.spoilt().assign(share=np.resize([0.5, 1.25], 120))
-    small, large = (
-        steadfit.fit(houses.FORMULA, table.assign(share=table["share"] * unit), weights="share")
-        for unit in (1, 1001)
-    )
+    with pytest.warns(SteadfitWarning, match="survey weights"):
+        small, large = (
+            steadfit.fit(houses.FORMULA, table.assign(share=table["share"] * unit), weights="share")
+            for unit in (1, 1001)
+        )
     pd.testing.assert_frame_equal(small.coefficients, large.coefficients, rtol=1e-5)
 
 
@@ -190,7 +192,7 @@ def test_an_identifier_names_rows_and_is_no_feature(table):
         ("price ~ log(district)", {}, "'district' is not numeric"),
         ("price ~ price + area", {}, "is the response"),
         ("district ~ area", {}, "must be numeric"),
-        ("price ~ area", {"method": "lasso"}, "robust, sos, shrinkage"),
+        ("price ~ area", {"method": "ridge"}, "robust, sos, lasso, shrinkage"),
         ("price ~ area", {"alpha": 1}, "no option 'alpha'"),
         ("price ~ area", {"fit_intercept": False}, "formula says whether"),
         ("price ~ area", {"weights": "district"}, "'district' is numeric, but has the text"),

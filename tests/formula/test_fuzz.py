@@ -16,7 +16,7 @@ import pytest
 import steadfit
 from steadfit.core.errors import InputError
 from steadfit.formula import formula_size
-from steadfit.results import loading
+from steadfit.results.saved import loading
 
 pytestmark = pytest.mark.filterwarnings("ignore::steadfit.SteadfitWarning")
 

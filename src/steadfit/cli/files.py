@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from steadfit.cli import printing
 from steadfit.core.dask.files import connected, require_dask
 from steadfit.core.errors import InputError
+from steadfit.core.partitions import OnePartition, Partitions
 from steadfit.core.progress import Progress
 from steadfit.files.parts import listing, outputs
-from steadfit.files.parts import tables as inputs
-from steadfit.files.parts.tables import PartedTable
+from steadfit.files.parts.tables import Table, of_files, of_source
 from steadfit.files.reading import STANDARD_INPUT, Layout, format_of, open_table
-from steadfit.files.source import Notation, Source
+from steadfit.files.source import Notation
 from steadfit.files.wanted import Wanted
-from steadfit.files.writing import check_writable
+from steadfit.files.writing import check_writable, write_table
 from steadfit.methods import DEFAULT_METHOD, METHODS
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
@@ -27,6 +29,8 @@ OUTPUT_SUFFIXES = {"rows": _TABLES, "output": _TABLES, "report": (".html",), "sa
 TELLING_SUFFIXES = {*_TABLES, ".html", ".json", ".xls", ".ods", ".pdf", ".gz", ".zip"}
 # A smaller file is read before a progress bar could be.
 LONG_BYTES = 50_000_000
+# Smaller work is over before one could be.
+LONG_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ class Files:
     given: Mapping[str, Any]
 
     @classmethod
-    def find(cls, named: Sequence[Path], given: Mapping[str, Any]) -> "Files":
+    def find(cls, given: Mapping[str, Any], *, needs_whole: bool = False) -> "Files":
+        """If the job ``needs_whole``, a file is not read in parts just for being large."""
+        named = given["named"]
         first, kind, wanted = named[0], given["file_format"], given["stream"]
         if len(named) > 1 or first.is_dir() or listing.is_pattern(first):
             reason = "Reading a folder or several files"
@@ -52,6 +58,7 @@ class Files:
         elif (
             wanted is None
             and METHODS[given.get("method", DEFAULT_METHOD)].reads_parts
+            and not needs_whole
             and listing.is_large(first, kind or format_of(first))
         ):
             reason = f"{first} is large. Unless you give --no-stream, it is read in parts, which"
@@ -65,7 +72,7 @@ class Files:
         require_dask(reason)
         return cls(named, paths, notes, True, given)
 
-    def open(self, wanted: Wanted) -> Source | PartedTable:
+    def open(self, wanted: Wanted) -> Table:
         given = self.given
         layout = Layout(
             given["file_format"],
@@ -76,13 +83,27 @@ class Files:
         )
         is_stated = given["decimal"] is not None
         decimal = given["decimal"] if is_stated else "."
-        notation = Notation(decimal, given["thousands"], given["missing"], is_stated)
+        notation = Notation(
+            decimal, given["thousands"], given["missing"], is_stated, given["date_order"]
+        )
         if not self.is_streamed:
-            return open_table(self.paths[0], layout, notation, wanted, self.progress(False))
+            return of_source(
+                open_table(self.paths[0], layout, notation, wanted, self.progress(False))
+            )
         base = listing.common_folder(self.named, self.paths)
-        table = inputs.of_files(self.paths, base, layout, notation, wanted, self.progress(False))
+        table = of_files(self.paths, base, layout, notation, wanted, self.progress(False))
         table.header.notes += self.notes
         return table
+
+    def write(self, parts: Partitions[pd.DataFrame], path: Path | None) -> None:
+        """With no ``path``, as CSV on standard output. The index becomes the column "row"."""
+        if path is None:
+            outputs.write_joined(parts, sys.stdout.buffer, ",")
+        elif isinstance(parts, OnePartition):
+            progress = self.progress(20 * parts.part.size > LONG_CELLS)
+            write_table(parts.part.reset_index(names="row"), path, progress)
+        else:
+            outputs.write_parts(parts, path)
 
     def progress(self, is_long: bool) -> Progress:
         is_long |= sum(path.stat().st_size for path in self.paths if path.is_file()) > LONG_BYTES

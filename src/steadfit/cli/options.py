@@ -3,17 +3,18 @@
 import csv
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from steadfit.core.validation import check_contamination
 from steadfit.methods import DEFAULT_METHOD, METHODS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path, readable=False, allow_dash=True)
+FAMILIES = ("gaussian", "binomial", "poisson", "negative-binomial", "gamma")
 LAST_HEADER_ROW = 1_000_000
 
 
@@ -36,13 +37,24 @@ def _names(_: click.Context, option: click.Parameter, text: str | None) -> list[
 def _contamination(_: click.Context, __: click.Parameter, text: str | None) -> float | str | None:
     if text is None:
         return None
-    try:
-        share = check_contamination("auto" if text.lower() == "auto" else float(text))
-    except ValueError:
-        raise UserMistake(
-            f"--contamination must be 'auto' or a share in [0, 0.5), such as 0.1; got {text!r}."
-        ) from None
-    return "auto" if share is None else share
+    with suppress(ValueError):
+        if text.lower() == "auto" or 0 <= float(text) < 0.5:
+            return "auto" if text.lower() == "auto" else float(text)
+    raise UserMistake(
+        f"--contamination must be 'auto' or a share in [0, 0.5), such as 0.1; got {text!r}."
+    )
+
+
+def _lags(_: click.Context, __: click.Parameter, text: str | None) -> int | str | None:
+    if text is None or text.lower() == "auto":
+        return text and "auto"
+    if not (text.isascii() and text.isdigit() and len(text) < 20):
+        raise UserMistake(f"--hac must be 'auto' or a whole number of lags, got {text!r}.")
+    return int(text)
+
+
+def _family(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    return text and text.replace("-", "_")
 
 
 def _auto_or_numbers(_: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -72,6 +84,16 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
+naming_options = _group(
+    click.option("--label", metavar="COLUMN", help="The column that names the rows."),
+    click.option(
+        "--keep",
+        metavar="A,B,...",
+        callback=_names,
+        help="Copy these columns beside each row's verdict; '.' for all.",
+    ),
+)
+
 model_options = _group(
     click.option("--target", metavar="COLUMN", help="The column to predict."),
     click.option(
@@ -83,8 +105,25 @@ model_options = _group(
     click.option(
         "--formula", metavar="TEXT", help="The model, in place of --target and --features."
     ),
-    click.option("--weights", metavar="COLUMN", help="Row weights; whole numbers count repeats."),
-    click.option("--label", metavar="COLUMN", help="The column that names the rows."),
+    click.option("--weights", metavar="COLUMN", help="Row weights."),
+    click.option(
+        "--weight-type",
+        type=choice("frequency", "precision", "survey"),
+        help="Whether weights count repeats, are inverse variances, or are from a survey.",
+    ),
+    click.option(
+        "--cluster",
+        metavar="A[,B]",
+        callback=_names,
+        help="Standard errors for rows that are dependent within each value of these columns.",
+    ),
+    click.option(
+        "--hac",
+        metavar="LAGS",
+        callback=_lags,
+        help="Standard errors for a time series in the file's order; a number of lags, or 'auto'.",
+    ),
+    naming_options,
     click.option(
         "--categorical",
         metavar="A,B,...",
@@ -135,8 +174,10 @@ model_options = _group(
     ),
     click.option(
         "--family",
-        type=choice("gaussian", "poisson", "binomial"),
-        help="shrinkage: for a measurement, a count or two classes.",
+        type=choice(*FAMILIES, "negative_binomial"),
+        metavar="NAME",
+        callback=_family,
+        help=f"For yes/no outcomes, counts and costs: {', '.join(FAMILIES[1:])}.",
     ),
     click.option(
         "--alpha",
@@ -150,7 +191,12 @@ model_options = _group(
         "--l1-ratio",
         type=float,
         metavar="R",
-        help="shrinkage: 1 is the lasso, 0 is ridge.  [default: 1]",
+        help="lasso and shrinkage: 1 is the lasso, 0 is ridge.  [default: 1]",
+    ),
+    click.option(
+        "--standardize/--no-standardize",
+        default=None,
+        help="shrinkage: penalise each column in its own units.  [default: with no --alpha]",
     ),
     click.option(
         "--flip-probability",
@@ -169,7 +215,9 @@ model_options = _group(
         help="Write each row's verdict as CSV, TSV, Parquet or xlsx.",
     ),
     click.option("--report", type=FILE, metavar="OUT.html", help="Write a report with plots."),
-    click.option("--save", type=FILE, metavar="MODEL.json", help="Save the model, for predict."),
+    click.option(
+        "--save", type=FILE, metavar="MODEL.json", help="Save the model, for predict and check."
+    ),
 )
 
 file_options = _group(
@@ -206,6 +254,11 @@ file_options = _group(
         multiple=True,
         metavar="TEXT",
         help="Another mark for a missing value; repeatable.",
+    ),
+    click.option(
+        "--date-order",
+        type=choice("dmy", "mdy", "ymd"),
+        help="For dates such as 03/04/2024.  [default: as the dates show]",
     ),
     click.option(
         "--stream/--no-stream",

@@ -8,9 +8,9 @@ from steadfit.core.errors import InputError
 from steadfit.design.cleaning import Roles
 from steadfit.files.source import Source
 from steadfit.files.wanted import Wanted
-from steadfit.formula.parsing import Formula, from_columns, parse
+from steadfit.formula.parsing import absorbs, parse
+from steadfit.formula.terms import Formula, from_columns
 from steadfit.methods import METHODS
-from steadfit.sos.certificate import LOSSES
 
 ASSUMPTIONS = ("contamination", "kurtosis", "loss")
 
@@ -25,28 +25,39 @@ class Request:
         target, formula = self.given["target"], self.given["formula"]
         if formula is not None and (target is not None or self.given["features"]):
             raise InputError("Give --formula, or --target with --features, but not both.")
+        if self.given["keep"] and self.given["rows"] is None:
+            raise InputError("--keep copies columns into the table of --rows. Name that file too.")
         if formula is None and target is None:
             raise InputError("Say what to predict, with --target COLUMN or --formula 'y ~ x'.")
 
     @property
     def wanted(self) -> Wanted:
-        given = self.given
+        given, kept = self.given, [name for name in self.given["keep"] if name != "."]
         return Wanted.of(
-            [given["target"], *given["features"], given["weights"]],
+            [given["target"], *given["features"], given["weights"], *given["cluster"], *kept],
             [given["label"], *given["categorical"]],
             formula=given["formula"] or "",
             takes_others=given["formula"] is None and not given["features"],
         )
 
+    @property
+    def needs_whole(self) -> bool:
+        return absorbs(self.given["formula"] or "")
+
     def model(self, source: Source) -> tuple[Formula, Roles]:
         given = self.given
-        roles = Roles(given["weights"], given["label"], given["categorical"]).found_in(source)
+        roles = Roles(
+            *(given[name] for name in ("weights", "label", "categorical", "cluster", "keep"))
+        )
+        roles = roles.spelt_as_in(source)
         if given["formula"] is None:
             return from_columns(source, given["target"], given["features"], roles.reserved), roles
         return parse(given["formula"], source, roles.reserved), roles
 
     def assumptions(self) -> dict[str, Any]:
         """What a certificate rests on. The losses of shrinkage are the fit's, and not its."""
+        from steadfit.sos.certificate import LOSSES
+
         assumed = {name: self.given[name] for name in ASSUMPTIONS if self.given[name] is not None}
         if assumed.get("contamination", "auto") == "auto":
             raise InputError(
@@ -64,7 +75,7 @@ class Request:
         """Options that a certificate has ``assumed`` need not apply to the method."""
         method, options = self.given["method"], {}
         for name in dict.fromkeys(name for one in METHODS.values() for name in one.options):
-            if self.given[name] is None or (
+            if self.given[name] in (None, []) or (
                 name in assumed and name not in METHODS[method].assumes
             ):
                 continue

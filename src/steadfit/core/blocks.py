@@ -98,6 +98,13 @@ class ArrayBlocks:
         self._rows, self._progress = Block(X, y, weight, **more), progress
         self._block_rows = block_rows(width)
 
+    @classmethod
+    def of(cls, rows: Block, *, width: int, progress: Progress) -> "ArrayBlocks":
+        """Each block is of the class of the ``rows``."""
+        blocks = cls(rows.X, rows.y, rows.weight, width=width, progress=progress)
+        blocks._rows = rows
+        return blocks
+
     def summarize(
         self,
         label: str,
@@ -121,6 +128,36 @@ class ArrayBlocks:
         return map_in_threads(result, self._progress.steps(starts, label), most_threads)
 
 
+@dataclass(frozen=True)
+class Mapped:
+    """Row blocks that each pass meets after a ``step``."""
+
+    source: RowBlocks
+    step: Callable[[Block], Block]
+
+    def summarize(
+        self,
+        label: str,
+        summary: Callable[[Block], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+    ) -> Summary:
+        return self.source.summarize(label, partial(_after, self.step, summary), merge)
+
+    def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Any:
+        return self.source.per_row(label, partial(_after, self.step, compute), n_results)
+
+
+def _after(
+    step: Callable[[Block], Block], then: Callable[[Block], Summary], block: Block
+) -> Summary:
+    return then(step(block))
+
+
+def less_offset(block: Block) -> Block:
+    """Under the identity link, an offset just moves the response."""
+    return block if block.offset is None else replace(block, y=block.y - block.offset, offset=None)
+
+
 class Riding(Generic[Extra]):
     """Row blocks whose next pass also makes one more summary, to save that a pass."""
 
@@ -131,7 +168,7 @@ class Riding(Generic[Extra]):
         merge: Callable[[Extra, Extra], Extra],
     ) -> None:
         self._source, self._summary, self._merge = source, summary, merge
-        self._found: list[Extra] = []
+        self._extras: list[Extra] = []
 
     def summarize(
         self,
@@ -139,12 +176,12 @@ class Riding(Generic[Extra]):
         summary: Callable[[Block], Summary],
         merge: Callable[[Summary, Summary], Summary],
     ) -> Summary:
-        if self._found:
+        if self._extras:
             return self._source.summarize(label, summary, merge)
         own, extra = self._source.summarize(
             label, partial(_both, summary, self._summary), partial(_merge_both, merge, self._merge)
         )
-        self._found.append(extra)
+        self._extras.append(extra)
         return own
 
     def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Any:
@@ -152,9 +189,9 @@ class Riding(Generic[Extra]):
 
     def result(self, label: str) -> Extra:
         """If no pass has been made yet, one is made now, under this ``label``."""
-        if not self._found:
-            self._found.append(self._source.summarize(label, self._summary, self._merge))
-        return self._found[0]
+        if not self._extras:
+            self._extras.append(self._source.summarize(label, self._summary, self._merge))
+        return self._extras[0]
 
 
 def _both(first: Callable[..., Any], second: Callable[..., Any], block: Block) -> tuple[Any, Any]:

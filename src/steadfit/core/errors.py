@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A mistake in the user's data or arguments. The message says how to mend it."""
 
 
+class SolverError(RuntimeError):
+    """The semidefinite solver failed, and there is no fit."""
+
+
 class SteadfitWarning(UserWarning):
     """The fit is usable, but something about the data limits what it means."""
 
@@ -31,6 +35,11 @@ def counted(count: int, noun: str) -> str:
 def backticked(name: str) -> str:
     """A column's name as a formula must spell it."""
     return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a cell cannot move the cursor or restyle a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:

@@ -1,210 +1,195 @@
-"""From a table in partitions and a formula to one encoding for all of them."""
+"""From a table and a formula to a design: one encoding for all of the table's partitions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steadfit.core.blocks import Block
-from steadfit.core.dask.blocks import ROWS_APART, DaskBlocks
-from steadfit.core.dask.partitions import Partitions
+from steadfit.core.dask.partitions import DaskPartitions
 from steadfit.core.errors import InputError
+from steadfit.core.partitions import ROWS_APART, OnePartition, Partitions
 from steadfit.core.polynomial import MAX_TERMS
-from steadfit.core.sampling import Draw
-from steadfit.design import cleaning
-from steadfit.design import matrix as design
-from steadfit.design import scan as scanning
-from steadfit.design.cleaning import Census, Reading, Roles
-from steadfit.design.matrix import Design, Totals
-from steadfit.design.pieces import Cells, Encoder, Leaders, Piece, Plan
-from steadfit.design.scan import Place, Scan, Tally
+from steadfit.core.validation import check_seed
+from steadfit.design import agreement, cleaning
+from steadfit.design.account import Account
+from steadfit.design.batches import Encoder
+from steadfit.design.cleaning import Roles
+from steadfit.design.matrix import Design, with_levels
+from steadfit.design.pieces import Cells, Cleaned, Leaders, Piece, Plan
+from steadfit.design.scan import Scan, scan
 from steadfit.design.statistics import StreamedObserved
-from steadfit.files.parts.tables import PartedTable
+from steadfit.files import columns
+from steadfit.files.parts.tables import Table
 from steadfit.files.source import Source
-from steadfit.formula.encoding import Encoding
-from steadfit.formula.expressions import is_rowwise
+from steadfit.formula.encoding import check_least_added, encode, least_added
+from steadfit.formula.expressions import columns_in, is_rowwise
 from steadfit.formula.identifiers import numeric_identifiers
-from steadfit.formula.parsing import Factor, Formula
-from steadfit.formula.transforms import Grouping, Learnt
+from steadfit.formula.observed import Observed
+from steadfit.formula.response import Response
+from steadfit.formula.terms import Factor, Formula
+from steadfit.formula.transforms import Grouping, Learner, Learnt
+
+Factors = Mapping[Factor, Learnt | Grouping]
 
 
 @dataclass(frozen=True)
-class StreamedDesign:
-    """The ``pieces`` and their ``encoder``, with a priority ``sample`` of the rows."""
+class _Rows:
+    """The ``pieces`` that a ``plan`` makes of the ``cleaned`` partitions, and their scan."""
 
+    cleaned: Partitions[Cleaned]
+    plan: Plan
     pieces: Partitions[Piece]
-    encoder: Encoder
-    sample: Leaders
-    levels: Mapping[str, Sequence[str]]
-    n_weighted: int
+    scanned: Scan
+    seed: int | None
+    is_scanned_by_plan: bool = True
+
+    @classmethod
+    def of(cls, cleaned: Partitions[Cleaned], plan: Plan, seed: int | None) -> "_Rows":
+        pieces = cleaned.map(plan.piece)
+        return cls(cleaned, plan, pieces, scan(pieces, plan, seed), seed)
 
     @property
-    def encoding(self) -> Encoding:
-        return self.encoder.empty.encoding
+    def levels(self) -> dict[str, list[str]]:
+        own = ((name, self.scanned.contents[name].levels) for name in self.plan.readings)
+        return {name: levels.ordered for name, levels in own if levels and levels.names}
 
-    def blocks(self, width: int, *, with_cells: bool = False) -> DaskBlocks:
-        make = self.encoder.cell_blocks if with_cells else self.encoder.blocks
-        return DaskBlocks(self.pieces.map(partial(make, width)), [np.nan] * len(self.pieces.parts))
+    @property
+    def sample(self) -> Leaders | None:
+        if (sample := self.scanned.sample) is None:
+            return None
+        return replace(sample, cells=_labelled(sample.cells, self.plan, self.is_scanned_by_plan))
 
-    def design(self, cells: Cells) -> Design:
-        """Of cells that may come from several partitions."""
-        return self.encoder.design(replace(cells, table=_with_levels(cells.table, self.levels)))
-
-    def threshold(self, size: int) -> float:
-        """The least weight that a row of a sample of this ``size`` stands for."""
-        return float(self.sample.rank[size]) if len(self.sample.rank) > size else 0.0
-
-    def drawn(self, size: int) -> Draw:
-        rows = self.design(self.sample.cells.take(slice(size)))
-        block = Block(rows.X, rows.y, np.maximum(rows.weight, self.threshold(size)))
-        return Draw(block, self.n_weighted, rows.totals.weight)
+    def observed(self) -> Observed:
+        totals, plan = self.scanned.totals, self.plan
+        if not totals.weight:
+            raise InputError(f"The weights in {plan.weights!r} are all zero.")
+        weights = plan.weights if totals.n_weighted < totals.n_rows else None
+        if isinstance(self.pieces, OnePartition):
+            return Observed(self.pieces.part.cells.table, raw=self.pieces.part.raw, weights=weights)
+        assert self.scanned.sample is not None
+        sample = with_levels(self.scanned.sample.cells.table[list(plan.readings)], self.levels)
+        return StreamedObserved(sample.reset_index(drop=True), self.pieces, weights=weights)
 
 
-def build_streamed_design(
-    table: PartedTable, formula: Formula, roles: Roles, seed: int
-) -> StreamedDesign:
-    """The steps of `build_design`, each as a pass. ``seed`` decides the sample."""
-    header, notes = table.header, list[str]()
-    plan = Plan(cleaning.readings(formula, roles), roles.weights, None)
-    sources = table.sources([*plan.columns, *table.text_columns])
-    found = scanning.scan(sources, plan, seed)
-    if misread := _categories_taken_for_missing(plan, found):
-        found = scanning.scan(sources, replace(plan, readings={**plan.readings, **misread}), seed)
-    cleaning.check_has_rows(sum(found.lengths), header)
-    notes += [f"In {sources.names[number]}: {note}" for number, note in found.notes]
-    plan = _settled(plan, found, header, sources.names, formula, roles, notes)
-    formula = design.without_absent_columns(formula, plan.readings, notes)
-    lost = [name for name in found.contents if name not in plan.readings]
-    sources = table.sources(plan.columns)
-    if any(found.contents[name].n_values < sum(found.lengths) for name in lost):
-        found = scanning.scan(sources, replace(plan, offsets=None), seed)  # Those rows return.
-
-    if found.incomplete.count:
-        gaps = [
-            name for name in plan.readings if found.contents[name].n_values < sum(found.lengths)
-        ]
-        rows = _rows(found.incomplete, plan, header)
-        notes.append(design.incomplete(gaps, found.incomplete.count, sum(found.lengths), rows))
-    observed = _observed(sources, plan, found)
-    learnt = design.learn(formula, observed)
-    _refuse_dependence_on_other_rows(learnt)
+def build_design(table: Table, formula: Formula, roles: Roles, random_state: Any = 0) -> Design:
+    """Each step is at most one pass. ``random_state`` decides the sample of a table in parts."""
+    header = table.header
+    rows, notes = _usable_rows(table, formula, roles, random_state)
+    formula = _without_absent_columns(formula, rows.plan.readings, notes)
+    notes += Account(header, rows.plan, rows.scanned).incomplete()
+    learnt = _learn(formula, observed := rows.observed())
+    if not rows.pieces.is_held:
+        _refuse_dependence_on_other_rows(learnt)
     transforms = {
         key.name: one for key, one in learnt.items() if not (key.is_column or key.declared_category)
     }
     if transforms:
-        checked = replace(plan, transforms=transforms)
-        found = scanning.scan(sources, replace(checked, offsets=None), seed)
-        if (tally := found.not_finite).count:
-            failing = [name for name in transforms if name in found.failing]
-            rows, total = _rows(tally, plan, header), sum(found.lengths)
-            notes.append(design.not_finite(failing, tally.count, total, rows, found.n_kept))
-            observed = _observed(sources, plan := checked, found)
-            learnt = design.learn(formula, observed)
+        finite = _Rows.of(rows.cleaned, replace(rows.plan, transforms=transforms), rows.seed)
+        if finite.scanned.not_finite.count:
+            notes += Account(header, finite.plan, finite.scanned).not_finite()
+            learnt = _learn(formula, observed := (rows := finite).observed())
 
-    design.refuse_identifiers(learnt, found.n_kept, header, roles)
-    response = learnt.pop(formula.target)
-    totals = Totals(
-        found.n_kept,
-        sum(found.lengths) - found.n_kept,
-        found.total_weight,
-        found.weights_are_counts,
-    )
-    empty = design.without_rows(formula, response, learnt, observed, header, roles, totals)
-    notes += design.lone_levels(empty.encoding, partial(_lone, found, plan, header)) + header.notes
-    notes += numeric_identifiers(formula, observed, sum(found.lengths))
-    assert found.sample is not None
-    empty = replace(empty, notes=notes, index=table.index)
-    return StreamedDesign(
-        observed.pieces,
-        Encoder(plan, response, empty),
-        replace(found.sample, cells=_labelled(found.sample.cells, plan)),
-        _levels(found, plan),
-        found.n_weighted,
+    plan, scanned = rows.plan, rows.scanned
+    _refuse_identifiers(learnt, scanned.totals.n_rows, header, roles)
+    response, notation = Response.of(formula, learnt, observed.table), header.notation
+    encoding = encode(formula, learnt, observed)
+    encoding = replace(encoding, missing=notation.missing, date_order=notation.date_order)
+    notes += Account(header, plan, scanned).lone_levels(encoding) + header.notes
+    notes += [rows.pieces.located(note, number) for number, note in scanned.notes]
+    notes += numeric_identifiers(formula, observed, sum(scanned.lengths))
+    encoder = Encoder(plan, response, encoding, tuple(roles.cluster))
+    return Design(
+        formula.written,
+        encoder,
+        rows.pieces.map(encoder.whole if rows.pieces.is_held else encoder.by_steps),
+        scanned.totals,
+        list(dict.fromkeys(notes)),
+        table.index,
+        rows.sample,
+        rows.levels,
+        header.is_file,
     )
 
 
-def _categories_taken_for_missing(plan: Plan, found: Scan) -> dict[str, Reading]:
-    return {
-        name: "category"
-        for name, contents in found.contents.items()
-        if contents.has_blank_part
-        and set(contents.examples) == {"category"}
-        and plan.readings[name] in ("any", "any or dates")
-    }
-
-
-def _settled(
-    plan: Plan,
-    found: Scan,
-    header: Source,
-    parts: Sequence[str],
-    formula: Formula,
-    roles: Roles,
-    notes: list[str],
-) -> Plan:
-    """The plan for the usable columns, now that all partitions have said what they hold."""
-    census = {}
-    for name, contents in found.contents.items():
-        scanning.check_consistent(name, contents, header, parts)
-        if plan.readings[name] in ("any", "category"):
-            scanning.check_letter_case(name, contents, header)
-        n_levels = len(contents.levels) if contents.levels else None
-        is_complete = not contents.has_too_many_levels
-        census[name] = Census(sum(found.lengths), contents.n_values, n_levels, is_complete)
-    readings: dict[str, Reading] = {}
-    for name in cleaning.usable_columns(census, header, formula, roles, notes):
-        contents, reading = found.contents[name], plan.readings[name]
-        if contents.has_too_many_levels:
+def _usable_rows(
+    table: Table, formula: Formula, roles: Roles, random_state: Any
+) -> tuple[_Rows, list[str]]:
+    """Read the columns, settle what each holds, and leave out those that cannot be used."""
+    header, notes = table.header, list[str]()
+    plan = Plan(cleaning.readings(formula, roles), roles.weights, roles.label, roles.keep)
+    sources = table.sources([*plan.columns, *table.text_columns])
+    seed = None if sources.is_held else check_seed(random_state)
+    rows = _Rows.of(sources.map(plan.clean), plan, seed)
+    if misread := agreement.categories_taken_for_missing(plan, rows.scanned):
+        plan = replace(plan, readings={**plan.readings, **misread})
+        rows = _Rows.of(sources.map(plan.clean), plan, seed)
+    scanned, n_rows = rows.scanned, sum(rows.scanned.lengths)
+    cleaning.check_has_rows(n_rows, header)
+    if isinstance(sources, DaskPartitions):
+        plan = replace(
+            plan,
+            readings=agreement.agreed_readings(plan, scanned, header, sources.names, notes),
+            rows_before=[0, *accumulate(scanned.lengths)] if header.is_file else None,
+        )
+    census = {name: one.census(n_rows) for name, one in scanned.contents.items()}
+    usable = cleaning.usable_columns(census, header, formula, roles, notes)
+    readings = {name: plan.readings[name] for name in usable}
+    unused = (name for name in scanned.name_columns or () if name not in readings)
+    plan = replace(plan, readings=readings, names=roles.label or next(unused, None))
+    for name in (
+        name for one in formula.factors for name in one.columns.values() if seed is not None
+    ):
+        if name in readings and (levels := scanned.contents[name].levels) and not levels.names:
             raise InputError(f"Column {name!r} has over {MAX_TERMS:,} categories: leave it out.")
-        if reading in ("any", "any or dates") and "other" not in contents.examples:
-            reading = "category" if contents.levels else "number"
-            if not header.is_file and contents.order is None and _are_numbers(contents.levels):
-                notes.append(
-                    f"Column {name!r} holds numbers as text, and was read as categories. Dask "
-                    "turns decimals into text. If it is a quantity, use astype(float)."
+    if plan == rows.plan:
+        return rows, notes
+    cleaned = rows.cleaned if sources.is_held else table.sources(plan.columns).map(plan.clean)
+    if any(name not in readings for name in scanned.gaps):  # Those rows return.
+        return _Rows.of(cleaned, plan, seed), notes
+    return _Rows(cleaned, plan, cleaned.map(plan.piece), scanned, seed, False), notes
+
+
+def _without_absent_columns(formula: Formula, usable: Collection[str], notes: list[str]) -> Formula:
+    terms = tuple(
+        term
+        for term in formula.terms
+        if all(name in usable for factor in term for name in factor.columns.values())
+    )
+    if not terms and (formula.terms or formula.text is None):
+        problem = f"There is no column to predict {formula.target.name!r} from."
+        raise InputError(" ".join([problem, *notes]))
+    return replace(formula, terms=terms)
+
+
+def _learn(formula: Formula, observed: Observed) -> dict[Factor, Learnt | Grouping]:
+    learnt: dict[Factor, Learnt | Grouping] = {}
+    added = 0
+    for key in formula.factors:
+        learnt[key] = Learner(key, observed, formula.context).learn()
+        check_least_added(added := added + least_added([learnt[key]]))
+    check_least_added(sum(least_added(learnt[key] for key in term) for term in formula.terms))
+    return learnt
+
+
+def _refuse_identifiers(learnt: Factors, n_rows: int, source: Source, roles: Roles) -> None:
+    """``C(column)`` asks for dummies, but hardly for one on nearly every row."""
+    for factor, one in learnt.items():
+        if factor.is_column or not isinstance(one, Grouping):
+            continue
+        reason = columns.looks_like_identifier(len(one.levels), n_rows, most=MAX_TERMS)
+        if reason and len(one.levels) > columns.MOST_CODES:
+            name = next(iter(columns_in(one.argument)), factor.name)
+            if name not in roles.categorical:
+                option = source.option("categorical", name)
+                raise InputError(
+                    f"{factor.name} cannot be a feature: {reason} ({option} would fit it anyway)."
                 )
-        readings[name] = reading
-    unused = (name for name in found.name_columns or () if name not in readings)
-    offsets = [0, *accumulate(found.lengths)] if header.is_file else None
-    return Plan(readings, roles.weights, roles.label or next(unused, None), offsets=offsets)
 
 
-def _are_numbers(levels: Collection[str]) -> bool:
-    return bool(levels) and not pd.to_numeric(pd.Series(list(levels)), errors="coerce").hasnans
-
-
-def _observed(sources: Partitions[Source], plan: Plan, found: Scan) -> StreamedObserved:
-    design.check_any_weight(found.total_weight, plan.weights)
-    assert found.sample is not None
-    sample = _with_levels(found.sample.cells.table[list(plan.readings)], _levels(found, plan))
-    weights = plan.weights if found.n_weighted < found.n_kept else None
-    return StreamedObserved(sample.reset_index(drop=True), sources.map(plan.piece), weights=weights)
-
-
-def _levels(found: Scan, plan: Plan) -> dict[str, list[str]]:
-    contents = {name: found.contents[name] for name in plan.readings}
-    return {name: one.ordered_levels for name, one in contents.items() if one.levels}
-
-
-def _with_levels(table: pd.DataFrame, levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
-    kinds = {name: pd.CategoricalDtype(pd.Index(own, dtype=object)) for name, own in levels.items()}
-    return table.astype(dict.fromkeys(levels, object)).astype(kinds)
-
-
-def _labelled(cells: Cells, plan: Plan) -> Cells:
-    """The scan came before the rows were counted, and before the column of names was chosen."""
-    table, labels = cells.table[list(plan.readings)], cells.labels
-    if plan.offsets is not None:
-        labels = labels + np.take(plan.offsets, table.index // ROWS_APART)
-    if plan.names is None or cells.names is not None:
-        return Cells(table, labels, cells.names)
-    return Cells(table, labels, pd.Series(None, table.index, object, name=plan.names))
-
-
-def _refuse_dependence_on_other_rows(learnt: Mapping[Factor, Learnt | Grouping]) -> None:
+def _refuse_dependence_on_other_rows(learnt: Factors) -> None:
     for factor, one in learnt.items():
         if not is_rowwise(one.argument if isinstance(one, Grouping) else one.full.expression):
             raise InputError(
@@ -213,16 +198,11 @@ def _refuse_dependence_on_other_rows(learnt: Mapping[Factor, Learnt | Grouping])
             )
 
 
-def _rows(tally: Tally, plan: Plan, header: Source) -> str:
-    return header.named([_label(place, plan) for place in tally.first], tally.count)
-
-
-def _label(place: Place, plan: Plan) -> object:
-    number, label = place
-    return label if plan.offsets is None else label + plan.offsets[number]
-
-
-def _lone(found: Scan, plan: Plan, header: Source, name: str) -> list[tuple[str, str]]:
-    contents = found.contents[name]
-    places = {level: contents.firsts[level] for level, n in contents.kept.items() if n == 1}
-    return [(level, header.named([_label(place, plan)], 1)) for level, place in places.items()]
+def _labelled(cells: Cells, plan: Plan, is_counted: bool) -> Cells:
+    """The scan may have come before the rows were counted and the column of names was chosen."""
+    table, labels, names = cells.table[list(plan.readings)], cells.labels, cells.names
+    if plan.rows_before is not None and not is_counted:
+        labels = labels + np.take(plan.rows_before, cells.order // ROWS_APART)
+    if plan.names is not None and names is None:
+        names = pd.Series(None, table.index, object, name=plan.names)
+    return Cells(table, labels, names, cells.kept)

@@ -1,37 +1,54 @@
 """How each of a formula's columns is read, and whether it can be used."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from steadfit.core.blocks import BLOCK_CELLS
 from steadfit.core.errors import InputError
 from steadfit.files import columns
 from steadfit.files.reading import is_unnamed
 from steadfit.files.source import Source
-from steadfit.formula.parsing import Formula
+from steadfit.formula.terms import Formula
 
-Reading = Literal["number", "category", "verbatim", "any", "any or dates", "unnamed"]
+# pandas takes longer over each column that is put into a frame, the more there have been.
+MOST_INSERTED = 50
+
+Reading = Literal["number", "category", "verbatim", "date", "any", "unnamed"]
 """A "verbatim" column is categories just as they are written. An "unnamed" one is only counted."""
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Columns that are not ordinary features: of weights, of row names, and of verbatim text."""
+    """Columns that are not ordinary features: of weights, of row names, of verbatim text, of
+    clusters, and those to ``keep`` beside the verdicts."""
 
     weights: str | None = None
     label: str | None = None
     categorical: Collection[str] = ()
+    cluster: Sequence[str] = ()
+    keep: Sequence[str] = ()
 
-    def found_in(self, source: Source) -> "Roles":
+    def spelt_as_in(self, source: Source) -> "Roles":
         weights, label = (name and source.require(name) for name in (self.weights, self.label))
-        return Roles(weights, label, [source.require(name) for name in self.categorical])
+        lists = (self.categorical, self.cluster, kept_columns(self.keep, source))
+        return Roles(
+            weights, label, *(tuple(dict.fromkeys(map(source.require, one))) for one in lists)
+        )
 
     @property
     def reserved(self) -> list[str]:
-        return [name for name in (self.weights, self.label) if name]
+        return [name for name in (self.weights, self.label, *self.cluster) if name]
+
+
+def kept_columns(names: Sequence[str], source: Source) -> list[str]:
+    """A dot stands for all of them."""
+    if list(names) == ["."] and "." not in source:
+        return [name for name in source.names if not is_unnamed(name)]
+    return list(dict.fromkeys(map(source.require, names)))
 
 
 @dataclass(frozen=True)
@@ -43,33 +60,27 @@ class Census:
     n_levels: int | None
     has_all_levels: bool = True
 
-    @classmethod
-    def of(cls, column: pd.Series) -> "Census":
-        n_levels = len(column.cat.categories) if columns.is_categorical(column) else None
-        return cls(len(column), int(column.count()), n_levels)
-
 
 def readings(formula: Formula, roles: Roles) -> dict[str, Reading]:
-    plain = {factor.name for factor in formula.factors if factor.is_column}
-    declared, found = _declared_categories(formula), dict[str, Reading]()
-    for name in (name for factor in formula.factors for name in factor.columns.values()):
+    used = [name for factor in formula.factors for name in factor.columns.values()]
+    keys = [*roles.cluster, *(name for effect in formula.absorbed for name in effect)]
+    declared = _declared_categories(formula) | (set(keys) - set(used))
+
+    def reading(name: str) -> Reading:
         if name in formula.optional and is_unnamed(name):
-            found[name] = "unnamed"
-        elif name in roles.categorical:
-            found[name] = "verbatim"
-        elif name in declared:
-            found[name] = "category"
-        else:  # Dates are for an expression such as date.dt.year.
-            found[name] = "any" if name in plain else "any or dates"
-    if roles.weights is not None:
-        found[roles.weights] = "number"
-    return found
+            return "unnamed"
+        return (
+            "verbatim" if name in roles.categorical else "category" if name in declared else "any"
+        )
+
+    weights: dict[str, Reading] = {} if roles.weights is None else {roles.weights: "number"}
+    return {name: reading(name) for name in (*used, *keys)} | weights
 
 
-def text_columns(readings: Mapping[str, Reading], label: str | None) -> list[str]:
+def text_columns(readings: Mapping[str, Reading], others: Sequence[str | None]) -> list[str]:
     """Those whose cells the reader must leave as they are written."""
     names = [name for name, reading in readings.items() if reading in ("category", "verbatim")]
-    return [*names, *filter(None, [label])]
+    return [*names, *filter(None, others)]
 
 
 def check_has_rows(n_rows: int, source: Source) -> None:
@@ -82,15 +93,22 @@ def check_has_rows(n_rows: int, source: Source) -> None:
 def clean_columns(
     raw: pd.DataFrame, source: Source, readings: Mapping[str, Reading]
 ) -> pd.DataFrame:
-    """The columns as numbers or categories, with NaN for a missing value."""
+    """The columns as numbers, categories or dates, with NaN for a missing value."""
     for name in readings:
         source.require(name)  # A partition may lack a column that the first one has.
     # Columns that are clean already stay in one array, which may then serve as the design.
-    table = raw[[name for name in raw.columns if name in readings]].copy(deep=False)
-    for name, reading in readings.items():
-        column = raw[name]
-        if not _is_clean(column, source, reading):
-            table[name] = _clean(column, source, reading)
+    table = raw if len(raw.columns) == len(readings) else raw[[*filter(readings.__contains__, raw)]]
+    clean = _clean_already(table, source)
+    changed = {
+        name: _clean(raw[name], source, reading)
+        for name, reading in readings.items()
+        if not (name in clean and reading in ("number", "any"))
+    }
+    if len(changed) > MOST_INSERTED:
+        return pd.concat([table.drop(columns=list(changed)), pd.DataFrame(changed)], axis=1)
+    table = table.copy(deep=False)
+    for name, column in changed.items():
+        table[name] = column
     return table
 
 
@@ -124,10 +142,15 @@ def _declared_categories(formula: Formula) -> set[str]:
     return declared - {name for factor in others for name in factor.columns.values()}
 
 
-def _is_clean(column: pd.Series, source: Source, reading: Reading) -> bool:
-    if column.dtype != np.float64 or source.notation.missing:
-        return False
-    return reading in ("number", "any", "any or dates") and not np.isinf(column.to_numpy()).any()
+def _clean_already(table: pd.DataFrame, source: Source) -> set[str]:
+    """Those of doubles, with no infinity and no mark for a missing value."""
+    if source.notation.missing:
+        return set()
+    is_float = (table.dtypes == np.float64).to_numpy()
+    floats = table if is_float.all() else table.loc[:, is_float]
+    runs = range(0, floats.shape[1], step := max(BLOCK_CELLS // max(len(table), 1), 1))
+    parts = [floats.iloc[:, at : at + step] for at in runs] if len(runs) > 1 else [floats]
+    return {name for one in parts for name in one.columns[~np.isinf(one.to_numpy()).any(axis=0)]}
 
 
 def _clean(column: pd.Series, source: Source, reading: Reading) -> pd.Series:
@@ -138,8 +161,8 @@ def _clean(column: pd.Series, source: Source, reading: Reading) -> pd.Series:
             return columns.as_numbers(column, source)
         case "category" | "verbatim":
             return columns.as_categories(column, source, verbatim=reading == "verbatim")
-        case "any or dates" if column.dtype.kind in "mM":
-            return column
+        case "date":
+            return columns.as_dates(column, source)
     return columns.interpret(column, source)
 
 

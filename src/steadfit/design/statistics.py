@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats
-from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
+from steadfit.core.partitions import Partitions
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.design.pieces import Piece
 from steadfit.files.columns import level_name, sorted_levels
@@ -55,14 +55,14 @@ class StreamedObserved(Observed):
     def levels(self, argument: Expression) -> list[str]:
         if isinstance(argument, Column) and self.table[argument.name].dtype == "category":
             return self.table[argument.name].cat.categories.tolist()
-        found = self.pieces.summarize("Listing categories", partial(_levels, argument), _union)
+        seen = self.pieces.summarize("Listing categories", partial(_levels, argument), _union)
         values = argument.evaluate(self.table)
         order = list(
             map(level_name, values.categories if isinstance(values, pd.Categorical) else ())
         )
-        if found and found <= set(order):
-            return [level for level in order if level in found]
-        return sorted_levels(found or ())
+        if seen and seen <= set(order):
+            return [level for level in order if level in seen]
+        return sorted_levels(seen or ())
 
     def combinations(self, factors: Sequence[Categories]) -> set[tuple[int, ...]]:
         summary = partial(_combinations, factors, self.weights)
@@ -102,7 +102,7 @@ def _bins(argument: Expression, edges: Floats, piece: Piece, number: int) -> _Bi
 def _cell_types(names: Sequence[str], piece: Piece, number: int) -> dict[str, CellType] | None:
     if not len(piece.cells.table):
         return None
-    return {name: CellType.of(piece.raw[name], piece.cleaned[name]) for name in names}
+    return {name: CellType.of(piece.raw[name], piece.table[name]) for name in names}
 
 
 def _both(first: dict[str, CellType], second: dict[str, CellType]) -> dict[str, CellType]:

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.display.printout import printable, shortened
-from steadfit.results.rows import KINDS
+from steadfit.core.errors import printable
+from steadfit.display.printout import shortened
+from steadfit.model.inspection import KINDS
 
 # Okabe and Ito's colours, which survive colour blindness, and a marker for each kind of row.
 STYLES = dict(

@@ -19,9 +19,10 @@ from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import NORMAL_MAD, spread
 from steadfit.display.axes import STYLES, Points, finish, legend, plain, stretch
 from steadfit.files.columns import is_categorical
-from steadfit.methods.predictor import Curve
+from steadfit.formula.expressions import Column, vector
+from steadfit.model.predictor import Predictor
 from steadfit.results.path import contamination_path
-from steadfit.results.rows import Diagnosis
+from steadfit.results.rows import RowDiagnostics
 
 PANEL_INCHES = (5.2, 4.2)
 MOST_LINES = 8
@@ -35,11 +36,11 @@ class Panel:
     draw: Callable[[Axes, str], None]
 
 
-def panels(diagnosis: Diagnosis, feature: str | None = None) -> list[Panel]:
+def panels(diagnosis: RowDiagnostics, feature: str | None = None) -> list[Panel]:
     """Those that apply. ``feature`` is the numeric column along which the fit is drawn."""
-    points, outcome = Points.of(diagnosis.frame), diagnosis.outcome
-    has_classes = outcome.curve.link == "logit"
-    found = [
+    points, fit = Points.of(diagnosis.shown[1]), diagnosis.fit
+    has_classes = fit.curve.link == "logit"
+    chosen = [
         Panel(
             "Outlier map",
             "Each point is a row. Rows above or below the band do not follow the fit. Rows to the "
@@ -57,7 +58,7 @@ def panels(diagnosis: Diagnosis, feature: str | None = None) -> list[Panel]:
         ),
     ]
     if not has_classes:
-        found.append(
+        chosen.append(
             Panel(
                 "Normal quantile plot",
                 "Normal noise lies along the line. Ends that bend away smoothly are heavy tails; "
@@ -72,41 +73,41 @@ def panels(diagnosis: Diagnosis, feature: str | None = None) -> list[Panel]:
                 " The other columns are held at typical values, and each row is moved to match."
             )
         draw = partial(_fit, points=points, diagnosis=diagnosis, feature=feature)
-        found.append(Panel(f"The fit along {plain(feature, 30)}", caption, draw))
-    if hasattr(outcome.estimator, "coef_path_"):
+        chosen.append(Panel(f"The fit along {plain(feature, 30)}", caption, draw))
+    if hasattr(fit.estimator, "coef_path_"):
         caption = (
             "Each line is a coefficient, times the spread of its column. A stronger penalty sets "
             "more of them to 0. The vertical line is the chosen one."
         )
-        found.append(
+        chosen.append(
             Panel(
                 "Coefficients as the penalty grows",
                 caption,
                 partial(_penalties, diagnosis=diagnosis),
             )
         )
-    elif diagnosis.least_squares is not None:
+    elif fit.baseline and fit.estimator is not None and fit.curve.link == "identity":
         caption = (
             "The default robust fit, allowed to distrust a growing share of the rows. At 0 it is "
             "least squares. Where the lines turn flat, the share covers all of the harmful rows. "
             "Each coefficient is multiplied by the spread of its column."
         )
-        found.append(
+        chosen.append(
             Panel(
                 "Coefficients as contamination grows",
                 caption,
                 partial(_shares, diagnosis=diagnosis),
             )
         )
-    return found
+    return chosen
 
 
-def draw_all(figure: Figure, found: list[Panel]) -> Figure:
-    n_columns = 3 if len(found) > 4 else 2
-    n_rows = -(-len(found) // n_columns)
+def draw_all(figure: Figure, chosen: list[Panel]) -> Figure:
+    n_columns = 3 if len(chosen) > 4 else 2
+    n_rows = -(-len(chosen) // n_columns)
     figure.set_size_inches(PANEL_INCHES[0] * n_columns, PANEL_INCHES[1] * n_rows)
     figure.set_layout_engine("constrained")
-    for place, panel in enumerate(found, start=1):
+    for place, panel in enumerate(chosen, start=1):
         panel.draw(figure.add_subplot(n_rows, n_columns, place), panel.title)
     return figure
 
@@ -131,8 +132,9 @@ def _residuals(axes: Axes, title: str, points: Points, target: str) -> None:
     legend(axes, _keys(points))
 
 
-def _quantiles(axes: Axes, title: str, points: Points, diagnosis: Diagnosis) -> None:
-    counts, order = diagnosis.multiplicity, diagnosis.frame["std_residual"].to_numpy().argsort()
+def _quantiles(axes: Axes, title: str, points: Points, diagnosis: RowDiagnostics) -> None:
+    _, frame, counts = diagnosis.shown
+    order = frame["std_residual"].to_numpy().argsort()
     ranks = np.empty(len(counts))
     ranks[order] = counts[order].cumsum() - counts[order] / 2
     scores = ndtri(ranks[points.positions] / counts.sum())
@@ -161,30 +163,35 @@ def _keys(points: Points) -> list[Line2D]:
     ]
 
 
-def _feature_to_draw(diagnosis: Diagnosis, wanted: str | None) -> str | None:
+def _feature_to_draw(diagnosis: RowDiagnostics, wanted: str | None) -> str | None:
     """By default, the numeric column along which the fit moves most."""
     encoding, names = diagnosis.design.encoding, list(diagnosis.inspector.measures)
     if wanted is not None and wanted not in names:
         raise InputError(f"feature must be a numeric column of the formula: {listed(names)}.")
-    is_adjustable = diagnosis.outcome.curve.link == "identity" or len(encoding.inputs) == 1
+    is_adjustable = diagnosis.fit.curve.link == "identity" or len(encoding.inputs) == 1
     if encoding.not_rowwise or not (names and is_adjustable):
         return None
     if wanted is not None:
         return wanted
-    sample = diagnosis.inspector.sample
-    ends = np.quantile(sample[names].to_numpy(), [0.1, 0.9], axis=0, method="nearest")
+    sample = diagnosis.design.sample[0].cells.table
+    ends = np.quantile(
+        np.column_stack([vector(Column(name), sample) for name in names]),
+        [0.1, 0.9],
+        axis=0,
+        method="nearest",
+    )
     table = _typical(diagnosis, 2 * len(names))
     for place, name in enumerate(names):
-        cells = table[name].to_numpy(copy=True)
+        cells = np.array(vector(Column(name), table))
         cells[2 * place : 2 * place + 2] = ends[:, place]
         table[name] = cells
-    fitted = _evaluate(diagnosis, diagnosis.outcome.curve, table)[0].reshape(-1, 2)
+    fitted = diagnosis.fit.predictor.evaluate(table)[0].reshape(-1, 2)
     return names[np.nan_to_num(np.abs(fitted[:, 1] - fitted[:, 0])).argmax()]
 
 
-def _typical(diagnosis: Diagnosis, n_rows: int) -> pd.DataFrame:
+def _typical(diagnosis: RowDiagnostics, n_rows: int) -> pd.DataFrame:
     """Copies of a row with each column's median, or its most common category."""
-    sample = diagnosis.inspector.sample
+    sample = diagnosis.design.sample[0].cells.table
     columns = {}
     for name in diagnosis.design.encoding.inputs:
         column = sample[name]
@@ -196,34 +203,34 @@ def _typical(diagnosis: Diagnosis, n_rows: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _evaluate(
-    diagnosis: Diagnosis, curve: Curve, table: pd.DataFrame, interval: str | None = None
-) -> Floats:
-    return curve.evaluate(diagnosis.design.encoding.matrix(table), interval)
-
-
-def _fit(axes: Axes, title: str, points: Points, diagnosis: Diagnosis, feature: str) -> None:
-    design, curve = diagnosis.design, diagnosis.outcome.curve
+def _fit(axes: Axes, title: str, points: Points, diagnosis: RowDiagnostics, feature: str) -> None:
+    design, predictor = diagnosis.design, diagnosis.fit.predictor
     is_alone = len(design.encoding.inputs) == 1
 
-    def along(values: Floats, curve: Curve, interval: str | None = None) -> Floats:
+    def along(values: Floats, predictor: Predictor, interval: str | None = None) -> Floats:
         table = _typical(diagnosis, len(values)).assign(**{feature: values})
-        return _evaluate(diagnosis, curve, table, interval)
+        return predictor.evaluate(table, interval)
 
-    x = design.table[feature].to_numpy()[points.positions]
-    y = points["observed"] if is_alone else along(x, curve)[0] + points["residual"]
+    x = vector(Column(feature), diagnosis.shown[0].cells.table)[points.positions]
+    y = points["observed"] if is_alone else along(x, predictor)[0] + points["residual"]
     axes.set(xlim=points.frame(x), ylim=points.frame(y))
     shown = x.clip(*axes.get_xlim())
     grid = np.linspace(shown.min(), shown.max(), 300)
-    fit, *band = along(grid, curve, "confidence")
+    has_band = predictor.curve.uncertainty is not None and not predictor.effects
+    fit, *band = along(grid, predictor, "confidence" if has_band else None)
     keys = axes.plot(grid, fit, color="black", linewidth=1.5, label="fit", zorder=3)
     if band:
         axes.fill_between(grid, band[0], band[1], color="black", alpha=0.12, linewidth=0)
         keys[0].set_label("fit, with 95% band")
-    if diagnosis.least_squares is not None:
-        plainly = along(grid, diagnosis.least_squares.curve)[0]
+    if (baseline := diagnosis.fit.baseline) is not None:
+        plainly = along(grid, baseline.predictor)[0]
         keys += axes.plot(
-            grid, plainly, "--", color="#9B4F96", linewidth=1.2, label="least squares"
+            grid,
+            plainly,
+            "--",
+            color="#9B4F96",
+            linewidth=1.2,
+            label=baseline.name.replace("_", " "),
         )
     points.draw(axes, x, y)
     y_label = plain(design.target, 30) + ", other columns held typical" * (not is_alone)
@@ -231,13 +238,13 @@ def _fit(axes: Axes, title: str, points: Points, diagnosis: Diagnosis, feature: 
     legend(axes, keys)
 
 
-def _shares(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
-    rows, weight = diagnosis.sample
-    path = contamination_path(diagnosis.design, diagnosis.outcome, rows, weight)
+def _shares(axes: Axes, title: str, diagnosis: RowDiagnostics) -> None:
+    rows, weight = diagnosis.design.sample
+    path = contamination_path(diagnosis.fit)
     _lines(axes, path, diagnosis)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    is_sampled = bool((weight > diagnosis.design.weight[rows]).any())
-    sampled = f", on a sample of {len(rows):,}" if is_sampled else ""
+    is_sampled = bool((weight > rows.weight).any())
+    sampled = f", on a sample of {len(weight):,}" if is_sampled else ""
     finish(
         axes,
         title,
@@ -246,8 +253,8 @@ def _shares(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
     )
 
 
-def _penalties(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
-    model = diagnosis.outcome.estimator
+def _penalties(axes: Axes, title: str, diagnosis: RowDiagnostics) -> None:
+    model = diagnosis.fit.estimator
     _lines(
         axes,
         pd.DataFrame(model.coef_path_, model.alphas_, diagnosis.design.encoding.names),
@@ -259,11 +266,11 @@ def _penalties(axes: Axes, title: str, diagnosis: Diagnosis) -> None:
     finish(axes, title, "penalty alpha", "coefficient times its column's spread")
 
 
-def _lines(axes: Axes, path: pd.DataFrame, diagnosis: Diagnosis) -> None:
+def _lines(axes: Axes, path: pd.DataFrame, diagnosis: RowDiagnostics) -> None:
     """The coefficients that move most, in comparable units."""
-    rows, weight = diagnosis.sample
-    monomials = diagnosis.outcome.curve.polynomial.monomials
-    columns = diagnosis.design.X[rows].T
+    rows, weight = diagnosis.design.sample
+    monomials = diagnosis.fit.curve.polynomial.monomials
+    columns = rows.X.T
     if not monomials.is_linear:
         with np.errstate(all="ignore"):
             raw = type(monomials)(monomials.powers, 0 * monomials.center, monomials.unit**0)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadfit.core.errors import listed
-from steadfit.results.summary import MOVED, Findings
+from steadfit.core.errors import listed, printable
+from steadfit.results.summary import MOVED, Summary
 
 TEXT_WIDTH = 100
 LONGEST_LABEL = 40
@@ -59,21 +59,21 @@ class Grid:
 Part = str | Grid
 
 
-class Summary:
+class Printout:
     """Print it in a terminal, or let a notebook show it."""
 
-    def __init__(self, findings: Findings, *, with_warnings: bool = True) -> None:
-        dropped = findings.n_dropped
+    def __init__(self, summary: Summary, *, with_warnings: bool = True) -> None:
+        dropped = summary.n_dropped
         more = f" ({dropped:,} more {'was' if dropped == 1 else 'were'} dropped)" * bool(dropped)
-        self.title = f"{findings.title} of {findings.target} on {findings.n_rows:,} rows{more}"
-        self.formula = findings.formula
+        self.title = f"{summary.title} of {summary.target} on {summary.n_rows:,} rows{more}"
+        self.formula = summary.formula
         sections = {
-            "Coefficients": _coefficients(findings),
-            "Fit": _quality(findings),
-            "Terms": _terms(findings),
-            "Flagged rows": _flagged_rows(findings),
-            "Certificate": _certificate(findings),
-            "Warnings": (f"Warning: {text}" for text in findings.warnings if with_warnings),
+            "Coefficients": _coefficients(summary),
+            "Fit": _quality(summary),
+            "Terms": _terms(summary),
+            "Flagged rows": _flagged_rows(summary),
+            "Certificate": _certificate(summary),
+            "Warnings": (f"Warning: {text}" for text in summary.warnings if with_warnings),
         }
         listed_parts = {heading: list(parts) for heading, parts in sections.items()}
         self.sections = {heading: parts for heading, parts in listed_parts.items() if parts}
@@ -102,11 +102,6 @@ class Summary:
         )
 
 
-def printable(text: str) -> str:
-    """Escape control characters, so that a cell cannot move the cursor or restyle a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
 def as_inline(text: str) -> str:
     return escape(printable(text))
 
@@ -124,18 +119,24 @@ def shortened(label: str, most: int = LONGEST_LABEL) -> str:
     return label if len(label) <= most else f"{label[: most - 3]}..."
 
 
-def moved_names(findings: Findings) -> list[str]:
-    table = findings.coefficients
+def moved_names(summary: Summary) -> list[str]:
+    table = summary.coefficients
     return table.index[table["moved"]].tolist() if "moved" in table else []
 
 
-def is_misfit(findings: Findings) -> bool:
+def usual_fit(summary: Summary) -> str:
+    return (summary.baseline or "least_squares").replace("_", " ")
+
+
+def is_misfit(summary: Summary) -> bool:
     """Whether a bend or a skewed response could part two fits, with no row wrong."""
-    return bool(findings.details.get("term_to_try") or findings.details.get("is_skewed"))
+    return bool(summary.details.get("term_to_try") or summary.details.get("is_skewed"))
 
 
-def _coefficients(findings: Findings) -> Iterator[Part]:
-    table, hidden = findings.coefficients, 0
+def _coefficients(summary: Summary) -> Iterator[Part]:
+    table, hidden = summary.coefficients, 0
+    if table.empty:
+        return
     if "std_error" not in table and len(table) > MOST_ZEROS_SHOWN:
         table, hidden = table[table["estimate"] != 0], int((table["estimate"] == 0).sum())
     columns = [("", table.index.tolist()), ("estimate", _numbers(table["estimate"], ".6g"))]
@@ -146,37 +147,40 @@ def _coefficients(findings: Findings) -> Iterator[Part]:
             ("95% from", _bounds(table["lower"], table)),
             ("to", _bounds(table["upper"], table)),
         ]
-    for name in ("efficient", "least_squares"):
-        if name in table:
+    for name in (summary.ratio, "efficient", summary.baseline):
+        if name and name in table:
             columns.append((name.replace("_", " "), _numbers(table[name], ".6g")))
-    if moved := moved_names(findings):
+    if moved := moved_names(summary):
         columns.append(("", ["moved" * (name in moved) for name in table.index]))
     yield Grid(columns, frozenset({0, len(columns) - 1} if moved else {0}))
+    if kind := summary.details.get("std_error_kind"):
+        yield f"Standard errors: {kind}."
     if hidden:
         yield f"The other {hidden:,} coefficients are 0."
     if moved:
-        cause = "Least squares differs" if is_misfit(findings) else "Outliers moved least squares"
+        usual = usual_fit(summary)
+        cause = f"{usual.capitalize()} differs" if is_misfit(summary) else f"Outliers moved {usual}"
         yield f"{cause} by more than {MOVED:g} standard errors in: {listed(moved)}."
     if "efficient" in table:
         yield "The estimate is the cautious fit, and efficient is the one with caution='never'."
 
 
-def _quality(findings: Findings) -> Iterator[Part]:
-    if findings.scale is not None:
-        rmse = findings.least_squares_rmse
+def _quality(summary: Summary) -> Iterator[Part]:
+    if summary.scale is not None:
+        rmse = summary.least_squares_rmse
         beside = (
             ""
             if rmse is None
             else f" (least squares' root mean square residual: {_number(rmse, '.4g')})"
         )
-        yield f"Noise scale: {_number(findings.scale, '.4g')}{beside}"
-    if findings.r_squared is not None:
-        yield f"Robust R-squared: {findings.r_squared:.4f}"
-    yield from findings.remarks
+        yield f"Noise scale: {_number(summary.scale, '.4g')}{beside}"
+    if summary.r_squared is not None:
+        yield f"Robust R-squared: {summary.r_squared:.4f}"
+    yield from summary.remarks
 
 
-def _terms(findings: Findings) -> Iterator[Part]:
-    tests = findings.tests
+def _terms(summary: Summary) -> Iterator[Part]:
+    tests = summary.tests
     if (tests["df"] > 1).any() and tests["F"].notna().any():  # Or the table above says it all.
         yield "Tests that all of a term's coefficients are 0:"
         yield Grid(
@@ -189,37 +193,37 @@ def _terms(findings: Findings) -> Iterator[Part]:
         )
 
 
-def _flagged_rows(findings: Findings) -> Iterator[Part]:
-    worst = findings.worst
-    if not findings.n_flagged:
+def _flagged_rows(summary: Summary) -> Iterator[Part]:
+    worst = summary.worst
+    if not summary.n_flagged:
         yield "No row is flagged as an outlier."
         return
     yield (
-        f"Flagged {findings.n_flagged:,} of {findings.n_rows:,} rows, {findings.flag_rule}. "
+        f"Flagged {summary.n_flagged:,} of {summary.n_rows:,} rows, {summary.flag_rule}. "
         "Worst first:"
     )
     columns = [("row", _labels(worst.index))]
-    if findings.label_column is not None:
-        columns.append((shortened(findings.label_column), _labels(worst["label"])))
+    if summary.label_column is not None:
+        columns.append((shortened(summary.label_column), _labels(worst["label"])))
     n_names = len(columns)
     columns += [(name, _numbers(worst[name], ".6g")) for name in ("observed", "fitted")]
-    if findings.scale != 0:
-        heading = "scales off" if findings.scale else "std residual"
+    if summary.scale != 0:
+        heading = "scales off" if summary.scale else "std residual"
         columns.append((heading, _numbers(worst["std_residual"], "+.3g")))
     columns += [("kind", _labels(worst["kind"])), ("check", _labels(worst["suspect"]))]
     yield Grid(columns, frozenset({*range(n_names), len(columns) - 2, len(columns) - 1}))
-    if (more := findings.n_flagged - len(worst)) > 0:
+    if (more := summary.n_flagged - len(worst)) > 0:
         yield f"... and {more:,} more; the table of rows (--rows) has them all."
-    share = findings.n_flagged / findings.n_rows
-    if findings.scale and share > MANY_FLAGGED_SHARE and findings.n_flagged >= MANY_FLAGGED_ROWS:
+    share = summary.n_flagged / summary.n_rows
+    if summary.scale and share > MANY_FLAGGED_SHARE and summary.n_flagged >= MANY_FLAGGED_ROWS:
         yield (
             f"As many as {share:.0%} of the rows are flagged. They may be a second population and "
             "not mistakes, or the model may lack a term. Look at the plots, and fit them alone."
         )
 
 
-def _certificate(findings: Findings) -> Iterator[Part]:
-    if (certificate := findings.details.get("certificate")) is not None:
+def _certificate(summary: Summary) -> Iterator[Part]:
+    if (certificate := summary.details.get("certificate")) is not None:
         yield from certificate["statement"].splitlines()
 
 

@@ -11,10 +11,19 @@ from steadfit.core import notices
 from steadfit.core.errors import listed
 from steadfit.core.version import __version__
 from steadfit.display.plots import PANEL_INCHES, Panel, panels
-from steadfit.display.printout import Grid, Summary, as_html, as_inline, is_misfit, moved_names
+from steadfit.display.printout import (
+    Grid,
+    Printout,
+    as_html,
+    as_inline,
+    is_misfit,
+    moved_names,
+    usual_fit,
+)
 from steadfit.methods import METHODS
-from steadfit.results.rows import KINDS, Diagnosis
-from steadfit.results.summary import Findings
+from steadfit.model.inspection import KINDS
+from steadfit.results.rows import RowDiagnostics
+from steadfit.results.summary import Summary
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 64rem;
@@ -47,20 +56,20 @@ _MEANINGS = (
 )
 
 
-def page(findings: Findings, data: Diagnosis | None) -> str:
-    summary = Summary(findings, with_warnings=False)
+def page(summary: Summary, data: RowDiagnostics | None) -> str:
+    printout = Printout(summary, with_warnings=False)
     body = [
-        f"<h1>{as_inline(summary.title)}</h1>",
-        f"<p><code>{as_inline(findings.formula)}</code></p>",
+        f"<h1>{as_inline(printout.title)}</h1>",
+        f"<p><code>{as_inline(summary.formula)}</code></p>",
         "<h2>In brief</h2>",
-        as_html(list(_brief(findings))),
+        as_html(list(_brief(summary))),
     ]
-    if findings.warnings:
+    if summary.warnings:
         body.append(
-            f'<div class="warnings"><p><b>Warnings</b></p>{as_html(findings.warnings)}</div>'
+            f'<div class="warnings"><p><b>Warnings</b></p>{as_html(summary.warnings)}</div>'
         )
-    guides = _guides(findings)
-    for heading, parts in summary.sections.items():
+    guides = _guides(summary)
+    for heading, parts in printout.sections.items():
         body += [f"<h2>{heading}</h2>", as_html(parts)]
         if guides.get(heading):
             body.append(f'<p class="guide">{as_inline(guides[heading])}</p>')
@@ -83,50 +92,51 @@ def page(findings: Findings, data: Diagnosis | None) -> str:
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{as_inline(summary.title)}</title>\n<style>{_STYLE}</style>\n</head>\n"
+        f"<title>{as_inline(printout.title)}</title>\n<style>{_STYLE}</style>\n</head>\n"
         f"<body>\n{content}\n</body>\n</html>\n"
     )
 
 
-def _brief(findings: Findings) -> Iterator[str]:
-    if findings.method in METHODS:  # A saved model may name any.
-        yield METHODS[findings.method].account
-    if findings.n_flagged:
-        share = findings.n_flagged / findings.n_rows
+def _brief(summary: Summary) -> Iterator[str]:
+    if summary.method in METHODS:  # A saved model may name any.
+        yield METHODS[summary.method].account
+    if summary.n_flagged:
+        share = summary.n_flagged / summary.n_rows
         chance = " Even in clean data, about 1% of rows are flagged by chance." * bool(
-            findings.scale
+            summary.scale
         )
-        verb = "does" if findings.n_flagged == 1 else "do"
+        verb = "does" if summary.n_flagged == 1 else "do"
         yield (
-            f"{findings.n_flagged:,} of the {findings.n_rows:,} rows ({share:.1%}) {verb} not "
+            f"{summary.n_flagged:,} of the {summary.n_rows:,} rows ({share:.1%}) {verb} not "
             f"follow the fit. The worst are listed below, with the column to check first.{chance}"
         )
     else:
         yield "All rows follow the fit."
-    if moved := moved_names(findings):
-        lead = "Least" if is_misfit(findings) else "The outliers matter: least"
-        yield f"{lead} squares gives a different answer for {listed(moved)}."
-    elif "moved" in findings.coefficients:
-        yield "Least squares gives much the same coefficients."
-    if findings.r_squared is not None:
+    if moved := moved_names(summary):
+        usual = usual_fit(summary)
+        lead = usual.capitalize() if is_misfit(summary) else f"The outliers matter: {usual}"
+        yield f"{lead} gives a different answer for {listed(moved)}."
+    elif "moved" in summary.coefficients:
+        yield f"{usual_fit(summary).capitalize()} gives much the same coefficients."
+    if summary.r_squared is not None:
         yield (
-            f"Among the rows that follow it, the fit explains {findings.r_squared:.1%} of the "
-            f"variation in {findings.target}."
+            f"Among the rows that follow it, the fit explains {summary.r_squared:.1%} of the "
+            f"variation in {summary.target}."
         )
 
 
-def _guides(findings: Findings) -> dict[str, str]:
-    is_linear = findings.scale is not None
+def _guides(summary: Summary) -> dict[str, str]:
+    is_linear = summary.scale is not None
     coefficients = (
-        f"An estimate is the change in {findings.target} for one more unit of its column, with the "
+        f"An estimate is the change in {summary.target} for one more unit of its column, with the "
         "others fixed; those of a spline or an interaction act only together."
     ) * is_linear
-    if dummies := [name for name in findings.coefficients.index if "[T." in name]:
+    if dummies := [name for name in summary.coefficients.index if "[T." in name]:
         coefficients += (
             f" A name such as {dummies[0]} compares a category with the baseline, the one that is "
             "not listed."
         )
-    if "std_error" in findings.coefficients:
+    if "std_error" in summary.coefficients:
         coefficients += (
             " The 95% interval holds the values that the data supports. A small p-value is "
             "evidence that the true value is not 0."
@@ -138,16 +148,16 @@ def _guides(findings: Findings) -> dict[str, str]:
             "A flagged row is worth checking at its source; it may also be a true exception. "
             "The column under “check” is a guess at the cell that is wrong."
         )
-        * bool(findings.n_flagged),
+        * bool(summary.n_flagged),
     }
 
 
-def _gallery(found: Sequence[Panel]) -> str:
+def _gallery(chosen: Sequence[Panel]) -> str:
     figures = "\n".join(
         f'<figure><img alt="{as_inline(panel.title)}" '
         f'src="data:image/svg+xml;base64,{_image(panel)}">'
         f"<figcaption>{as_inline(panel.caption)}</figcaption></figure>"
-        for panel in found
+        for panel in chosen
     )
     return (
         f'<div class="plots">\n{figures}\n</div>\n<p class="guide">A hollow point on the frame '

@@ -1,4 +1,4 @@
-"""Deciding whether a column holds numbers or categories, and refusing one that is neither."""
+"""Deciding whether a column holds numbers, categories or dates, and refusing any other."""
 
 import re
 from collections.abc import Callable, Collection
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import InputError
+from steadfit.files import dates
 from steadfit.files.source import Notation, Source, tidy_name
 
 # Text with more different values than this is not made into dummies unless the user asks.
@@ -24,11 +25,7 @@ _CURRENCY = r"(?:[A-Z]{0,2}\$|[¢-¥\u20a0-\u20c0]|kr\.?|zł|Kč|Rs\.?)"
 _DIGITS = r"\d[\d.,'\u2019\s]*|\d+,\d+[eE][-+]?\d+"
 _AMOUNT = rf"[-+\u2212(]?\s*{_CURRENCY}?\s*[-+\u2212]?(?:{_DIGITS})(?:{_CURRENCY}|%)?\)?"
 _WITH_UNIT = r"-?(?:\d[\d.,]* |\d+[.,]\d+)[^\d\s.,][^\d\s]{0,3}\d?|[A-Z]{3} -?\d[\d.,]*"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
-    rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}.*|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}.*"
-    rf"|{_MONTH} \d{{1,2}},? \d{{4}}.*|\d{{1,2}}:\d\d.*"
-)
+_TIME = r"\d{1,2}:\d\d.*"
 
 
 def level_name(value: Any) -> str:
@@ -46,11 +43,13 @@ def sorted_levels(names: Collection[str]) -> list[str]:
 
 
 def interpret(column: pd.Series, source: Source) -> pd.Series:
-    """The column as finite floats or as a categorical, with NaN where a value is missing.
+    """The column as finite floats, a categorical or dates, with NaN where a value is missing.
 
     Text is numeric if at least half of its cells, or of its many different values, are numbers.
-    Then all must be.
+    Then all must be, and the same goes for dates.
     """
+    if dates.is_date(column):
+        return column
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "b":
         return as_categories(column, source)
     if _holds_numbers(column):
@@ -59,6 +58,8 @@ def interpret(column: pd.Series, source: Source) -> pd.Series:
     cells = values.without_missing_numbers()
     numbers = parsed_numbers(cells.text.iloc[:TELLING_VALUES], source.notation)
     if numbers.hasnans:
+        if cells.head(TELLING_VALUES).are_dates(numbers.isna()):
+            return cells.as_dates()
         _refuse_disguised_numbers(cells.head(TELLING_VALUES), numbers.isna())
         _refuse_mixed_case(values)
     elif not source.is_typed or cells.text.empty:
@@ -82,6 +83,13 @@ def as_numbers(column: pd.Series, source: Source) -> pd.Series:
     return _finite(column.mask(column.isin(marks)) if len(marks) else column, source)
 
 
+def as_dates(column: pd.Series, source: Source) -> pd.Series:
+    """The column as dates, with NaT where one is missing."""
+    if dates.is_date(column):
+        return column
+    return _Values.of(column, source, ()).without_missing_numbers().as_dates()
+
+
 def as_categories(
     column: pd.Series, source: Source, *, verbatim: bool = False, known: Collection[str] = ()
 ) -> pd.Series:
@@ -99,10 +107,8 @@ def is_categorical(column: pd.Series) -> bool:
 
 
 def kind_of(column: pd.Series) -> str:
-    """Of a clean column: "category", "number" or "other"."""
-    return (
-        "category" if is_categorical(column) else "number" if column.dtype.kind == "f" else "other"
-    )
+    """Of a clean column: "category", "number" or "date"."""
+    return "category" if is_categorical(column) else "date" if dates.is_date(column) else "number"
 
 
 def looks_like_identifier(n_levels: int, n_values: int, *, most: int = MOST_LEVELS) -> str | None:
@@ -163,6 +169,36 @@ class _Values:
         values = numbers.reindex(self.codes).to_numpy()
         return _finite(pd.Series(values, name=self.column.name), self.source)
 
+    def are_dates(self, is_stray: pd.Series) -> bool:
+        """Whether most cells look like dates. Codes such as 1.2.3 are no dates in any order."""
+        stray = self.text[is_stray]
+        is_date = stray.str.fullmatch(dates.DATE, case=False)
+        if 2 * self.count(stray[is_date]) <= self.count(self.text):
+            return False
+        return any(one.count() for one in dates.readings(stray[is_date].head(50), None).values())
+
+    def as_dates(self) -> pd.Series:
+        name, source = self.column.name, self.source
+        (order, values), *others = dates.readings(self.text, source.notation.date_order).items()
+        if values.hasnans:
+            stray = self.text[values.isna()]
+            raise InputError(
+                f"Column {name!r} holds dates, but has {self.example(stray)}. Correct it, use "
+                f"{source.option('missing', stray.iloc[0][:40])} if it marks a missing value, or "
+                f"{self.remedy}."
+            )
+        if others:
+            other, different = others[0]
+            flag = "--date-order {}" if source.is_file else "date_order={!r}"
+            cells = self.text[values != different]
+            raise InputError(
+                f"Column {name!r} has the date {self.example(cells)}, which is "
+                f"{values[cells.index[0]]:%d %B %Y} with {flag.format(order)} and "
+                f"{different[cells.index[0]]:%d %B %Y} with {flag.format(other)}. Say which"
+                + ("." if source.is_file else " when you fit, or use pandas.to_datetime.")
+            )
+        return pd.Series(values.reindex(self.codes).to_numpy(), name=name)
+
     def as_categories(self) -> pd.Series:
         names = self.text.map(level_name)
         levels = pd.Index(sorted_levels(set(names)), dtype=object)
@@ -209,7 +245,7 @@ def _refuse_disguised_numbers(
     name, source, stray = cells.column.name, cells.source, cells.text[is_stray]
     n_cells, n_different = cells.count(cells.text), cells.text.nunique()
     remedy = "" if is_numeric else f", or {cells.remedy}"
-    is_date = stray.str.fullmatch(_DATE, case=False)
+    is_date = stray.str.fullmatch(f"{dates.DATE}|{_TIME}", case=False)
     is_amount = stray.str.fullmatch(_AMOUNT) & ~is_date
     if n_different >= 10:  # A few values such as "2 rooms" are fair categories.
         is_amount |= stray.str.fullmatch(_WITH_UNIT)

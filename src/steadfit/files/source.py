@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import InputError, listed
+from steadfit.files.dates import ORDERS
 
 MISSING = ("", "NA", "N/A", "NaN", "NULL", "#N/A", "<NA>")
 """Spellings of a missing value, in any letter case."""
@@ -20,7 +21,7 @@ MOST_ROWS_NAMED = 8
 
 @dataclass(frozen=True)
 class Notation:
-    """How numbers and missing values are written in cells of text.
+    """How numbers, dates and missing values are written in cells of text.
 
     Unless ``is_decimal_stated``, a file's cells may show that its mark is another.
     """
@@ -29,8 +30,13 @@ class Notation:
     thousands: str | None = None
     missing: tuple[str, ...] = ()
     is_decimal_stated: bool = True
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
+        if self.date_order is not None and self.date_order not in ORDERS:
+            raise InputError(
+                f"date_order must be one of {listed(ORDERS)}; got {self.date_order!r}."
+            )
         check_mark("decimal", self.decimal)
         if self.thousands is not None:
             check_mark("thousands", self.thousands)
@@ -60,6 +66,10 @@ class Source(ABC):
     def __init__(self, names: Sequence[str], notation: Notation) -> None:
         self.names, self.notation = list(names), notation
         self.notes: list[str] = []
+        self._known = set(names)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._known
 
     @abstractmethod
     def _cells(self, as_text: Collection[str]) -> pd.DataFrame:
@@ -75,10 +85,11 @@ class Source(ABC):
 
     def rename(self, spelling: Mapping[str, str]) -> None:
         self.names = [spelling.get(name, name) for name in self.names]
+        self._known = set(self.names)
 
     def require(self, name: str) -> str:
         """The table's own spelling of ``name``."""
-        if (tidy := tidy_name(name)) not in self.names:
+        if (tidy := tidy_name(name)) not in self:
             raise InputError(f"There is no column {tidy!r}. {self.explain_absent(tidy)}")
         return tidy
 
@@ -112,8 +123,10 @@ class FrameSource(Source):
         self._frame, self.is_file = frame, is_file
 
     @classmethod
-    def of(cls, table: Any, missing: Sequence[str] = ()) -> "FrameSource":
+    def of(cls, table: Any, notation: Notation) -> "FrameSource":
         """From a data frame, a dict of columns, or one row as a series or a dict of values."""
+        if not isinstance(table, pd.DataFrame | pd.Series | dict):
+            table = _as_pandas(table)
         if isinstance(table, pd.Series) and table.index.inferred_type == "string":
             table = pd.DataFrame([table.to_dict()], index=[0 if table.name is None else table.name])
         elif isinstance(table, dict) and all(map(pd.api.types.is_scalar, table.values())):
@@ -125,7 +138,7 @@ class FrameSource(Source):
                 f"The table must be a data frame or a dict of columns, got {type(table).__name__} "
                 f"({error}). Read a file with pandas first."
             ) from None
-        return cls(frame, Notation(missing=tuple(missing)))
+        return cls(frame, notation)
 
     def _cells(self, as_text: Collection[str]) -> pd.DataFrame:
         """Parquet's dates come as Python objects, which have no ``.dt``."""
@@ -138,6 +151,24 @@ class FrameSource(Source):
                 frame = frame.copy(deep=False)
                 frame.isetitem(place, days)
         return frame
+
+
+def _as_pandas(table: Any) -> Any:
+    """A frame of polars, Arrow or the like, with its column names. Anything else as it is."""
+    import narwhals.stable.v2 as narwhals
+
+    frame = narwhals.from_native(table, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, narwhals.DataFrame):
+        return table
+    # These categories stand in the order of their first rows, which must not decide the baseline.
+    unordered = [name for name, kind in frame.schema.items() if kind == narwhals.Categorical]
+    converted = frame.to_pandas()
+    for name in unordered if frame.implementation.is_polars() else ():
+        categories = converted[name].cat
+        converted[name] = categories.reorder_categories(categories.categories.sort_values())
+    return converted
 
 
 def tidy_name(name: object) -> str:

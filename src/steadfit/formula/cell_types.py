@@ -43,8 +43,8 @@ class CellType:
     def of(cls, raw: pd.Series, clean: pd.Series) -> "CellType":
         if not is_categorical(clean):
             return cls(is_integer=pd.api.types.infer_dtype(raw) == "integer")
-        found = (raw.cat.categories if is_categorical(raw) else raw.dropna().unique()).tolist()
-        cells = {level_name(one): tidy_name(one) if isinstance(one, str) else one for one in found}
+        own = (raw.cat.categories if is_categorical(raw) else raw.dropna().unique()).tolist()
+        cells = {level_name(one): tidy_name(one) if isinstance(one, str) else one for one in own}
         values = {name: one for name, one in cells.items() if not _is_name(one, name)}
         if not is_categorical(raw):
             return cls(False, is_boolean(clean), values)
@@ -142,15 +142,15 @@ def choices(
     Integers overflow without a word, so they are first given as floats. Text is last given as a
     pandas categorical, for a function that asks for its codes.
     """
-    found = [types]
+    ways = [types]
     if any(one.is_integer for one in types.values()) and not _makes_text(syntax):
-        found.insert(0, {key: replace(one, is_integer=False) for key, one in types.items()})
+        ways.insert(0, {key: replace(one, is_integer=False) for key, one in types.items()})
     coded = {
         key: replace(one, categories=tuple(clean[key].cat.categories))
         for key, one in types.items()
         if is_categorical(clean[key]) and not (one.categories or one.is_boolean)
     }
-    return found + [{**choice, **coded} for choice in found if coded]
+    return ways + [{**choice, **coded} for choice in ways if coded]
 
 
 def _makes_text(syntax: ast.expr) -> bool:
@@ -178,8 +178,8 @@ def _keys(stand_in: str, syntax: ast.expr, context: Mapping[str, Any]) -> Iterat
                 continue
         for column, other in pairs:
             if isinstance(column, ast.Name) and column.id == stand_in:
-                found = _constant(other, context)
-                items = found if isinstance(found, list | tuple | set | dict | range) else [found]
+                value = _constant(other, context)
+                items = value if isinstance(value, list | tuple | set | dict | range) else [value]
                 yield from (item for item in items if isinstance(item, str | Real))
 
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import product, starmap
 from math import prod
 from typing import cast
 
@@ -14,17 +15,21 @@ from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.files.columns import kind_of
+from steadfit.formula import library
 from steadfit.formula.expressions import (
+    OF_DATES,
+    Call,
     Categories,
     Column,
     Expression,
     PythonCode,
     columns_in,
     outputs,
+    vector,
     walk,
 )
 from steadfit.formula.observed import Observed
-from steadfit.formula.parsing import Factor, Formula
+from steadfit.formula.terms import Factor, Formula
 from steadfit.formula.transforms import Block, Grouping, Learnt
 
 
@@ -48,9 +53,11 @@ class Crossing:
 
 @dataclass(frozen=True)
 class Encoding:
-    """``inputs`` says how each column is read: as a "number", a "category" or "other".
+    """``inputs`` says how each column is read: as a "number", a "category" or a "date".
 
-    ``missing`` holds the user's own marks for a missing value, which new rows may have too.
+    New rows may share the user's marks for a ``missing`` value, and their ``date_order``. The
+    ``offset`` has the coefficient 1. Each ``absorbed`` effect has a level for each combination of
+    some columns.
     """
 
     inputs: Mapping[str, str]
@@ -59,19 +66,40 @@ class Encoding:
     has_intercept: bool
     missing: tuple[str, ...] = ()
     crossings: tuple[Crossing, ...] = ()
+    offset: Expression | None = None
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    date_order: str | None = None
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
-    @property
+    @cached_property
     def numeric_inputs(self) -> list[str]:
-        """The columns that some factor uses as numbers."""
+        """The columns that some factor uses as numbers. A date is one, except to Python code."""
         numeric = (one for one in self.factors if not isinstance(one, Categories))
         names = dict.fromkeys(name for factor in numeric for name in columns_in(factor))
-        return [name for name in names if self.inputs[name] == "number"]
+        coded = {name for code in self._code for name in code.columns.values()}
+        return [
+            name
+            for name in names
+            if self.inputs[name] == "number" or (self.inputs[name] == "date" and name not in coded)
+        ]
 
     @property
+    def trends(self) -> list[str]:
+        """The dates that some factor counts in days."""
+
+        def counted(one: Expression) -> list[str]:
+            if isinstance(one, Call):
+                inner = () if one.function in OF_DATES else one.arguments
+                return [name for argument in inner for name in counted(argument)]
+            return [] if isinstance(one, Categories | PythonCode) else columns_in(one)
+
+        names = dict.fromkeys(name for factor in self.factors for name in counted(factor))
+        return [name for name in names if self.inputs[name] == "date"]
+
+    @cached_property
     def sources(self) -> list[list[str]]:
         """The columns that each feature is computed from."""
         names = [columns_in(factor) for factor in self.factors]
@@ -83,12 +111,24 @@ class Encoding:
     @property
     def not_rowwise(self) -> list[str]:
         """The expressions that give another value when a row is evaluated among other rows."""
-        parts = (part for factor in self.factors for part in walk(factor))
-        return [part.name for part in parts if isinstance(part, PythonCode) and not part.is_rowwise]
+        return [code.name for code in self._code if not code.is_rowwise]
+
+    @cached_property
+    def _code(self) -> list[PythonCode]:
+        parts = (part for one in (*self.factors, self.offset) if one for part in walk(one))
+        return [part for part in parts if isinstance(part, PythonCode)]
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        is_numbers = all(self.inputs.get(name) == "number" for name in self.names)
+        return is_numbers and self.factors == tuple(map(Column, self.names))
+
+    def offsets(self, table: pd.DataFrame) -> Floats | None:
+        return None if self.offset is None else np.array(vector(self.offset, table))
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         """Shape (n_rows, n_features), for a table of clean ``inputs`` that lacks no value."""
-        if self.names == list(self.inputs) and self.factors == tuple(map(Column, self.names)):
+        if self._is_plain:
             # The features are the columns themselves, which pandas can often give without a copy.
             return table[self.names].to_numpy(np.float64)
         values = [outputs(factor, table) for factor in self.factors]
@@ -103,7 +143,7 @@ class Encoding:
 
     def unseen_combinations(self, table: pd.DataFrame) -> tuple[Mask, list[str]]:
         """The rows with known categories that no fitted row combines, and those in words."""
-        rows, found = np.zeros(len(table), dtype=bool), []
+        rows, unseen = np.zeros(len(table), dtype=bool), []
         for crossing in self.crossings:
             factors = [cast(Categories, self.factors[place]) for place in crossing.factors]
             cells = pd.MultiIndex.from_arrays([factor.places(table) for factor in factors])
@@ -113,21 +153,46 @@ class Encoding:
                     f"{listed(columns_in(factor))}={factor.levels[place]!r}"
                     for factor, place in zip(factors, places, strict=True)
                 )
-                found.append(" with ".join(names))
-        return rows, list(dict.fromkeys(found))
+                unseen.append(" with ".join(names))
+        return rows, list(dict.fromkeys(unseen))
 
 
 def encode(
     formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], observed: Observed
 ) -> Encoding:
+    """``learnt`` has the factors of the terms and the offsets."""
+    offsets = [one_column(factor, learnt[factor]) for factor in formula.offsets]
+    in_terms = dict.fromkeys(factor for term in formula.terms for factor in term)
+    encoding = _of_terms(formula, {factor: learnt[factor] for factor in in_terms}, observed)
+    inputs = {name: kind_of(observed.table[name]) for one in offsets for name in columns_in(one)}
+    inputs |= {name: kind_of(observed.table[name]) for one in formula.absorbed for name in one}
+    return replace(
+        encoding,
+        inputs={**encoding.inputs, **inputs},
+        offset=reduce(lambda *pair: Call("add", pair), offsets) if offsets else None,
+        absorbed=formula.absorbed,
+    )
+
+
+def one_column(factor: Factor, learnt: Learnt | Grouping) -> Expression:
+    if isinstance(learnt, Grouping) or len(learnt.full.names) != 1:
+        raise InputError(f"{factor.name} must be one column of numbers.")
+    return learnt.full.expression
+
+
+def _of_terms(
+    formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], observed: Observed
+) -> Encoding:
     """A model of the intercept alone has it as its one feature."""
+    if not formula.terms and formula.absorbed:
+        return Encoding({}, (), (), has_intercept=False)
     if not formula.terms:
         return Encoding({}, (), (Feature("Intercept", "Intercept", ()),), has_intercept=False)
     _check_width(sum(len(one.levels) - 1 for one in _groupings(learnt)), learnt)
     coded = {key: one.coded() if isinstance(one, Grouping) else one for key, one in learnt.items()}
     products = _full_rank_products(formula, coded)
     width = sum(prod(len(block.names) for block in blocks) for _, blocks in products)
-    # A table may be as wide as it likes, for shrinkage. It is the expansion that is limited.
+    # A table may be as wide as it likes, for a penalised fit. It is the expansion that is limited.
     _check_width(width - len(formula.terms), learnt, len(formula.terms))
 
     distinct = list({id(block): block for _, blocks in products for block in blocks}.values())
@@ -148,7 +213,8 @@ def encode(
         name: kind_of(observed.table[name]) for factor in factors for name in columns_in(factor)
     }
     crossings = _crossings(factors, features, observed)
-    return Encoding(inputs, factors, tuple(features), formula.has_intercept, crossings=crossings)
+    has_intercept = formula.has_intercept and not formula.absorbed
+    return Encoding(inputs, factors, tuple(features), has_intercept, crossings=crossings)
 
 
 def _crossings(
@@ -169,35 +235,30 @@ def _crossings(
 def _full_rank_products(
     formula: Formula, coded: Mapping[Factor, Learnt]
 ) -> list[tuple[str, Sequence[Block]]]:
-    """Each term's products of blocks, with a category left out wherever it would be redundant.
-
-    formulaic decides that from the formula alone, so it is shown a stand-in table of two rows.
-    """
+    """Each term's products of blocks, with a category left out wherever it would be redundant."""
     names = [":".join(factor.name for factor in term) for term in formula.terms]
-    if formula.has_intercept and all(len(term) == 1 for term in formula.terms):
+    if all(len(term) == 1 for term in formula.terms):
         singles = [coded[factor] for (factor,) in formula.terms]
-        return [(name, [one.reduced or one.full]) for name, one in zip(names, singles, strict=True)]
-    from formulaic import Formula as Terms
-
+        blocks = [one.reduced or one.full for one in singles]
+        if not formula.spans_constant:  # Then the first category stands in for the intercept.
+            for place in [place for place, one in enumerate(singles) if one.reduced][:1]:
+                blocks[place] = singles[place].full
+        return [(name, [block]) for name, block in zip(names, blocks, strict=True)]
     alias = {factor: f"f{place}" for place, factor in enumerate(coded)}
     by_alias = {alias[factor]: one for factor, one in coded.items()}
-    table = pd.DataFrame(
-        {
-            key: pd.Categorical(["a", "b"]) if one.reduced else [0.0, 1.0]
-            for key, one in by_alias.items()
-        }
+    structure = library.full_rank(
+        [[alias[factor] for factor in term] for term in formula.terms],
+        {key: one.reduced is not None for key, one in by_alias.items()},
+        formula.spans_constant,
     )
-    terms = [":".join(alias[factor] for factor in term) for term in formula.terms]
-    stand_in = Terms(["1"] * formula.has_intercept + terms, _ordering="none")
-    structure = stand_in.get_model_matrix(table).model_spec.structure[formula.has_intercept :]
 
     def block(key: str, is_reduced: bool) -> Block:
         return (by_alias[key].reduced if is_reduced else None) or by_alias[key].full
 
     return [
-        (name, [block(part.factor.expr, part.reduced) for part in scoped.factors])
+        (name, list(starmap(block, parts)))
         for name, term in zip(names, structure, strict=True)
-        for scoped in term.scoped_terms
+        for parts in term
     ]
 
 

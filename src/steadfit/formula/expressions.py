@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import BSpline, CubicSpline
 
-from steadfit.core.arrays import Floats, Indices
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError, SteadfitWarning, listed
+from steadfit.files import dates
 from steadfit.files.columns import is_categorical, level_name
+from steadfit.formula import library
 from steadfit.formula.cell_types import CellType, is_whole
 
 
@@ -35,9 +36,11 @@ _BINARY = (
     "add subtract multiply divide floor_divide mod power minimum maximum less less_equal greater "
     "greater_equal logical_and logical_or"
 )
+OF_DATES = {"year": dates.year, "month": dates.month, "weekday": dates.weekday}
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     **{name: (getattr(np, name), 1) for name in _UNARY.split()},
     **{name: (getattr(np, name), 2) for name in _BINARY.split()},
+    **{name: (function, 1) for name, function in OF_DATES.items()},
     "bitwise_and": (partial(_bitwise, np.bitwise_and), 2),
     "bitwise_or": (partial(_bitwise, np.bitwise_or), 2),
     "invert": (partial(_bitwise, np.invert), 1),
@@ -56,7 +59,8 @@ class Column:
     name: str
 
     def evaluate(self, table: pd.DataFrame) -> Any:
-        column = table[self.name]
+        if dates.is_date(column := table[self.name]):
+            return dates.as_days(column)
         return column.array if is_categorical(column) else column.to_numpy()
 
 
@@ -118,6 +122,8 @@ class Spline:
     extrapolation: str
 
     def evaluate(self, table: pd.DataFrame) -> Floats:
+        from scipy.interpolate import BSpline
+
         x, low, high = vector(self.argument, table), self.knots[0], self.knots[-1]
         is_outside = (x < low) | (x > high)
         if is_outside.any() and self.extrapolation in ("warn", "raise"):
@@ -152,6 +158,8 @@ class NaturalSpline:
     mixing: Floats | None = None
 
     def evaluate(self, table: pd.DataFrame) -> Floats:
+        from scipy.interpolate import CubicSpline
+
         x = vector(self.argument, table)
         at_knots = np.eye(len(self.knots))[:, self.first :]
         at_knots = at_knots if self.mixing is None else at_knots @ self.mixing.T
@@ -176,9 +184,7 @@ class Categories:
 
     def places(self, table: pd.DataFrame) -> Indices:
         """Each row's place in ``levels``, or -1 if its cell is missing."""
-        codes, found = pd.factorize(pd.Series(self.argument.evaluate(table)))
-        names = [level_name(value) for value in found]
-        places = [self._places.get(name, self._places.get(_as_number(name))) for name in names]
+        codes, names, places = self._looked_up(table)
         if unseen := [repr(name) for name, at in zip(names, places, strict=True) if at is None]:
             raise InputError(
                 f"{described(self.argument)} has the categor{'ies' if unseen[1:] else 'y'} "
@@ -186,6 +192,19 @@ class Categories:
                 f"{listed([repr(level) for level in self.levels])}."
             )
         return np.array([*places, -1], dtype=np.intp)[codes]
+
+    def is_unseen(self, table: pd.DataFrame) -> Mask:
+        codes, _, places = self._looked_up(table)
+        return np.array([*(place is None for place in places), False])[codes]
+
+    def _looked_up(self, table: pd.DataFrame) -> tuple[Indices, list[str], list[int | None]]:
+        codes, values = pd.factorize(pd.Series(self.argument.evaluate(table)))
+        names = [level_name(value) for value in values]
+        return (
+            codes,
+            names,
+            [self._places.get(one, self._places.get(_as_number(one))) for one in names],
+        )
 
     @cached_property
     def _places(self) -> dict[str | float, int | None]:
@@ -213,15 +232,13 @@ class PythonCode:
     is_rowwise: bool = True
 
     def run(self, table: pd.DataFrame) -> Any:
-        from formulaic.transforms import TRANSFORMS
-        from formulaic.utils.stateful_transforms import stateful_eval
-
         columns = {key: self.types[key].restored(table[name]) for key, name in self.columns.items()}
         functions = {name: function for name, (function, _) in FUNCTIONS.items()}
-        names = {**functions, **TRANSFORMS, **self.variables, **columns}
+        functions |= {name: partial(_of_dates, function) for name, function in OF_DATES.items()}
+        names = {**functions, **library.transforms(), **self.variables, **columns}
         try:
             with np.errstate(all="ignore"):
-                return stateful_eval(self.code, names, None, self.state, None)
+                return library.run(self.code, names, self.state)
         except Exception as error:  # The user's own code may raise anything.
             raise InputError(
                 f"Cannot evaluate {self.name}: {type(error).__name__}: {error}"
@@ -312,6 +329,13 @@ def outputs(expression: Expression, table: pd.DataFrame) -> Floats:
     with np.errstate(all="ignore"):
         values = numbers(expression, expression.evaluate(table))
     return values if np.ndim(values) == 2 else np.broadcast_to(values, (1, len(table)))
+
+
+def _of_dates(function: Callable[[Floats], Floats], column: pd.Series) -> pd.Series:
+    """Python code has dates as pandas does, and not as days."""
+    if column.dtype.kind != "M":
+        raise TypeError(f"{function.__name__} needs dates")
+    return pd.Series(function(dates.as_days(column)), column.index)
 
 
 def _as_number(name: str) -> str | float:

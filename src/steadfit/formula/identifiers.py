@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
+from steadfit.core.errors import backticked
 from steadfit.formula.cell_types import is_whole
 from steadfit.formula.expressions import Column
 from steadfit.formula.observed import Observed
-from steadfit.formula.parsing import Formula
+from steadfit.formula.terms import Formula
 
 # Fewer rows than this may all differ, or count upwards, by design or by chance.
 LEAST_DISTINCT, LEAST_RUN = 10, 50
@@ -25,7 +26,11 @@ def numeric_identifiers(formula: Formula, observed: Observed, n_rows: int) -> li
     names = [one.name for one in formula.factors if one.is_column and one.name in formula.optional]
     return [
         f"Column {name!r} looks like an identifier, but was fitted as a number. If it is one, "
-        + ("leave it out with --features." if formula.text is None else _subtracted(name))
+        + (
+            "leave it out with --features."
+            if formula.text is None
+            else f"add - {backticked(name)} to the formula."
+        )
         for name in names
         if _is_identifier(name, observed, n_rows)
     ]
@@ -53,7 +58,3 @@ def _is_identifier(name: str, observed: Observed, n_rows: int) -> bool:
         return False
     rows = observed.numbers(Column(name))
     return rows.high - rows.low < n_rows
-
-
-def _subtracted(name: str) -> str:
-    return f"add - {name if name.isidentifier() else f'`{name}`'} to the formula."

@@ -5,7 +5,6 @@ The functions return shape (n_splines, n_knots), which is the ``mixing`` of a `N
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import BSpline
 
 from steadfit.core.arrays import Floats
 from steadfit.formula.expressions import Column, NaturalSpline
@@ -28,6 +27,8 @@ def from_b_splines(knots: Floats, *, intercept: bool) -> Floats:
 
     Without an ``intercept`` the first B-spline is left out, so all are 0 at the first knot.
     """
+    from scipy.interpolate import BSpline
+
     basis = np.eye(len(knots) + 2)[:, int(not intercept) :]
     splines = BSpline(np.pad(knots, 3, mode="edge"), basis, 3)
     return null_space(splines(knots[[0, -1]], 2)) @ splines(knots).T

@@ -5,9 +5,18 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import InputError
+from steadfit.files import dates
 from steadfit.files.columns import is_categorical
 from steadfit.formula.cell_types import is_boolean, is_whole
-from steadfit.formula.expressions import Call, Column, Constant, Expression, columns_in, vector
+from steadfit.formula.expressions import (
+    OF_DATES,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    columns_in,
+    vector,
+)
 from steadfit.formula.observed import Observed
 
 LOGICAL = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "invert": "logical_not"}
@@ -23,6 +32,10 @@ class NeedsCode(Exception):
 def call(function: str, operands: tuple[Expression, ...], observed: Observed, name: str) -> Call:
     """The call that has pandas' value. ``name`` is that of the factor, for messages."""
     table = observed.table
+    if any(_is_date(one, table) for one in operands):
+        operands = tuple(_in_days(one, name) for one in operands)
+    elif function in OF_DATES:
+        raise InputError(f"Cannot evaluate {name}: {function} takes a column of dates.")
     if function in _EQUALITIES:
         return Call(function, _comparable(operands, table))
     if function in LOGICAL:
@@ -98,6 +111,26 @@ def _is_boolean(expression: Expression, table: pd.DataFrame) -> bool:
         case Call(function):
             return function in (*_EQUALITIES, *_ORDERINGS, *LOGICAL.values())
     return False
+
+
+def _is_date(expression: Expression, table: pd.DataFrame) -> bool:
+    """A date that is moved by some days is still one."""
+    match expression:
+        case Column(name):
+            return dates.is_date(table[name])
+        case Call("add" | "subtract" | "minimum" | "maximum", arguments):
+            n_dates = sum(_is_date(one, table) for one in arguments)
+            return n_dates == 1 or (n_dates == 2 and expression.function.startswith("m"))
+    return False
+
+
+def _in_days(operand: Expression, name: str) -> Expression:
+    if not (isinstance(operand, Constant) and isinstance(operand.value, str)):
+        return operand
+    date, *others = dates.readings(pd.Series([operand.value]), None).values()
+    if others or date.hasnans:
+        raise InputError(f"Cannot evaluate {name}: write {operand.value!r} as year-month-day.")
+    return Constant(float(dates.as_days(date)[0]))
 
 
 def _is_text(expression: Expression, table: pd.DataFrame) -> bool:

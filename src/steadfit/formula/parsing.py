@@ -1,25 +1,32 @@
-"""A model's terms, from a formula that formulaic parses or from a list of column names."""
+"""From a formula's text to its terms. formulaic does the algebra of terms."""
 
 import ast
 import builtins
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby, starmap
 from typing import Any
 
-from steadfit.core.errors import InputError
+from steadfit.core.errors import InputError, backticked
 from steadfit.files.source import Source, tidy_name
-from steadfit.formula import formula_size
+from steadfit.formula import formula_size, library
 from steadfit.formula.expressions import FUNCTIONS
+from steadfit.formula.terms import Factor, Formula, Term
 
 _QUOTED = re.compile(r"""`([^`]*)`|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\^""")
 _ALIAS = re.compile(r"_quoted\d+_")
+_EFFECT = re.compile(r"([^\W\d][\w.]*)|C\(\s*([^\W\d][\w.]*)\s*\)")
+_SPECIAL = {
+    "offset": "offset(x) as a term of its own",
+    "cbind": "cbind(successes, failures) as the whole response",
+}
 # What to write in place of a name from R's formulas.
 _FROM_R = {
     "factor": "C(g)",
     "relevel": "C(g, contr.treatment('baseline'))",
-    "offset": "I(y - x) as the response",
+    **_SPECIAL,
     "ifelse": "where(x > 0, a, b)",
     "pmin": "minimum(a, b)",
     "pmax": "maximum(a, b)",
@@ -28,88 +35,117 @@ _FROM_R = {
 }
 
 
-@dataclass(frozen=True)
-class Factor:
-    """A Python expression. ``columns`` says which column each of its stand-in names is."""
-
-    name: str
-    syntax: ast.expr = field(compare=False)
-    columns: Mapping[str, str] = field(compare=False)
-
-    @classmethod
-    def of_column(cls, name: str) -> "Factor":
-        return cls(name, ast.Name("_column0_"), {"_column0_": name})
-
-    @property
-    def is_column(self) -> bool:
-        return isinstance(self.syntax, ast.Name) and self.syntax.id in self.columns
-
-    @property
-    def declared_category(self) -> str | None:
-        """The column, if this is ``C(column, ...)``."""
-        match self.syntax:
-            case ast.Call(ast.Name("C"), [ast.Name(stand_in), *_]):
-                return self.columns.get(stand_in)
-        return None
-
-
-@dataclass(frozen=True)
-class Formula:
-    """Each term is a product of factors. ``optional`` columns were not asked for by name.
-
-    ``context`` holds the caller's variables, which Python expressions may use.
-    """
-
-    text: str | None
-    target: Factor
-    terms: tuple[tuple[Factor, ...], ...]
-    has_intercept: bool = True
-    optional: frozenset[str] = frozenset()
-    context: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def factors(self) -> list[Factor]:
-        """The target, and then each different factor."""
-        return list(dict.fromkeys([self.target, *(one for term in self.terms for one in term)]))
-
-
-def from_columns(
-    source: Source, target: str, features: Sequence[str] | None, reserved: Sequence[str] = ()
-) -> Formula:
-    """``target`` on the ``features``, or on all columns but the ``reserved``. No name is parsed."""
-    target = source.require(target)
-    names = [source.require(name) for name in features or ()]
-    if target in names:
-        raise InputError(f"{target!r} is the target, so it cannot also be one of the --features.")
-    others = [] if features else [name for name in source.names if name not in (target, *reserved)]
-    terms = tuple((Factor.of_column(name),) for name in dict.fromkeys(names or others))
-    return Formula(None, Factor.of_column(target), terms, optional=frozenset(others))
-
-
 def parse(
     text: str, source: Source, reserved: Sequence[str] = (), context: Mapping[str, Any] = {}
 ) -> Formula:
-    """A dot stands for all columns but the target's and the ``reserved``."""
+    first, *others = parse_each(text, source, reserved, context)
+    if others:
+        raise InputError(
+            f"The formula {text!r} needs one response, such as y or log(y), before ~. To fit "
+            "several, use fit_each, or the command each."
+        )
+    return first
+
+
+def parse_each(
+    text: str, source: Source, reserved: Sequence[str] = (), context: Mapping[str, Any] = {}
+) -> list[Formula]:
+    """One for each response. A dot stands for the columns that have no other part to play."""
     if not isinstance(text, str):
         raise InputError(f"The formula must be text, such as 'y ~ x'; got {type(text).__name__}.")
     formula_size.check_length(text)
     parser = _Parser(text, source, context)
-    sides = parser.sides([])
-    named = {
-        name for side in sides for term in side for one in term for name in one.columns.values()
-    }
-    if len(sides[0]) != 1 or len(sides[0][0]) != 1:
+    responses, terms = parser.sides([])
+    if not responses or any(len(response) != 1 for response in responses):
         raise InputError(f"The formula {text!r} needs one response, such as y or log(y), before ~.")
-    (target,) = sides[0][0]
-    others = [name for name in source.names if name not in (*target.columns.values(), *reserved)]
-    terms = parser.sides(others)[1] if parser.has_dot else sides[1]
-    if any(target in term for term in terms):
-        raise InputError(f"{target.name!r} is the response, so it cannot also come after ~.")
-    if not terms:
+    targets, absorbed, optional = [one for (one,) in responses], parser.absorbed(), frozenset[str]()
+    if parser.has_dot:
+        taken = {*reserved, *_columns(responses), *(name for one in absorbed for name in one)}
+        others = [name for name in source.names if name not in taken]
+        optional = frozenset(others) - _columns(terms)
+        terms = _dotted_terms(parser, others, optional - parser.names)
+    for target in targets:
+        if any(target in term for term in terms) or any(target.name in one for one in absorbed):
+            raise InputError(f"{target.name!r} is the response, so it cannot also come after ~.")
+    offsets = [own for term in terms if (own := _offset(term, context))]
+    terms = [term for term in terms if not _offset(term, context)]
+    if not (terms or absorbed):
         raise InputError(f"The formula {text!r} has no term and no intercept.")
     formula_size.check_interactions(terms)
-    optional = frozenset(others) - named if parser.has_dot else frozenset()
-    return Formula(text, target, tuple(filter(None, terms)), () in terms, optional, context)
+    model = Formula(text, targets[0], tuple(filter(None, terms)), () in terms, optional, context)
+    return [
+        replace(
+            _with_response(model, target),
+            text=f"{_spelt(target)} ~{parser.right_side}" if targets[1:] else text,
+            offsets=tuple(offsets),
+            absorbed=absorbed,
+        )
+        for target in targets
+    ]
+
+
+def absorbs(text: str) -> bool:
+    return _split(text, "|")[1] is not None
+
+
+def _columns(terms: Sequence[Term]) -> set[str]:
+    return {name for term in terms for factor in term for name in factor.columns.values()}
+
+
+def _spelt(factor: Factor) -> str:
+    return backticked(factor.name) if factor.is_column else factor.name
+
+
+def _dotted_terms(parser: "_Parser", dot: Sequence[str], unnamed: Collection[str]) -> list[Term]:
+    """formulaic takes seconds over thousands of terms, so one column stands for a run of others."""
+    runs: dict[str, list[str]] = {}
+    for is_unnamed, names in groupby(dot, unnamed.__contains__):
+        run = list(names)
+        runs |= {run[0]: run} if is_unnamed else {name: [name] for name in run}
+    terms = parser.sides(list(runs))[1]
+    if any(len(term) > 1 for term in terms) or parser.has_power:
+        return parser.sides(dot)[1]
+    expanded: list[Term] = []
+    for term in terms:
+        run = runs.get(term[0].name, []) if term and term[0].is_column else []
+        expanded += [(Factor.of_column(name),) for name in run] if run else [term]
+    return expanded
+
+
+def _special_call(factor: Factor, name: str, context: Mapping[str, Any]) -> list[ast.expr] | None:
+    """The arguments, if the ``factor`` calls ``name`` and the caller has no such function."""
+    match factor.syntax:
+        case ast.Call(ast.Name(called), arguments, keywords) if called == name:
+            if callable(context.get(name)):
+                return None
+            if keywords or len(arguments) != (2 if name == "cbind" else 1):
+                raise InputError(f"Cannot read {factor.name}: write {_SPECIAL[name]}.")
+            return arguments
+    return None
+
+
+def _offset(term: Term, context: Mapping[str, Any]) -> Factor | None:
+    for factor in term:
+        if _special_call(factor, "cbind", context):
+            raise InputError(f"{factor.name} can only be the response.")
+        if arguments := _special_call(factor, "offset", context):
+            if len(term) > 1:
+                raise InputError(f"{factor.name} must be a term of its own, with no coefficient.")
+            return replace(factor, syntax=arguments[0])
+    return None
+
+
+def _with_response(model: Formula, target: Factor) -> Formula:
+    if _special_call(target, "offset", model.context):
+        raise InputError(f"{target.name} must come after ~.")
+    if not (counts := _special_call(target, "cbind", model.context)):
+        return replace(model, target=target)
+    trials = ast.BinOp(counts[0], ast.Add(), counts[1])
+    return replace(
+        model,
+        target=replace(target, syntax=ast.BinOp(counts[0], ast.Div(), trials)),
+        trials=Factor(f"the trials of {target.name}", trials, target.columns),
+    )
 
 
 class _Parser:
@@ -123,22 +159,38 @@ class _Parser:
         self._bare_names = set(re.findall(r"[^\W\d][\w.]*", _QUOTED.sub(" ", text)))
         for name in filter(_ALIAS.search, self._bare_names):
             raise InputError(f"Put the name {name!r} between backticks.")
-        self._plain = _QUOTED.sub(self._replace, text)
-        self.has_dot = False
+        plain = _QUOTED.sub(self._replace, text)
+        self._plain, self._effects = _split(plain, "|")
+        self.right_side = self._restore(_split(plain, "~")[1] or "")
+        self.has_dot = self.has_power = False
 
-    def sides(self, dot: Sequence[str]) -> list[list[tuple[Factor, ...]]]:
+    @property
+    def names(self) -> set[str]:
+        """Whatever the text spells out that could be a column."""
+        return self._bare_names | self._aliases.keys()
+
+    def absorbed(self) -> tuple[tuple[str, ...], ...]:
+        """The columns of each effect after the bar. ``a:b`` may be ``a^b``, as in fixest."""
+        effects = []
+        for effect in () if self._effects is None else self._effects.split("+"):
+            names = [_EFFECT.fullmatch(one.strip()) for one in re.split(r":|\*\*", effect)]
+            if not all(names):
+                raise InputError(
+                    f"Cannot read the formula {self._text!r}: after | come the columns whose "
+                    "effects are absorbed, such as firm + year or firm:year."
+                )
+            spelt = (self._restore(one[1] or one[2], "{}") for one in names if one)
+            effects.append(tuple(dict.fromkeys(map(self._source.require, spelt))))
+        return tuple(dict.fromkeys(effects))
+
+    def sides(self, dot: Sequence[str]) -> list[list[Term]]:
         """The terms before and after the tilde. The intercept is the term of no factors."""
-        from formulaic import Formula as Terms
-        from formulaic import SimpleFormula
-        from formulaic.errors import FormulaicError
-        from formulaic.parser import DefaultFormulaParser
-
         available = [self._alias(name) for name in dot]
         try:
             self._check_tokens()
-            formula_size.check_expansion(DefaultFormulaParser().get_ast(self._plain), len(dot))
-            parsed = Terms(self._plain, _context={"__formulaic_variables_available__": available})
-        except (FormulaicError, SyntaxError) as error:
+            formula_size.check_expansion(library.syntax_tree(self._plain), len(dot))
+            sides = library.sides(self._plain, available)
+        except (library.parse_error(), SyntaxError) as error:
             cause = self._restore(getattr(error, "msg", str(error)).partition("\n")[0], "{}")
             raise InputError(
                 f"Cannot read the formula {self._text!r}: {cause.rstrip('.')}. Put a name that has "
@@ -153,23 +205,16 @@ class _Parser:
             raise InputError(
                 f"Cannot read the formula {self._text!r}: look for a stray bracket or operator."
             ) from None
-        sides: list[Any] = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-        if not all(isinstance(side, SimpleFormula) for side in sides):
+        if sides is None:
             raise InputError(f"The formula {self._text!r} must have the form 'response ~ terms'.")
-        return [
-            [tuple(map(self._factor, term.factors)) if term != "1" else () for term in side]
-            for side in sides
-        ]
+        return [[tuple(starmap(self._factor, term)) for term in side] for side in sides]
 
     def _check_tokens(self) -> None:
         """Refuse what the algebra of terms would swallow without a word."""
-        from formulaic.parser.algos.tokenize import tokenize
-
-        tokens = [
-            (getattr(token.kind, "value", ""), token.token) for token in tokenize(self._plain)
-        ]
+        tokens = library.tokens(self._plain)
         formula_size.check_operators(sum(kind == "operator" for kind, _ in tokens))
         self.has_dot = any(word == "." for _, word in tokens)
+        self.has_power = any(word == "**" for _, word in tokens)
         for (kind, word), (_, following) in zip(tokens, [*tokens[1:], ("", "")], strict=True):
             if kind == "name" and word != ".":
                 self._source.require(self._restore(word, "{}"))
@@ -181,24 +226,24 @@ class _Parser:
         if tokens and tokens[-1][0] == "operator":
             raise SyntaxError("a term is missing at the end")
 
-    def _factor(self, factor: Any) -> Factor:
-        if factor.eval_method.value == "lookup":
-            return Factor.of_column(self._source.require(self._restore(factor.expr, "{}")))
-        if factor.eval_method.value == "literal":
-            raise InputError(f"{factor.expr} is not a term. For arithmetic, write I(2 * x).")
-        finder = _ColumnFinder(self)
+    def _factor(self, code: str, kind: str) -> Factor:
+        if kind == "lookup":
+            return Factor.of_column(self._source.require(self._restore(code, "{}")))
+        if kind == "literal":
+            raise InputError(f"{code} is not a term. For arithmetic, write I(2 * x).")
         try:
-            syntax = ast.parse(factor.expr, mode="eval").body
+            syntax = ast.parse(code, mode="eval").body
         except SyntaxError as error:
-            raise InputError(f"Cannot read {self._restore(factor.expr)!r}: {error.msg}.") from None
+            raise InputError(f"Cannot read {self._restore(code)!r}: {error.msg}.") from None
         formula_size.check_depth(syntax)
-        return Factor(self._restore(factor.expr), finder.visit(syntax), finder.columns)
+        finder = _ColumnFinder(self, syntax)
+        return Factor(self._restore(code), finder.visit(syntax), finder.columns)
 
     def column(self, dotted: str) -> str | None:
         """Python's parser folds letters such as the micro sign, so names are compared folded."""
         if _ALIAS.fullmatch(dotted):
             return self._source.require(self._restore(dotted, "{}"))
-        if dotted in self._source.names:
+        if dotted in self._source:
             return dotted
         folded = (name for name in self._source.names if not name.isascii())
         return next(
@@ -209,9 +254,7 @@ class _Parser:
         return self._source.require(name)
 
     def is_defined(self, name: str) -> bool:
-        from formulaic.transforms import TRANSFORMS
-
-        return name in self._context or name in TRANSFORMS or hasattr(builtins, name)
+        return name in self._context or name in library.transforms() or hasattr(builtins, name)
 
     def _replace(self, match: re.Match[str]) -> str:
         """R's power operator is Python's exclusive or, which no formula means."""
@@ -236,8 +279,8 @@ class _Parser:
 class _ColumnFinder(ast.NodeTransformer):
     """Puts a stand-in for each column. In ``scale(scale)``, the first name is the function."""
 
-    def __init__(self, parser: _Parser) -> None:
-        self._parser = parser
+    def __init__(self, parser: _Parser, root: ast.expr) -> None:
+        self._parser, self._root = parser, root
         self._bound: set[str] = set()
         self.columns: dict[str, str] = {}
 
@@ -253,7 +296,8 @@ class _ColumnFinder(ast.NodeTransformer):
             case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
                 return self._stand_in(self._parser.require(name))
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" as name))):
-                if not (name in FUNCTIONS or name == "ns" or self._parser.is_defined(name)):
+                is_special = name in _SPECIAL and node is self._root
+                if not (is_special or name in (*FUNCTIONS, "ns") or self._parser.is_defined(name)):
                     _refuse_r_name(name)
                     raise InputError(f"The formula calls {name!r}, which is not a known function.")
                 node.args = [self.visit(argument) for argument in node.args]
@@ -284,6 +328,16 @@ class _ColumnFinder(ast.NodeTransformer):
         stand_in = f"_column{len(self.columns)}_"
         self.columns[stand_in] = column
         return ast.Name(stand_in, ast.Load())
+
+
+def _split(text: str, mark: str) -> tuple[str, str | None]:
+    """At the first ``mark`` that is in no brackets or quotes."""
+    depth = 0
+    for place, char in enumerate(_QUOTED.sub(lambda match: " " * len(match[0]), text)):
+        depth += (char in "([{") - (char in ")]}")
+        if char == mark and not depth:
+            return text[:place], text[place + 1 :]
+    return text, None
 
 
 def _refuse_r_name(name: str) -> None:

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,7 +20,7 @@ from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.files.columns import level_name
-from steadfit.formula import cell_types, natural_splines, operators
+from steadfit.formula import cell_types, library, natural_splines, operators
 from steadfit.formula.expressions import (
     EXTRAPOLATIONS,
     FUNCTIONS,
@@ -38,7 +38,7 @@ from steadfit.formula.expressions import (
 )
 from steadfit.formula.observed import Distribution, Observed
 from steadfit.formula.operators import NeedsCode
-from steadfit.formula.parsing import Factor
+from steadfit.formula.terms import Factor
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -82,6 +82,13 @@ class Learnt:
 
 
 @dataclass(frozen=True)
+class Treatment:
+    """The usual dummies, against the ``baseline`` or else the first level."""
+
+    baseline: str | None = None
+
+
+@dataclass(frozen=True)
 class Grouping:
     """A categorical factor. Its dummies are made only once their number is known to be sane."""
 
@@ -96,6 +103,13 @@ class Grouping:
 
     def _block(self, *, reduced: bool) -> Block:
         levels = list(self.levels)
+        if isinstance(self.contrasts, Treatment):  # The common case need not wait for formulaic.
+            baseline = self.contrasts.baseline or levels[0]
+            is_kept = [not reduced or level != baseline for level in levels]
+            names = [f"{self.name}[{'T.' * reduced}{one}]" for one in compress(levels, is_kept)]
+            return Block(
+                Categories(self.argument, self.levels, np.eye(len(levels))[is_kept]), names
+            )
         try:
             matrix = self.contrasts.get_coding_matrix(levels, reduced_rank=reduced)
         except ValueError as error:
@@ -126,7 +140,8 @@ class Learner:
                     return self._apply(bases[name], self._expression(first), call)
         expression, name = self._expression(self._factor.syntax), self._factor.name
         values = expression.evaluate(self._table)
-        if isinstance(values, pd.Categorical):
+        is_season = isinstance(expression, Call) and expression.function in ("month", "weekday")
+        if isinstance(values, pd.Categorical) or (is_season and not name.startswith("I(")):
             return self._categories(expression)
         if np.ndim(values) < 2:
             return Learnt(Block(expression, [name]))
@@ -359,27 +374,16 @@ class Learner:
     def _categories(
         self, argument: Expression, contrasts: Any = None, *, levels: Any = None
     ) -> Grouping:
-        from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
-
-        found = self._observed.levels(argument)
-        ordered = found if levels is None else _listed_levels(levels, found)
-        if unlisted := [repr(level) for level in sorted(set(found) - set(ordered))]:
+        seen = self._observed.levels(argument)
+        ordered = seen if levels is None else _listed_levels(levels, seen)
+        if unlisted := [repr(level) for level in sorted(set(seen) - set(ordered))]:
             raise ValueError(f"levels lacks {listed(unlisted)}")
-        if contrasts is None and levels is None:
-            contrasts = TreatmentContrasts(*self._weighted_baseline(argument, ordered))
-        contrasts = contrasts() if isinstance(contrasts, type) else contrasts
-        if not isinstance(contrasts, Contrasts):
-            contrasts = TreatmentContrasts() if contrasts is None else CustomContrasts(contrasts)
-        if isinstance(contrasts, CustomContrasts):
-            coding = np.asarray(contrasts.contrasts, dtype=np.float64)
-            if coding.ndim != 2 or not np.isfinite(coding).all():
-                raise ValueError("contrasts must be a matrix of numbers, or such as contr.sum")
-        if (
-            isinstance(contrasts, TreatmentContrasts)
-            and contrasts.base is not TreatmentContrasts().base
-        ):
-            contrasts = type(contrasts)(base=_level(contrasts.base, ordered))
-        return Grouping(self._factor.name, argument, tuple(dict.fromkeys(ordered)), contrasts)
+        if contrasts is None:
+            baseline = self._weighted_baseline(argument, ordered) if levels is None else []
+            coding = Treatment(*baseline)
+        else:
+            coding = _stated_contrasts(contrasts, ordered)
+        return Grouping(self._factor.name, argument, tuple(dict.fromkeys(ordered)), coding)
 
     def _weighted_baseline(self, argument: Expression, levels: Sequence[str]) -> list[str]:
         """The first level that has weight, if some row has none: any other is no baseline."""
@@ -398,6 +402,21 @@ class Learner:
         return int(value)
 
 
+def _stated_contrasts(contrasts: Any, levels: Sequence[str]) -> Any:
+    kinds = library.contrasts()
+    contrasts = contrasts() if isinstance(contrasts, type) else contrasts
+    if not isinstance(contrasts, kinds.Contrasts):
+        contrasts = kinds.CustomContrasts(contrasts)
+    if isinstance(contrasts, kinds.CustomContrasts):
+        coding = np.asarray(contrasts.contrasts, dtype=np.float64)
+        if coding.ndim != 2 or not np.isfinite(coding).all():
+            raise ValueError("contrasts must be a matrix of numbers, or such as contr.sum")
+    is_treatment = isinstance(contrasts, kinds.TreatmentContrasts)
+    if is_treatment and contrasts.base is not kinds.TreatmentContrasts().base:
+        return type(contrasts)(base=_level(contrasts.base, levels))
+    return contrasts
+
+
 def _level(value: Any, levels: Collection[str]) -> str:
     """The one of the ``levels`` that the user means by ``value``.
 
@@ -410,11 +429,11 @@ def _level(value: Any, levels: Collection[str]) -> str:
     return equal[0] if len(equal) == 1 else name
 
 
-def _listed_levels(levels: Any, found: Collection[str]) -> list[str]:
+def _listed_levels(levels: Any, seen: Collection[str]) -> list[str]:
     most = MAX_TERMS + 1  # The first has no dummy.
     if len(names := list(islice(levels, most + 1))) > most:
         raise ValueError(f"levels lists more categories than the limit, {most:,}")
-    known = set(found)
+    known = set(seen)
     return [_level(name, known) for name in names]
 
 

@@ -1,94 +1,129 @@
-"""What every method hands to the rest of an analysis, and the steps that methods share."""
+"""What every method hands to the rest of an analysis."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
 
-from steadfit.core.arrays import Floats, Mask
-from steadfit.core.blocks import ArrayBlocks
-from steadfit.core.errors import InputError, listed
-from steadfit.core.polynomial import monomial_names
-from steadfit.core.progress import Progress
+from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.blocks import Block, Riding, RowBlocks
+from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design
+from steadfit.design.pieces import Leaders
 from steadfit.inference.sandwich import Inference
-from steadfit.methods.predictor import Curve
-from steadfit.robust.fit import RobustFit
+from steadfit.model.curve import Curve
+from steadfit.model.predictor import Predictor
+from steadfit.model.residuals import ResidualRule
+
+MOST_ROWS_SHOWN = 25
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """A fitted ``estimator``, and its verdict on each row.
+class Verdicts:
+    """On some rows. ``columns`` are the method's own.
 
-    ``details`` are the method's own figures, as JSON values, and ``remarks`` say them in words.
-    ``response`` is given only if it is not the design's, and ``std_residual`` if it is not the
-    residual over ``scale``. ``fit`` is the default estimator's, which can judge any row.
+    With cells, ``mending`` has the wrong ones, the features as mended, and each row's precision.
     """
 
-    estimator: Any
-    title: str
-    curve: Curve
-    scale: float | None
+    fitted: Floats
+    std_residual: Floats
     weight: Floats
     is_outlier: Mask
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    mending: tuple[Mask, Floats, Floats] | None = None
+
+
+class Judge(Protocol):
+    """Of the rows that were fitted."""
+
+    def misfit(self, batch: Batch) -> Floats:
+        """Above 0 just for a flagged row, and the higher, the worse."""
+
+    def verdicts(self, batch: Batch) -> Verdicts: ...
+
+
+@dataclass(frozen=True)
+class HeldJudge:
+    """The verdicts on a whole table in memory, whose rows have this ``order``."""
+
+    order: np.ndarray
+    whole: Verdicts
+
+    def misfit(self, batch: Batch) -> Floats:
+        rows = self.order.searchsorted(batch.cells.order)
+        return ranked(self.whole.std_residual[rows], self.whole.is_outlier[rows])
+
+    def verdicts(self, batch: Batch) -> Verdicts:
+        whole, rows = self.whole, self.order.searchsorted(batch.cells.order)
+        arrays = (whole.fitted, whole.std_residual, whole.weight)
+        own = {name: values[rows] for name, values in whole.columns.items()}
+        fitted, std_residual, weight = (one[rows] for one in arrays)
+        return Verdicts(fitted, std_residual, weight, whole.is_outlier[rows], own)
+
+
+def ranked(misfit: Floats, is_outlier: Mask) -> Floats:
+    return np.where(is_outlier, np.fmax(np.abs(misfit), TINY), 0)
+
+
+@dataclass(frozen=True)
+class Flagged:
+    count: int
+    worst: Leaders
+
+    @classmethod
+    def riding(cls, source: RowBlocks, judge: Judge) -> "Riding[Flagged]":
+        """The ``source`` gives batches."""
+        return Riding(source, partial(cls._among, judge), cls._plus)
+
+    @classmethod
+    def _among(cls, judge: Judge, batch: Block) -> "Flagged":
+        assert isinstance(batch, Batch)
+        misfit = judge.misfit(batch)
+        return cls(
+            int(np.count_nonzero(misfit)), Leaders.among(batch.cells, misfit, MOST_ROWS_SHOWN)
+        )
+
+    def _plus(self, other: "Flagged") -> "Flagged":
+        return Flagged(self.count + other.count, self.worst.plus(other.worst))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The usual fit of the same model: its ``name`` is "least_squares" or "maximum_likelihood"."""
+
+    name: str
+    predictor: Predictor
+    rmse: float | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A method's fit of a ``design``. ``scale`` is None for counts and classes.
+
+    ``details`` are the method's own figures, as JSON values, and ``remarks`` say them in words.
+    The ``rule`` can judge new rows. A cautious fit has the ``efficient`` one beside it.
+    """
+
+    design: Design
+    estimator: Any
+    title: str
+    predictor: Predictor
+    scale: float | None
+    rule: ResidualRule
     flag_rule: str
+    judge: Judge
+    flagged: Flagged
+    baseline: Baseline | None
     details: dict[str, Any]
     remarks: list[str]
-    response: Floats | None = None
-    std_residual: Floats | None = None
-    extra_columns: dict[str, Any] = field(default_factory=dict)
     inference: Inference | None = None
-    fit: RobustFit | None = None
+    efficient: Curve | None = None
 
+    @property
+    def curve(self) -> Curve:
+        return self.predictor.curve
 
-def checked_options(
-    method: str, options: Mapping[str, Any], accepted: Collection[str], family: str | None = None
-) -> dict[str, Any]:
-    accepted = sorted(set(accepted) - {"fit_intercept"})
-    if "fit_intercept" in options:
-        raise InputError("The formula says whether there is an intercept: 'y ~ 0 + x' has none.")
-    if unknown := [name for name in options if name not in accepted]:
-        where = f" for the family {family!r}" * (family is not None)
-        raise InputError(
-            f"The method {method!r} has no option {unknown[0]!r}{where}. "
-            f"It has {listed(accepted, 20)}."
-        )
-    return dict(options)
-
-
-def require_numeric_response(design: Design) -> None:
-    if design.classes is not None:
-        advice = " For two classes, use the method 'shrinkage'." * (len(design.classes) == 2)
-        raise InputError(
-            f"The target {design.target!r} must be numeric, but it holds text.{advice}"
-        )
-
-
-def named_features(design: Design) -> pd.DataFrame:
-    """So that an estimator's warnings can name columns."""
-    return pd.DataFrame(design.X, columns=design.encoding.names, copy=False)
-
-
-def row_blocks(design: Design, width: int, progress: Progress) -> ArrayBlocks:
-    return ArrayBlocks(design.X, design.y, design.weight, width=width + 1, progress=progress)
-
-
-def coefficient_names(design: Design, outcome: Outcome) -> list[str]:
-    """Of the polynomial's terms, without the intercept."""
-    monomials, names = outcome.curve.polynomial.monomials, design.encoding.names
-    return names if monomials.is_linear else monomial_names(monomials.powers, names)
-
-
-def term_members(design: Design, powers: Any) -> dict[str, Sequence[int]]:
-    """The monomials that each term appears in. With none of them, the fit would not use it."""
-    terms = pd.Series([feature.term for feature in design.encoding.features])
-    return {
-        str(term): np.flatnonzero(powers[:, members.index].any(axis=1)).tolist()
-        for term, members in terms.groupby(terms, sort=False)
-    }
-
-
-def residual_rule(scale: float) -> str:
-    return "more than 2.5 scales from the fit" if scale > 0 else "off the exact fit"
+    def adding(self, remarks: list[str], **details: Any) -> "Fit":
+        return replace(self, remarks=self.remarks + remarks, details=self.details | details)

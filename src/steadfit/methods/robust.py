@@ -1,123 +1,198 @@
-"""The default estimator, with standard errors."""
+"""The default method: linear, or by its options a GLM or a panel, and always with inference."""
 
 import operator
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from steadfit.core import least_squares, notices
 from steadfit.core.arrays import Floats, Indices
-from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.errors import counted, listed
-from steadfit.core.progress import Progress
+from steadfit.core.blocks import Block, Mapped, Riding, RowBlocks, less_offset
+from steadfit.core.errors import backticked, counted, listed
 from steadfit.core.validation import check_clip
+from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design
 from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.formula.encoding import Encoding
+from steadfit.formula.expressions import Column, vector
 from steadfit.inference.sandwich import infer
-from steadfit.methods import fitted as outcome
-from steadfit.methods.predictor import Curve
-from steadfit.methods.suggestions import spline_features, wrong_columns
+from steadfit.methods import SPARSE_METHOD, baseline, steps
+from steadfit.methods.fitted import Fit, Flagged, Verdicts, ranked
+from steadfit.model.curve import Curve
+from steadfit.model.predictor import Predictor
+from steadfit.model.residuals import Scaled
+from steadfit.model.suggestions import spline_features, wrong_columns
 from steadfit.robust.estimator import RobustRegressor
 from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit
+from steadfit.robust.sample import sample_size
+from steadfit.robust_glm.advice import suggest_family
 
-_KIND_REMARKS = {
+KIND_REMARKS = {
     "trimmed": "This is least squares without the worst rows that contamination lets it drop.",
     "least squares": "This is least squares: no row could be set aside.",
 }
 
 
-def fit(design: Design, options: Mapping[str, Any]) -> outcome.Outcome:
-    model = configured(design, options)
-    fitted = model._fit(
-        outcome.named_features(design), design.y, design.weight, spline_features(design.encoding)
-    )
-    source = outcome.row_blocks(design, len(model.powers_), Progress(bool(model.verbose)))
-    return outcome_of(design, model, fitted, source)
+@dataclass(frozen=True)
+class _Judge:
+    fit: RobustFit
+    curve: Curve
+    rule: Scaled
 
+    def misfit(self, batch: Batch) -> Floats:
+        rows, precision = self.fit.rows(less_offset(batch.block))
+        return ranked(self.fit.misfit(rows, precision), self.fit.is_outlier(rows, precision))
 
-def configured(design: Design, options: Mapping[str, Any]) -> RobustRegressor:
-    outcome.require_numeric_response(design)
-    model = RobustRegressor(fit_intercept=design.encoding.has_intercept)
-    return model.set_params(**outcome.checked_options("robust", options, model.get_params()))
-
-
-def outcome_of(
-    design: Design, model: RobustRegressor, fitted: RobustFit, source: RowBlocks
-) -> outcome.Outcome:
-    """Two passes over the ``source`` give the standard errors."""
-    totals, terms = design.totals, list(outcome.term_members(design, model.powers_).values())
-    inference = infer(source, fitted.without_rows, terms, are_counts=totals.weights_are_counts)
-    remarks = [_KIND_REMARKS[fitted.kind]] if fitted.kind in _KIND_REMARKS else []
-    if inference is None:
-        remarks.append("There are too few rows for standard errors.")
-    elif design.weights_column is not None:
-        remarks.append(
-            f"The weights in {design.weights_column!r} are whole numbers, so standard errors take "
-            f"them for counts: {totals.weight:,.0f} observations."
-            if totals.weights_are_counts
-            else f"The weights in {design.weights_column!r} are not all whole numbers, so standard "
-            "errors take them as relative: each row is one observation."
+    def verdicts(self, batch: Batch) -> Verdicts:
+        block, mending, precision = less_offset(batch.block), None, np.ones(1)
+        if self.fit.cells is not None:
+            _, mended, precision = mending = self.fit.cells.inspect(block.X, block.y)
+            block = replace(block, X=np.where(precision[:, None] > 0, mended, block.X))
+        fit = replace(self.fit, cells=None)
+        rows, fitted = fit.rows(block)[0], self.curve.evaluate(block.X, batch.offset)
+        is_outlier = fit.is_outlier(rows, precision)
+        with np.errstate(over="ignore"):
+            misfit = (batch.y - fitted) / fit.noise_factor(rows, precision)
+        std_residual, weight = (
+            self.rule.standardized(misfit, is_outlier),
+            fit.weigh(rows) * precision,
         )
-    details: dict[str, Any] = {"fit_kind": fitted.kind}
-    if fitted.cells is not None:
-        tally = partial(_wrong_cells, design.encoding, fitted.cells)
-        n_lost, *counts = source.summarize("Counting wrong cells", tally, operator.add).tolist()
-        details["wrong_cells"] = dict(zip(design.encoding.numeric_inputs, counts, strict=True))
-        remarks.append(_cells_remark(details["wrong_cells"], n_lost))
-    uncertainty = None if inference is None else inference.uncertainty
-    return outcome.Outcome(
+        return Verdicts(fitted, std_residual, weight, is_outlier, mending=mending)
+
+
+def fit(design: Design, options: Mapping[str, Any]) -> Fit:
+    if options.get("family", "gaussian") != "gaussian":
+        from steadfit.methods import glm
+
+        return glm.fit(design, options)
+    steps.require_measurements(design)
+    if design.encoding.absorbed:
+        from steadfit.methods import panel
+
+        return panel.fit(design, steps.without(options, "family"))
+    return _linear_fit(design, options)
+
+
+def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
+    """Least squares and the search for the worst rows share the standard errors' first pass."""
+    encoding, progress = design.encoding, steps.progress_of(options)
+    model, ours = (
+        RobustRegressor(fit_intercept=encoding.has_intercept),
+        ("family", *steps.ERROR_OPTIONS),
+    )
+    steps.checked_options("robust", options, [*model.get_params(), *ours])
+    powers = model.set_params(**steps.without(options, *ours))._expect_columns(encoding.names)
+    errors, width = steps.error_model(design, options), len(powers) + 1
+    drawn = design.drawn(sample_size(len(powers)))
+    fitted = model._fit_blocks(
+        design.less_offset(design.blocks(width, progress)),
+        powers,
+        1e-14,
+        drawn and replace(drawn, rows=less_offset(drawn.rows)),
+        spline_features(encoding),
+        weight_type=errors.weight_type,
+    )
+
+    basis, rule = fitted.survey.basis, steps.scaled_rule(design, model.scale_)
+    curve = Curve(fitted.polynomial, "identity", check_clip(model.clip))
+    judge = _Judge(fitted.without_rows, curve, rule)
+    flagged = Flagged.riding(design.blocks(width, progress, with_cells=True), judge)
+    source = Riding(
+        design.less_offset(Mapped(flagged, steps.without_cells)),
+        *least_squares.triangle_pass(basis),
+    )
+    terms = list(steps.term_members(encoding, curve.polynomial.monomials).values())
+    inference = infer(source, fitted.without_rows, terms, errors=errors)
+    steps.warn(*(inference.warnings if inference else ()))
+    curve = replace(curve, uncertainty=inference.uncertainty if inference else None)
+    precision = design.encoder.plan.weights if errors.weight_type == "precision" else None
+    is_unequal = bool(fitted.noise.terms or precision) and fitted.scale > 0
+    efficient = Curve(fitted.without_caution.polynomial) if fitted.efficient else None
+    result = Fit(
+        design,
         model,
         "Robust fit",
-        Curve(fitted.polynomial, "identity", check_clip(model.clip), uncertainty),
+        Predictor(encoding, curve, baseline.relations_in(fitted.survey), precision=precision),
         model.scale_,
-        model.weights_,
-        model.outlier_mask_,
-        "more than 2.5 of their own scales from the fit"
-        if fitted.noise.terms and fitted.scale
-        else outcome.residual_rule(model.scale_),
-        details,
-        remarks,
+        rule,
+        "more than 2.5 of their own scales from the fit" if is_unequal else rule.rule,
+        judge,
+        baseline=baseline.from_triangle(
+            design, source.result("Least squares"), basis, design.totals.weight
+        ),
+        flagged=flagged.result("Worst rows"),
+        details={"fit_kind": fitted.kind},
+        remarks=[KIND_REMARKS[fitted.kind]] if fitted.kind in KIND_REMARKS else [],
         inference=inference,
-        fit=fitted,
-    )
+        efficient=efficient,
+    ).adding(steps.inference_remarks(inference))
+    if fitted.cells is not None:
+        result = _with_wrong_cells(result, fitted.cells, source)
+    if 2 * len(powers) > design.totals.n_rows > 20:
+        method = design.option("method", SPARSE_METHOD)
+        result = result.adding([f"There are few rows for so many columns. {method} selects some."])
+    result = _explained(result, fitted, int(model.degree))
+    return result if "family" in options else _with_advice(result)
 
 
-def explained(
-    result: outcome.Outcome, design: Design, rows: Indices, weight: Floats
-) -> tuple[outcome.Outcome, list[str]]:
-    """With remarks in the table's own columns, and its warnings, from a sample of the ``rows``."""
-    assert result.fit is not None
-    encoding, table = design.encoding, design.table.iloc[rows]
-    columns = {name: table[name].to_numpy(np.float64) for name in encoding.numeric_inputs}
+def _with_advice(result: Fit) -> Fit:
+    """A line through two values can be useless, so that draws a warning, and the rest a remark."""
+    design = result.design
+    rows, weight = design.sample
+    advice = suggest_family(rows.y, weight, result.curve.evaluate(rows.X, rows.offset))
+    if advice is None:
+        return result
+    text = f"{design.target!r} {advice.reason}. Try {design.option('family', advice.family)}."
+    if advice.family != "binomial":
+        return result.adding([text], family_to_try=advice.family)
+    if not np.isin(rows.y, (0, 1)).all():
+        text += f" Write the response as I({backticked(design.target)} == {rows.y.max():g})."
+    steps.warn(text)
+    return result.adding([], family_to_try=advice.family)
+
+
+def _explained(result: Fit, fitted: RobustFit, degree: int) -> Fit:
+    """With remarks and warnings in the table's own columns, from a sample of the rows."""
+    design = result.design
+    (rows, weight), encoding = design.sample, design.encoding
+    table = rows.cells.table
+    columns = {name: vector(Column(name), table) for name in encoding.numeric_inputs}
     for name, kind in encoding.inputs.items():
         if kind == "category":
             columns[name] = table[name].to_numpy(object)
     uses = Counter(names[0] for names in encoding.sources if len(names) == 1)
-    n_terms = {name: count * result.estimator.degree for name, count in uses.items()}
+    n_terms = {name: count * degree for name, count in uses.items()}
     words = Vocabulary(columns, encoding.names, design.target, n_terms, has_formula=True)
-    explanation = Explanation(result.fit, Block(design.X[rows], design.y[rows], weight), words)
-    details = {"term_to_try": explanation.term_to_try, "is_skewed": explanation.skew is not None}
-    remarks = [*result.remarks, *explanation.remarks()]
-    result = replace(result, remarks=remarks, details=result.details | details)
-    return result, list(map(str, explanation.warnings()))
+    explanation = Explanation(fitted, replace(less_offset(rows.block), weight=weight), words)
+    for warning in explanation.warnings():
+        notices.warn(warning, stacklevel=2)
+    return result.adding(
+        list(explanation.remarks()),
+        term_to_try=explanation.term_to_try,
+        is_skewed=explanation.skew is not None,
+    )
+
+
+def _with_wrong_cells(result: Fit, cells: CellFilter, source: RowBlocks) -> Fit:
+    encoding = result.design.encoding
+    tally = partial(_wrong_cells, encoding, cells)
+    n_lost, *tallies = source.summarize("Counting wrong cells", tally, operator.add).tolist()
+    counts = dict(zip(encoding.numeric_inputs, tallies, strict=True))
+    places = [f"{count:,} in {name!r}" for name, count in counts.items() if count]
+    lost = f" Other terms are computed from them in {counted(n_lost, 'row')}, which got no weight."
+    remark = (
+        f"Cells that look wrong were replaced: {listed(places)}.{lost * bool(n_lost)} The table of "
+        "rows (--rows) has the suggested values."
+    )
+    return result.adding([remark if places else "No single cell looks wrong."], wrong_cells=counts)
 
 
 def _wrong_cells(encoding: Encoding, cells: CellFilter, block: Block) -> Indices:
     """The rows that could not be mended, and then each numeric column's wrong cells."""
     wrong, _, precision = cells.inspect(block.X, block.y)
     return np.sum([precision == 0, *wrong_columns(encoding, wrong).values()], axis=1)
-
-
-def _cells_remark(counts: Mapping[str, int], n_lost: int) -> str:
-    if not (found := [f"{count:,} in {name!r}" for name, count in counts.items() if count]):
-        return "No single cell looks wrong."
-    lost = f" Other terms are computed from them in {counted(n_lost, 'row')}, which got no weight."
-    return (
-        f"Cells that look wrong were replaced: {listed(found)}.{lost * bool(n_lost)} The table of "
-        "rows (--rows) has the suggested values."
-    )

@@ -6,77 +6,79 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, xlogy
 
 from steadfit.core.arrays import Floats
-from steadfit.core.bisquare import OUTLIER_CUTOFF, median_scale
+from steadfit.core.bisquare import median_scale
 from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
-from steadfit.core.polynomial import Monomials, Polynomial
 from steadfit.design.matrix import Design
 from steadfit.files.columns import level_name
-from steadfit.methods import fitted as outcome
-from steadfit.methods.predictor import Curve
+from steadfit.glm.families import Binomial, Gaussian, Poisson
+from steadfit.methods import steps
+from steadfit.methods.fitted import Fit
+from steadfit.model.curve import Curve
+from steadfit.model.residuals import Deviance, ResidualRule, Scaled
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
 from steadfit.shrinkage.regressor import ShrinkageRegressor, ShrinkageRegressorCV
 
-LINKS = {"gaussian": "identity", "poisson": "log", "binomial": "logit"}
+FAMILIES = {family.name: family for family in (Gaussian(), Poisson(), Binomial())}
+TITLES = {"gaussian": "Shrinkage", "poisson": "Poisson shrinkage", "binomial": "Logistic shrinkage"}
 FOLDS = 5
 _CLASS_OPTIONS = ("flip_probability", "likelihood")
 
 
-def fit(design: Design, options: Mapping[str, Any]) -> outcome.Outcome:
+def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     """Cross-validation chooses the penalty and thresholds, unless ``alpha`` is one number."""
-    family = _family(design, options)
-    options = {name: value for name, value in options.items() if name != "family"}
+    family, options = _family(design, options), steps.without(options, "family")
     is_stated = isinstance(options.get("alpha"), Real) and not {"cv", "n_jobs"} & set(options)
     if family == "binomial":
         model: Any = ShrinkageClassifier() if is_stated else ShrinkageClassifierCV()
-        classes, y = _two_classes(design)
+        design = _with_two_classes(design)
         if isinstance(flips := options.get("flip_probability"), Mapping):
-            options["flip_probability"] = _in_order(flips, classes)
+            options["flip_probability"] = _in_order(flips, design.response.classes or ())
     else:
-        model = (ShrinkageRegressor if is_stated else ShrinkageRegressorCV)().set_params(
-            family=family
-        )
-        classes, y = None, _measurements(design, family)
-    options = outcome.checked_options("shrinkage", options, [*model.get_params(), "family"], family)
+        model = (ShrinkageRegressor if is_stated else ShrinkageRegressorCV)()
+        options["family"] = family
+        steps.check_response(design, FAMILIES[family])
+    if (
+        isinstance(options.get("alpha", "auto"), str) and "standardize" in model.get_params()
+    ):  # A stated penalty keeps its meaning.
+        options.setdefault("standardize", True)
+    accepted, rows = [*model.get_params(), "family"], design.whole
+    options = steps.checked_options("shrinkage", options, accepted, f" for the family {family!r}")
     model.set_params(fit_intercept=design.encoding.has_intercept, **options)
     if not is_stated and model.cv == FOLDS:
-        _check_folds(y, has_classes=classes is not None)
-    model.fit(outcome.named_features(design), y, design.weight)
-
-    width = len(model.coef_)
-    monomials = Monomials.linear(np.zeros(width), np.ones(width))
-    curve = Curve(Polynomial(monomials, float(model.intercept_), model.coef_), LINKS[family])
-    details = _details(model, design, family, classes)
-    fitted = outcome.Outcome(
-        model,
-        {"gaussian": "Shrinkage fit", "poisson": "Poisson shrinkage fit"}.get(
-            family, "Logistic shrinkage fit"
-        ),
-        curve,
-        None,
-        np.ones(len(y)),
-        np.zeros(len(y), dtype=bool),
-        "",
-        details,
-        _remarks(model, details, is_stated),
-        extra_columns={"shrunk": model.shrunk_mask_},
+        _check_folds(rows.y, has_classes=family == "binomial")
+    model.fit(
+        steps.named_features(design),
+        rows.y,
+        rows.weight,
+        **({} if rows.offset is None else {"offset": rows.offset}),
     )
-    if classes is not None:
-        return _with_mislabelled_rows(
-            fitted, replace(curve, link="identity").evaluate(design.X)[0], y
-        )
-    fitted.extra_columns["clipped"] = model.clipped_mask_
-    return _with_far_rows(fitted, design)
+
+    curve = Curve.linear(model.intercept_, model.coef_, FAMILIES[family].link.name)
+    known: dict[str, Any] = {"columns": {"shrunk": model.shrunk_mask_}}
+    if family == "binomial":
+        known["columns"]["mislabel_probability"] = model.mislabel_probability_
+        if model.flip_probability_.any():
+            known["is_outlier"] = model.mislabel_probability_ > 0.5
+    else:
+        known["columns"]["clipped"] = model.clipped_mask_
+    rule, progress = _rule(design, curve, family), steps.progress_of(options)
+    fitted = steps.held_fit(design, model, f"{TITLES[family]} fit", curve, rule, progress, **known)
+    if "is_outlier" in known:
+        fitted = replace(fitted, flag_rule="whose label is more likely wrong than right")
+    details = _details(model, design, family, design.response.classes)
+    return fitted.adding(_remarks(model, details, is_stated), **details)
 
 
 def _family(design: Design, options: Mapping[str, Any]) -> str:
-    has_classes = design.classes is not None or any(name in options for name in _CLASS_OPTIONS)
+    has_classes = design.response.classes is not None or any(
+        name in options for name in _CLASS_OPTIONS
+    )
     family = options.get("family", "binomial" if has_classes else "gaussian")
-    if not isinstance(family, str) or family not in LINKS:
-        raise InputError(f"family must be one of {listed(list(LINKS))}; got {family!r}.")
+    if not isinstance(family, str) or family not in FAMILIES:
+        raise InputError(f"family must be one of {listed(list(FAMILIES))}; got {family!r}.")
     return family
 
 
@@ -87,29 +89,21 @@ def _check_folds(y: Floats, *, has_classes: bool) -> None:
         )
 
 
-def _measurements(design: Design, family: str) -> Floats:
-    if design.classes is not None:
-        raise InputError(f"The family {family!r} needs numbers, but {design.target!r} holds text.")
-    if family == "poisson" and design.y.min() < 0:
-        row = design.index.tolist()[design.y.argmin()]
-        raise InputError(
-            f"The family 'poisson' needs counts, but {design.target!r} is negative in row {row!r}."
-        )
-    return design.y
-
-
-def _two_classes(design: Design) -> tuple[tuple[str, ...], Floats]:
-    values, codes = np.unique(design.y, return_inverse=True)
-    names = [
-        level_name(value) if design.classes is None else design.classes[int(value)]
-        for value in values[:8]
-    ]
+def _with_two_classes(design: Design) -> Design:
+    """Any two values are classes, and the later one is 1."""
+    values, codes = np.unique(design.whole.y, return_inverse=True)
+    known = design.response.classes
+    names = [level_name(value) if known is None else known[int(value)] for value in values[:8]]
+    if design.response.trials is not None:
+        raise InputError(f"Only the default method takes {design.target}. Give each trial a row.")
     if len(values) != 2:
         raise InputError(
             f"The target {design.target!r} must be numeric or have two classes, and the family "
             f"'binomial' needs two. It has {len(values):,}: {listed(list(map(repr, names)))}."
         )
-    return tuple(names), codes.astype(np.float64)
+    encoder = replace(design.encoder, response=replace(design.response, classes=tuple(names)))
+    recoded = design.map(lambda rows: replace(rows, y=codes.astype(np.float64)))
+    return replace(recoded, encoder=encoder)
 
 
 def _in_order(flips: Mapping[Any, float], classes: tuple[str, ...]) -> list[float]:
@@ -150,9 +144,8 @@ def _remarks(model: Any, details: Mapping[str, Any], is_stated: bool) -> list[st
     ]
     if details["classes"] is None:
         values.append(threshold("response", model.clipped_mask_, "clipped"))
-    support = details["support"]
     remarks = [
-        f"Support: {len(support):,} of {len(model.coef_):,} coefficients are not 0.",
+        steps.support_remark(model.coef_),
         f"{'Used' if is_stated else 'Chosen by cross-validation'}: {', '.join(values)}.",
     ]
     if details["family"] == "poisson":
@@ -168,46 +161,16 @@ def _remarks(model: Any, details: Mapping[str, Any], is_stated: bool) -> list[st
     return remarks
 
 
-def _with_far_rows(fitted: outcome.Outcome, design: Design) -> outcome.Outcome:
+def _rule(design: Design, curve: Curve, family: str) -> ResidualRule:
     """Residuals over their normalised median size. For counts, they are deviance residuals."""
-    y, mean = design.y, fitted.curve.evaluate(design.X)[0]
-    if fitted.curve.link == "log":
-        with np.errstate(all="ignore"):
-            deviance = np.nan_to_num(2 * (xlogy(y, y) - xlogy(y, mean) - y + mean), nan=np.inf)
-        residual = np.sign(y - mean) * np.sqrt(np.maximum(deviance, 0))
-        residual /= max(quantile(np.abs(residual), design.weight) / NORMAL_MAD, 1)
-        rule = f"with a standardised deviance residual beyond {OUTLIER_CUTOFF}"
-        return replace(
-            fitted,
-            std_residual=residual,
-            is_outlier=np.abs(residual) > OUTLIER_CUTOFF,
-            flag_rule=rule,
-        )
-    free_share = min(
-        (1 + np.count_nonzero(fitted.estimator.coef_)) / design.weight.clip(1).sum(), 0.95
-    )
-    rounding = 1e-9 * quantile(np.abs(y), design.weight)
-    scale = median_scale(y - mean, design.weight, free_share)
-    scale = scale if scale > rounding else 0.0
-    is_outlier = np.abs(y - mean) > OUTLIER_CUTOFF * max(scale, rounding)
-    return replace(
-        fitted, scale=scale, is_outlier=is_outlier, flag_rule=outcome.residual_rule(scale)
-    )
-
-
-def _with_mislabelled_rows(fitted: outcome.Outcome, log_odds: Floats, y: Floats) -> outcome.Outcome:
-    sign, mislabelled = 2 * y - 1, fitted.estimator.mislabel_probability_
-    residual = sign * np.sqrt(-2 * log_expit(sign * log_odds))
-    is_outlier, rule = mislabelled > 0.5, "whose label is more likely wrong than right"
-    if not fitted.estimator.flip_probability_.any():
-        is_outlier = np.abs(residual) > OUTLIER_CUTOFF
-        rule = f"with a deviance residual beyond {OUTLIER_CUTOFF}"
-    columns = fitted.extra_columns | {"mislabel_probability": mislabelled}
-    return replace(
-        fitted,
-        std_residual=residual,
-        is_outlier=is_outlier,
-        flag_rule=rule,
-        extra_columns=columns,
-        response=y,
-    )
+    rows = design.whole
+    eta = curve.linear_predictor(rows.X, rows.offset)
+    if family == "binomial":
+        return Deviance(family)
+    if family == "poisson":
+        size = np.abs(Deviance(family).residuals(rows.y, eta))
+        return Deviance(family, max(quantile(size, rows.weight) / NORMAL_MAD, 1))
+    df_share = (1 + np.count_nonzero(curve.polynomial.coef)) / rows.weight.clip(1).sum()
+    scale = median_scale(rows.y - eta, rows.weight, min(df_share, 0.95))
+    exact = steps.scaled_rule(design, 0)
+    return Scaled(scale, 0.0) if scale > exact.rounding else exact

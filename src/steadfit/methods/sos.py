@@ -5,39 +5,39 @@ from typing import Any
 
 import numpy as np
 
+from steadfit.core.blocks import less_offset
 from steadfit.core.validation import check_clip
 from steadfit.design.matrix import Design
-from steadfit.methods import fitted as outcome
-from steadfit.methods.certifying import certificate_of, with_certificate
-from steadfit.methods.predictor import Curve
+from steadfit.methods import steps
+from steadfit.methods.certifying import with_certificate
+from steadfit.methods.fitted import Fit
+from steadfit.model.curve import Curve
 from steadfit.sos.estimator import SoSRegressor
 
 
-def fit(design: Design, options: Mapping[str, Any]) -> outcome.Outcome:
-    outcome.require_numeric_response(design)
-    model = SoSRegressor(fit_intercept=design.encoding.has_intercept)
-    options = outcome.checked_options("sos", options, [*model.get_params(), "kurtosis"])
+def fit(design: Design, options: Mapping[str, Any]) -> Fit:
+    steps.require_measurements(design)
+    model, rows = SoSRegressor(fit_intercept=design.encoding.has_intercept), design.whole
+    options = steps.checked_options("sos", options, [*model.get_params(), "kurtosis"])
     assumed = {"kurtosis": options.pop("kurtosis")} if "kurtosis" in options else {}
-    model.set_params(**options).fit(outcome.named_features(design), design.y, design.weight)
-    details = {
-        "objective": float(model.objective_),
-        "lower_bound": float(model.lower_bound_),
-        "gap": float(model.gap_),
-        "norm_bound": float(model.norm_bound_) if np.isfinite(model.norm_bound_) else None,
-    }
-    fitted = outcome.Outcome(
+    model.set_params(**options).fit(steps.named_features(design), less_offset(rows).y, rows.weight)
+    fitted = steps.held_fit(
+        design,
         model,
         "Sum-of-squares fit",
         Curve(model._polynomial, "identity", check_clip(model.clip)),
-        model.scale_,
-        model.weights_,
-        model.outlier_mask_,
-        outcome.residual_rule(model.scale_),
-        details,
+        steps.scaled_rule(design, model.scale_),
+        steps.progress_of(options),
+        weight=model.weights_,
+        is_outlier=model.outlier_mask_,
+    ).adding(
         [_gap_in_words(model)],
+        objective=float(model.objective_),
+        lower_bound=float(model.lower_bound_),
+        gap=float(model.gap_),
+        norm_bound=float(model.norm_bound_) if np.isfinite(model.norm_bound_) else None,
     )
-    assumed |= {"contamination": model.contamination, "loss": model.loss}
-    return with_certificate(fitted, certificate_of(design, fitted, **assumed))
+    return with_certificate(fitted, contamination=model.contamination, loss=model.loss, **assumed)
 
 
 def _gap_in_words(model: SoSRegressor) -> str:

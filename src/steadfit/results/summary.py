@@ -5,23 +5,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from steadfit.core.arrays import Floats
-from steadfit.design.matrix import Design
-from steadfit.inference.sandwich import Inference
-from steadfit.methods.fitted import Outcome, coefficient_names, term_members
-from steadfit.results.path import LeastSquares
-from steadfit.results.rows import Diagnosis
+from steadfit.core.errors import listed
+from steadfit.inference.hypotheses import confidence_limits
+from steadfit.methods.fitted import Fit
+from steadfit.methods.steps import coefficient_names, term_members
+from steadfit.results.rows import RowDiagnostics
 
-MOST_ROWS_SHOWN = 25
 LEVEL = 0.95
-# Least squares is said to be moved if it is this many standard errors from the robust estimate.
+# The usual fit is said to be moved if it is this many standard errors from the robust estimate.
 MOVED = 2.0
+BASELINES = ("least_squares", "maximum_likelihood")
+RATIOS = {
+    "binomial": "odds_ratio",
+    "poisson": "rate_ratio",
+    "negative_binomial": "rate_ratio",
+    "gamma": "mean_ratio",
+}
 
 
 @dataclass(frozen=True)
-class Findings:
+class Summary:
     """``worst`` is part of the table of rows, under their labels as text.
 
     Its column "label" comes from the user's ``label_column``.
@@ -46,73 +52,95 @@ class Findings:
     remarks: list[str]
     warnings: list[str]
 
+    @property
+    def baseline(self) -> str | None:
+        """The column of ``coefficients`` that has the usual fit."""
+        return next((name for name in BASELINES if name in self.coefficients), None)
 
-def gather(method: str, diagnosis: Diagnosis, warnings: list[str]) -> Findings:
-    design, outcome = diagnosis.design, diagnosis.outcome
-    inference = outcome.inference
-    plain = diagnosis.least_squares
+    @property
+    def ratio(self) -> str | None:
+        """The one that has the exponentials of the estimates."""
+        return next((name for name in RATIOS.values() if name in self.coefficients), None)
+
+
+def summarize(method: str, rows: RowDiagnostics, warnings: list[str]) -> Summary:
+    fit, design, inference = rows.fit, rows.design, rows.fit.inference
     # A model of the intercept alone has no column to explain anything with.
-    r_squared = inference.r_squared if inference and design.encoding.inputs else np.nan
-    worst = diagnosis.worst(MOST_ROWS_SHOWN)
-    return Findings(
+    r_squared = inference.r_squared if inference and design.encoding.factors else np.nan
+    worst = rows.worst.iloc[:, : rows.worst.shape[1] - len(design.encoder.plan.keep)]
+    return Summary(
         method,
-        outcome.title,
+        fit.title,
         design.formula,
         design.target,
         design.totals.n_rows,
         design.totals.n_dropped,
-        diagnosis.n_flagged,
-        outcome.flag_rule,
-        outcome.scale,
+        fit.flagged.count,
+        fit.flag_rule,
+        fit.scale,
         None if np.isnan(r_squared) else r_squared,
-        None if plain is None else plain.rmse,
-        _coefficients(design, outcome, plain),
-        _tests(design, outcome),
+        fit.baseline.rmse if fit.baseline else None,
+        coefficient_table(fit),
+        _tests(fit),
         worst.set_axis([str(label) for label in worst.index.tolist()]).astype({"kind": object}),
-        None if design.names is None else str(design.names.name),
-        outcome.details,
-        outcome.remarks,
+        design.encoder.plan.names,
+        fit.details
+        | (
+            {"std_error_kind": inference.kind, "pooled_df": inference.pooled_df}
+            if inference
+            else {}
+        ),
+        fit.remarks + _date_remarks(fit),
         warnings,
     )
 
 
-def _coefficients(design: Design, outcome: Outcome, plain: LeastSquares | None) -> pd.DataFrame:
-    estimate = np.append(*outcome.curve.polynomial.in_raw_units())
-    table = pd.DataFrame({"estimate": estimate}, ["Intercept", *coefficient_names(design, outcome)])
-    if outcome.inference is not None:
-        table = table.assign(**_wald_columns(estimate, outcome.inference))
-    if outcome.fit is not None and (efficient := outcome.fit.efficient) is not None:
-        polynomial = outcome.fit.survey.basis.standardizer.polynomial(efficient.coef)
-        table["efficient"] = np.append(*polynomial.in_raw_units())
-    if plain is not None:
-        table["least_squares"] = np.append(*plain.curve.polynomial.in_raw_units())
-    if plain is not None and outcome.inference is not None:
-        gap = np.abs(table["least_squares"] - estimate)
+def coefficient_table(fit: Fit) -> pd.DataFrame:
+    names, columns = coefficient_columns(fit)
+    return pd.DataFrame(columns, names)
+
+
+def coefficient_columns(fit: Fit) -> tuple[list[str], dict[str, Any]]:
+    encoding, inference, estimate = fit.design.encoding, fit.inference, fit.curve.coefficients
+    columns: dict[str, Any] = {"estimate": estimate}
+    if inference is not None:
+        std_error, df = inference.std_error, inference.df
+        t = estimate / np.where(std_error > 0, std_error, np.nan)
+        columns |= {"std_error": std_error, "t": t, "df": df, "p_value": 2 * stdtr(df, -np.abs(t))}
+        columns["lower"], columns["upper"] = confidence_limits(estimate, std_error, df, LEVEL)
+    if inference is not None and (ratio := RATIOS.get(fit.details.get("family", ""))):
+        columns |= ratios(ratio, columns)
+    if fit.efficient is not None:
+        columns["efficient"] = fit.efficient.coefficients
+    if fit.baseline is not None:
+        columns[fit.baseline.name] = usual = fit.baseline.predictor.curve.coefficients
+    if fit.baseline is not None and inference is not None:
+        gap = np.abs(usual - estimate)
         # An exact fit has no sampling error, and then any gap beyond rounding is the outliers'.
-        is_real = outcome.is_outlier.any() & (
-            gap > 1e-9 * np.abs(estimate).max() * (not outcome.scale)
-        )
-        table["moved"] = is_real & (gap > MOVED * table["std_error"])
-    return table if design.encoding.has_intercept else table.iloc[1:]
+        is_real = gap > 1e-9 * np.abs(estimate).max() * (fit.scale == 0)
+        columns["moved"] = is_real & (gap > MOVED * std_error) & (fit.flagged.count > 0)
+    names = ["Intercept", *coefficient_names(encoding, fit.curve.polynomial.monomials)]
+    first = int(not encoding.has_intercept)
+    return names[first:], {name: values[first:] for name, values in columns.items()}
 
 
-def _wald_columns(estimate: Floats, inference: Inference) -> dict[str, Floats]:
-    std_error, df = inference.std_error, inference.df
-    t = estimate / np.where(std_error > 0, std_error, np.nan)
-    half_width = stdtrit(df, (1 + LEVEL) / 2) * std_error
-    return {
-        "std_error": std_error,
-        "t": t,
-        "df": df,
-        "p_value": 2 * stdtr(df, -np.abs(t)),
-        "lower": estimate - half_width,
-        "upper": estimate + half_width,
-    }
+def ratios(name: str, columns: Any) -> dict[str, Floats]:
+    """The factor by which one more unit of a column multiplies the odds or the mean."""
+    sources = {name: "estimate", f"{name}_lower": "lower", f"{name}_upper": "upper"}
+    with np.errstate(over="ignore"):
+        return {name: np.exp(columns[source]) for name, source in sources.items()}
 
 
-def _tests(design: Design, outcome: Outcome) -> pd.DataFrame:
+def _tests(fit: Fit) -> pd.DataFrame:
     columns = ["df", "df_residual", "F", "p_value"]
-    if outcome.inference is None:
+    if fit.inference is None:
         return pd.DataFrame(columns=columns, dtype=np.float64)
-    tests = [[one.rank, one.df, one.statistic, one.p_value] for one in outcome.inference.tests]
-    return pd.DataFrame(tests, list(term_members(design, outcome.estimator.powers_)), columns)
+    tests = [[one.rank, one.df, one.statistic, one.p_value] for one in fit.inference.tests]
+    terms = term_members(fit.design.encoding, fit.curve.polynomial.monomials)
+    return pd.DataFrame(tests, list(terms), columns)
+
+
+def _date_remarks(fit: Fit) -> list[str]:
+    trends = [repr(name) for name in fit.design.encoding.trends]
+    unit = "The unit is one day, and a date counts from 1970-01-01."
+    return [f"Fitted as a trend in time: {listed(trends)}. {unit}"] * bool(trends)

@@ -12,8 +12,9 @@ from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import ArrayBlocks, Block, RowBlocks, block_rows
 from steadfit.core.dask.alignment import Aligned
-from steadfit.core.dask.blocks import ROWS_APART, DaskBlocks
+from steadfit.core.dask.blocks import DaskBlocks
 from steadfit.core.errors import InputError
+from steadfit.core.partitions import ROWS_APART
 from steadfit.core.progress import Progress
 from steadfit.robust_glm.laws import FAMILIES
 

@@ -13,13 +13,14 @@ from typing import Literal
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
+from steadfit.core.errors import SolverError
 from steadfit.core.progress import Progress
 from steadfit.sos.bounds.proof import proved_lower_bound
 from steadfit.sos.bounds.settling import closed_form_bound
 from steadfit.sos.moments import Moments
 from steadfit.sos.relaxation.constraints import Relaxation
 from steadfit.sos.relaxation.frame import Frame, Settled
-from steadfit.sos.relaxation.program import Iterate, Solver, SolverError
+from steadfit.sos.relaxation.program import Iterate, Solver
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
 from steadfit.sos.size import Size
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.dask.files import fixed_partitions, frame_pieces, is_frame
-from steadfit.core.dask.partitions import Partitions
+from steadfit.core.dask.partitions import DaskPartitions
 from steadfit.core.errors import InputError, listed
 from steadfit.core.progress import Progress
 from steadfit.core.validation import is_dask
@@ -31,7 +31,7 @@ class Aligned:
     ``lengths`` has NaN for a partition whose length is not known.
     """
 
-    partitions: Partitions[Sequence[Any]]
+    partitions: DaskPartitions[Sequence[Any]]
     lengths: Sequence[float]
 
     @classmethod
@@ -57,7 +57,7 @@ class Aligned:
                 lengths = _counted(X, progress) if np.isnan(lengths).any() else lengths
                 vector = _recut(name, vector, lengths)
             matched.append(vector)
-        partitions = Partitions.numbered(_zipped([X, *matched]), progress)
+        partitions = DaskPartitions.numbered(_zipped([X, *matched]), progress)
         partitions = partitions.map(partial(_paired, list(vectors), bool(shuffles)))
         if is_frame(X) and X.ndim == 2:
             partitions = partitions.map(partial(_with_columns, list(X.columns)))
@@ -125,7 +125,7 @@ def _paired(
 
 
 def _counted(X: Any, progress: Progress) -> list[int]:
-    partitions = Partitions.numbered(_zipped([X]), progress)
+    partitions = DaskPartitions.numbered(_zipped([X]), progress)
     return partitions.summarize("Counting rows", _length, list.__add__) or []
 
 

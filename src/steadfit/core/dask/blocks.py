@@ -12,18 +12,16 @@ from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import Block, Summary, block_rows
 from steadfit.core.dask.alignment import Aligned
-from steadfit.core.dask.partitions import Partitions
+from steadfit.core.dask.partitions import DaskPartitions
 from steadfit.core.errors import InputError
-
-# A partition's rows are numbered from a multiple of this, so that none needs another's length.
-ROWS_APART = 2**40
+from steadfit.core.partitions import ROWS_APART
 
 
 @dataclass(frozen=True)
 class DaskBlocks:
     """Each of the ``partitions`` yields its blocks. ``lengths`` has NaN for an unknown one."""
 
-    partitions: Partitions[Iterable[Block]]
+    partitions: DaskPartitions[Iterable[Block]]
     lengths: Sequence[float]
 
     @classmethod

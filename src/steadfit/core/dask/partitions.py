@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from steadfit.core.errors import InputError
+from steadfit.core.partitions import Part, Partitions, Result
 from steadfit.core.progress import Progress
 from steadfit.core.threads import one_blas_thread
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 # This many summaries are merged by one task.
 FAN_IN = 8
@@ -31,11 +29,11 @@ def _as_given(part: Any, number: int) -> Any:
 
 
 @dataclass(frozen=True)
-class Partitions(Generic[Part]):
+class DaskPartitions(Partitions[Part]):
     """Dask's delayed ``parts``, and the ``names`` that errors give them.
 
-    Each function here is called with a part, after ``prepare``, and its number. ``frame`` is the
-    Dask data frame whose partitions the parts are, if there is one.
+    A function meets each part after ``prepare``. ``frame`` is the Dask data frame whose partitions
+    the parts are, if there is one.
     """
 
     parts: Sequence[Any]
@@ -43,17 +41,18 @@ class Partitions(Generic[Part]):
     progress: Progress
     prepare: Callable[[Any, int], Part] = _as_given
     frame: Any = None
+    is_held = False
 
     @classmethod
     def numbered(
         cls, parts: Sequence[Any], progress: Progress, frame: Any = None
-    ) -> "Partitions[Any]":
+    ) -> "DaskPartitions[Any]":
         return cls(parts, list(map(_name, range(len(parts)))), progress, frame=frame)
 
-    def map(self, step: Callable[[Part, int], Result]) -> "Partitions[Result]":
+    def map(self, step: Callable[[Part, int], Result]) -> "DaskPartitions[Result]":
         """Nothing runs now, and ``step`` will share a task with whatever follows it."""
         prepare = partial(_then, self.prepare, step)
-        return Partitions(self.parts, self.names, self.progress, prepare, self.frame)
+        return DaskPartitions(self.parts, self.names, self.progress, prepare, self.frame)
 
     def summarize(
         self,
@@ -61,7 +60,7 @@ class Partitions(Generic[Part]):
         summary: Callable[[Part, int], Result | None],
         merge: Callable[[Result, Result], Result],
     ) -> Result | None:
-        """One pass. Summaries are merged in order, on the workers, and None is no summary."""
+        """Summaries are merged on the workers."""
         from dask.delayed import delayed
 
         level = leaves = self._tasks(summary)
@@ -72,7 +71,6 @@ class Partitions(Generic[Part]):
             return _compute(level[0], leaves, bar)
 
     def each(self, label: str, compute: Callable[[Part, int], Result]) -> Iterator[Result]:
-        """One pass that brings each part's result here, in order, a few at a time."""
         import dask
 
         tasks = self._tasks(compute)
@@ -92,17 +90,19 @@ class Partitions(Generic[Part]):
         pieces = [dask.array.from_delayed(task, shape, np.float64) for task, shape in pairs]
         return dask.array.concatenate(pieces, axis=-1)
 
-    def lazy_frame(self, compute: Callable[[Part, int], Any], example: Any) -> Any:
-        """A Dask data frame whose partitions are like the pandas ``example``.
+    def as_frame(self, compute: Callable[[Part, int], Any], example: Callable[[], Any]) -> Any:
+        """It derives from ``frame``, so Dask joins the two partition by partition.
 
-        It derives from ``frame``, so Dask joins the two partition by partition. It would join
-        unrelated ones by their index, which may repeat.
+        It would join unrelated ones by their index, which may repeat.
         """
         import dask
 
         run = partial(_on_partition, partial(_then, self.prepare, compute))
         with dask.config.set({"dataframe.convert-string": False}):
-            return self.frame.map_partitions(run, meta=example.iloc[:0], enforce_metadata=False)
+            return self.frame.map_partitions(run, meta=example(), enforce_metadata=False)
+
+    def located(self, text: str, number: int) -> str:
+        return f"In {self.names[number]}: {text}"
 
     def _tasks(self, function: Callable[[Part, int], Any]) -> list[Any]:
         from dask.delayed import delayed

@@ -10,8 +10,8 @@ from typing import IO
 
 import pandas as pd
 
-from steadfit.core.dask.partitions import Partitions
 from steadfit.core.errors import InputError
+from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
 from steadfit.files.reading import SEPARATORS, format_of
 from steadfit.files.writing import (

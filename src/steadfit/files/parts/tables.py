@@ -1,4 +1,4 @@
-"""A table in partitions: a Dask data frame, or files that are read in pieces."""
+"""A table as partitions: one in memory, those of a Dask data frame, or pieces of files."""
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,9 +10,11 @@ from typing import Any
 import pandas as pd
 
 from steadfit.core.dask import files as dask_files
-from steadfit.core.dask.partitions import Partitions
+from steadfit.core.dask.partitions import DaskPartitions
 from steadfit.core.errors import InputError, listed
+from steadfit.core.partitions import OnePartition, Partitions
 from steadfit.core.progress import Progress
+from steadfit.core.validation import is_dask
 from steadfit.files import reading
 from steadfit.files.parts.parquet import Key, KeyedSource, ParquetFile, folder_keys
 from steadfit.files.reading import Layout, TextSource
@@ -22,30 +24,38 @@ from steadfit.files.wanted import Wanted
 
 
 @dataclass(frozen=True)
-class PartedTable:
-    """``header`` names the columns, and is never read. ``text_columns`` may hold text.
+class Table:
+    """``header`` names the columns. ``text_columns`` may hold text.
 
     ``sources`` gives a source for each partition, with at least the columns that it is asked for.
-    The rows of a file's partition are numbered from 1.
+    The rows of a file's partition are numbered from 1. ``index`` is an empty one of the rows' kind.
     """
 
     header: Source
     text_columns: Sequence[str]
     index: pd.Index
     sources: Callable[[Collection[str]], Partitions[Source]]
+    is_held: bool = False
 
 
-def of_frame(frame: Any, missing: Sequence[str], progress: Progress) -> PartedTable:
+def of_source(source: Source) -> Table:
+    return Table(source, source.names, pd.Index([]), lambda _: OnePartition(source), is_held=True)
+
+
+def of_frame(frame: Any, notation: Notation, progress: Progress) -> Table:
+    """Of whatever a Python user gives for a table."""
+    if not is_dask(frame):
+        return of_source(FrameSource.of(frame, notation))
     if not dask_files.is_frame(frame) or frame.ndim != 2:
         raise InputError(f"The table must be a data frame, got a Dask {type(frame).__name__}.")
-    empty, notation = dask_files.empty_frame(frame), Notation(missing=tuple(missing))
+    empty = dask_files.empty_frame(frame)
 
     def sources(columns: Collection[str]) -> Partitions[Source]:
         used = _with_columns(frame, columns)
-        parts = Partitions.numbered(dask_files.frame_pieces(used), progress, used)
+        parts = DaskPartitions.numbered(dask_files.frame_pieces(used), progress, used)
         return parts.map(partial(_frame_source, notation))
 
-    return PartedTable(FrameSource(empty, notation), _text_columns(empty), empty.index, sources)
+    return Table(FrameSource(empty, notation), _text_columns(empty), empty.index, sources)
 
 
 def of_files(
@@ -55,7 +65,7 @@ def of_files(
     notation: Notation,
     wanted: Wanted,
     progress: Progress,
-) -> PartedTable:
+) -> Table:
     """The files, which are in the folder ``base``, must have the same columns, in any order."""
     kind = layout.format or reading.format_of(paths[0])
     if kind == "xlsx" or layout.sheet is not None:
@@ -75,12 +85,12 @@ def of_files(
         for place in range(len(own))
     ]
     parts = _named(paths, pieces, progress).map(partial(_opened, openers))
-    return PartedTable(headers[0], headers[0].names, pd.Index([], dtype="int64"), lambda _: parts)
+    return Table(headers[0], headers[0].names, pd.Index([], dtype="int64"), lambda _: parts)
 
 
 def _of_parquet(
     paths: Sequence[Path], base: Path, notation: Notation, wanted: Wanted, progress: Progress
-) -> PartedTable:
+) -> Table:
     files = [ParquetFile.open(path) for path in paths]
     keys = [
         {name: key for name, key in own.items() if name not in map(tidy_name, file.empty.columns)}
@@ -105,7 +115,7 @@ def _of_parquet(
         return _named(paths, pieces, progress).map(partial(_opened, openers))
 
     text_columns = [spellings[0].get(name, name) for name in _text_columns(files[0].empty)]
-    return PartedTable(header, text_columns, pd.Index([], dtype="int64"), sources)
+    return Table(header, text_columns, pd.Index([], dtype="int64"), sources)
 
 
 def _check_same_columns(paths: Sequence[Path], headers: Sequence[Source]) -> None:
@@ -129,7 +139,7 @@ def _named(
         for path, own in zip(paths, pieces, strict=True)
         for place in range(1, len(own) + 1)
     ]
-    return Partitions([piece for own in pieces for piece in own], names, progress)
+    return DaskPartitions([piece for own in pieces for piece in own], names, progress)
 
 
 def _with_columns(frame: Any, columns: Collection[str]) -> Any:

@@ -141,9 +141,5 @@ class Iterate:
         return max(self.gap, self.infeasibility)
 
 
-class SolverError(RuntimeError):
-    """The semidefinite solver failed, and there is no fit."""
-
-
 Solver = Callable[[Program, float], Iterator[Iterate]]
 """Yields ever better points, until it can do no better or `time.monotonic` passes the deadline."""

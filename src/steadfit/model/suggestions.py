@@ -8,7 +8,7 @@ import pandas as pd
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.formula.encoding import Encoding
-from steadfit.formula.expressions import Column, NaturalSpline, Spline
+from steadfit.formula.expressions import Column, NaturalSpline, Spline, vector
 
 
 def suggestions(
@@ -30,7 +30,7 @@ def suggestions(
                 continue
             gaps = np.abs(encoded()[:, places] - mended[row, places])
             nearest = (gaps / (np.median(gaps, axis=0) + TINY)).sum(axis=1).argmin()
-            column[row] = sample[name].iloc[nearest]
+            column[row] = vector(Column(name), sample)[nearest]
     return values
 
 

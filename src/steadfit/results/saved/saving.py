@@ -23,16 +23,22 @@ from steadfit.formula.expressions import (
     Powers,
     PythonCode,
     Spline,
+    walk,
 )
-from steadfit.methods.predictor import Curve, Predictor
-from steadfit.methods.relations import Relations
-from steadfit.results.summary import Findings
+from steadfit.model.checking import Checker
+from steadfit.model.curve import Curve
+from steadfit.model.effects import Effect
+from steadfit.model.relations import Relations
+from steadfit.model.residuals import Deviance, Scaled
+from steadfit.results.models import FittedModel, SavedModel
+from steadfit.results.summary import Summary
 
 FORMAT = "steadfit model"
 FORMAT_VERSION = 2
 
 
-def save(predictor: Predictor, findings: Findings, path: str | os.PathLike[str]) -> None:
+def save(model: FittedModel | SavedModel, path: str | os.PathLike[str]) -> None:
+    predictor = model.predictor
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -40,7 +46,10 @@ def save(predictor: Predictor, findings: Findings, path: str | os.PathLike[str])
         "encoding": describe_encoding(predictor.encoding),
         "curve": _curve(predictor.curve),
         "relations": predictor.relations and _relations(predictor.relations),
-        "findings": _findings(findings),
+        "effects": [_effect(effect) for effect in predictor.effects],
+        "precision_column": predictor.precision,
+        "checks": model.checker and _checks(model.checker),
+        "findings": _summary(model.summary),
     }
     text = json.dumps(as_json_value(document), indent=1, allow_nan=False)
     with replacing(path) as stream:
@@ -59,30 +68,81 @@ def describe_encoding(encoding: Encoding) -> dict[str, Any]:
         "has_intercept": encoding.has_intercept,
         "missing": encoding.missing,
         "crossings": [{"factors": one.factors, "unseen": one.unseen} for one in encoding.crossings],
+        "offset": encoding.offset and _expression(encoding.offset),
+        "date_order": encoding.date_order,
     }
 
 
-def _findings(findings: Findings) -> dict[str, Any]:
+def _effect(effect: Effect) -> dict[str, Any]:
+    index = effect.values.index
+    return {
+        "columns": effect.columns,
+        "levels": [index.get_level_values(place).tolist() for place in range(index.nlevels)],
+        "values": effect.values.to_numpy(),
+    }
+
+
+def _checks(checker: Checker) -> dict[str, Any] | None:
+    """None if the response needs code to be run, which must not stop the rest being saved."""
+    response, inspector, scatter = checker.response, checker.inspector, checker.inspector.scatter
+    if any(isinstance(part, PythonCode) for part in walk(response.expression)):
+        return None
+    return {
+        "response": {
+            "name": response.name,
+            "column": response.column,
+            "inputs": response.inputs,
+            "expression": _expression(response.expression),
+            "classes": response.classes,
+            "trials": response.trials and _expression(response.trials),
+            "quantiles": checker.quantiles,
+        },
+        "rule": _rule(checker.rule),
+        "label_column": checker.label,
+        "measures": [
+            {"expression": _expression(measure), "quantiles": inspector.quantiles[name]}
+            for name, measure in inspector.measures.items()
+        ],
+        "scatter": {
+            "center": scatter.center,
+            "unit": scatter.unit,
+            "varied": scatter.varied,
+            "mean": scatter.mean,
+            "whitener": scatter.whitener,
+        },
+    }
+
+
+def _rule(rule: Any) -> dict[str, Any]:
+    match rule:
+        case Scaled(scale, rounding):
+            return {"type": "scaled", "scale": scale, "rounding": rounding}
+        case Deviance(family, spread):
+            return {"type": "deviance", "family": family, "spread": spread}
+    return {"type": "quantile", "law": rule.to_dict()}
+
+
+def _summary(summary: Summary) -> dict[str, Any]:
     """Keys are written out, so that renaming a field cannot change the format."""
     return {
-        "method": findings.method,
-        "title": findings.title,
-        "formula": findings.formula,
-        "target": findings.target,
-        "n_rows": findings.n_rows,
-        "n_dropped": findings.n_dropped,
-        "n_flagged": findings.n_flagged,
-        "flag_rule": findings.flag_rule,
-        "scale": findings.scale,
-        "r_squared": findings.r_squared,
-        "least_squares_rmse": findings.least_squares_rmse,
-        "coefficients": findings.coefficients,
-        "tests": findings.tests,
-        "worst": findings.worst,
-        "label_column": findings.label_column,
-        "details": findings.details,
-        "remarks": findings.remarks,
-        "warnings": findings.warnings,
+        "method": summary.method,
+        "title": summary.title,
+        "formula": summary.formula,
+        "target": summary.target,
+        "n_rows": summary.n_rows,
+        "n_dropped": summary.n_dropped,
+        "n_flagged": summary.n_flagged,
+        "flag_rule": summary.flag_rule,
+        "scale": summary.scale,
+        "r_squared": summary.r_squared,
+        "least_squares_rmse": summary.least_squares_rmse,
+        "coefficients": summary.coefficients,
+        "tests": summary.tests,
+        "worst": summary.worst,
+        "label_column": summary.label_column,
+        "details": summary.details,
+        "remarks": summary.remarks,
+        "warnings": summary.warnings,
     }
 
 
@@ -148,6 +208,8 @@ def _curve(curve: Curve) -> dict[str, Any]:
                 for term in uncertainty.shape.terms
             ],
             "noise_least_factor": uncertainty.shape.least,
+            "typical_precision": uncertainty.typical_precision,
+            "noise_origins": uncertainty.shape_origins,
             "lengths": {
                 "covariance_root": len(uncertainty.root),
                 "thin_root": len(uncertainty.thin_root),

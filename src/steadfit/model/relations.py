@@ -38,9 +38,13 @@ class Relations:
         rounding = np.abs(basis.relations) @ (10 * basis.rounding + 1e-10)
         peak = np.abs(combinations).max(axis=1, keepdims=True)
         combinations[np.abs(combinations) < 1e-13 * peak] = 0
-        found = cls(standardizer.monomials, combinations, rounding * np.maximum(peak[:, 0], 1))
-        gaps = [np.fmax.reduce(found._gaps(X[rows]), axis=1) for rows in found._blocks(len(X))]
-        return replace(found, tolerances=np.fmax.reduce([found.tolerances, *(4 * np.array(gaps))]))
+        relations = cls(standardizer.monomials, combinations, rounding * np.maximum(peak[:, 0], 1))
+        gaps = [
+            np.fmax.reduce(relations._gaps(X[rows]), axis=1) for rows in relations._blocks(len(X))
+        ]
+        return replace(
+            relations, tolerances=np.fmax.reduce([relations.tolerances, *(4 * np.array(gaps))])
+        )
 
     def broken(self, X: Floats) -> tuple[Mask, Mask]:
         """The rows of ``X`` that break a relation, and the features that those relations tie."""

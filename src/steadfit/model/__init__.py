@@ -1,0 +1,1 @@
+"""A fitted model as it is saved: all that predicts and judges new rows."""

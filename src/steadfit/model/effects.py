@@ -1,0 +1,53 @@
+"""Absorbed effects, by the names of their levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit.core.arrays import Floats, Indices
+from steadfit.files.columns import is_categorical, level_name
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The index of the ``values`` has a level for each of the ``columns``."""
+
+    columns: tuple[str, ...]
+    values: pd.Series
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.columns)
+
+    def at(self, table: pd.DataFrame) -> Floats:
+        """NaN for a level that has no estimate."""
+        codes, levels = number_levels(table, self.columns)
+        return self.values.reindex(levels).to_numpy(np.float64)[codes]
+
+
+def number_levels(table: pd.DataFrame, columns: Sequence[str]) -> tuple[Indices, pd.Index]:
+    """Each row's place among the combinations that occur, and those combinations, in order."""
+    numbered = [_numbered(table[name]) for name in columns]
+    codes = np.zeros(len(table), dtype=np.intp)
+    for own, names in numbered:
+        codes = pd.factorize(codes * len(names) + own, sort=True)[0]
+    row_of = np.zeros(codes.max(initial=-1) + 1, dtype=np.intp)
+    row_of[codes] = np.arange(len(codes))
+    return codes, level_index([names[own[row_of]] for own, names in numbered], columns)
+
+
+def level_index(names: Sequence[Any], columns: Sequence[str]) -> pd.Index:
+    arrays = [
+        pd.Index(one, dtype=object, name=name) for one, name in zip(names, columns, strict=True)
+    ]
+    return pd.MultiIndex.from_arrays(arrays) if arrays[1:] else arrays[0]
+
+
+def _numbered(column: pd.Series) -> tuple[Indices, pd.Index]:
+    if is_categorical(column):
+        return np.asarray(column.cat.codes, dtype=np.intp), column.cat.categories
+    codes, values = pd.factorize(column, sort=True)
+    return np.asarray(codes, dtype=np.intp), pd.Index(map(level_name, values), dtype=object)

@@ -1,0 +1,1 @@
+"""The saved model: one JSON file that holds no code."""
