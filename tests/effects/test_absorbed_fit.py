@@ -238,3 +238,50 @@ def test_bad_input_is_refused():
     for size in [(10, 501, 1), (10, 1, 9), (10**8, 5, 2)]:
         with pytest.raises(InputError, match="t most"):
             check_size(*size)
+
+
+def test_a_cluster_of_bad_features_does_not_capture_the_fit():
+    block = balanced(400, 8)
+    is_bad = np.random.default_rng(4).random(3200) < 0.15
+    block.X[is_bad, 0] += 8
+    block.y[is_bad] += 20
+    assert_allclose(fit(block).coefficients.slopes, SLOPES, atol=0.08)
+
+
+def test_units_whose_features_are_in_cents_have_no_say():
+    block = balanced(300, 8)
+    block.X[:240] *= 100
+    result = fit(block)
+    assert_allclose(result.coefficients.slopes, SLOPES, atol=0.07)
+    assert result.is_outlier[:240].mean() > 0.7
+    assert "same units" in " ".join(result.remarks)
+
+
+def test_noisy_units_are_judged_by_their_own_scale():
+    block = balanced(100, 20)
+    block.y[:400] += 6 * np.random.default_rng(5).normal(size=400)
+    # By the scale of the other units, two thirds of them would be flagged.
+    assert fit(block).is_outlier[:400].mean() < 0.25
+
+
+def test_other_units_tell_which_of_two_rows_is_wrong():
+    block = balanced(200, 2)
+    block.y[:20:2] = 9999
+    result = fit(block)
+    assert_array_equal(np.flatnonzero(result.is_outlier[:20]), np.arange(0, 20, 2))
+    assert np.abs(result.coefficients.effects[0][:10]).max() < 20
+
+
+def test_a_large_effect_of_a_rare_treatment_is_not_rejected():
+    block = balanced(200, 8)
+    treated = (block.levels[:, 0] < 4) & (block.levels[:, 1] >= 4)
+    result = fit(replace(block, X=np.column_stack([block.X, treated]), y=block.y + 30 * treated))
+    assert result.coefficients.slopes[2] == pytest.approx(30, abs=1.2)
+
+
+def test_a_real_panel_gets_the_answer_of_lmrob():
+    """lmrob was given dummies and its M-S start. Least squares has 0.11 and 0.31."""
+    table = sm.datasets.grunfeld.load_pandas().data.query("firm != 'American Steel'")
+    X, y = table[["value", "capital"]].to_numpy(), table["invest"].to_numpy()
+    result = fit(Block(X, y, np.ones(200), levels=table["firm"].factorize()[0][:, None]))
+    assert_allclose(result.coefficients.slopes, [0.0627, 0.1067], atol=0.03)

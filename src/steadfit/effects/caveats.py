@@ -8,15 +8,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Mask
 from steadfit.core.errors import CautionWarning, SteadfitWarning, TiesWarning, counted, listed
-from steadfit.effects.equations import MAX_STEPS
+from steadfit.effects.equations import MAX_STEPS, NOISIEST
 from steadfit.effects.panel import Panel
 from steadfit.effects.preparation import Prepared
 from steadfit.effects.solution import Solution
-from steadfit.effects.start import Start
+from steadfit.effects.start import Search
 from steadfit.robust.caveats import ROWS_PER_COEFFICIENT
 
 
-def remarks(prepared: Prepared, effect_names: Sequence[str]) -> Iterator[str]:
+def remarks(prepared: Prepared, solution: Solution, effect_names: Sequence[str]) -> Iterator[str]:
     both = zip(effect_names, prepared.weighted_factors, strict=True)
     sizes = [f"{name!r} ({counted(factor.n_filled, 'level')})" for name, factor in both]
     yield f"Absorbed: {listed(sizes)}."
@@ -25,6 +25,19 @@ def remarks(prepared: Prepared, effect_names: Sequence[str]) -> Iterator[str]:
             f"{counted(count, 'singleton')}: a row that is alone in its level is fitted exactly, "
             "so it cannot be checked and says nothing about the slopes."
         )
+    if count := int(np.sum(solution.equations.noise > NOISIEST)):
+        yield (
+            f"The noise is over {NOISIEST:g} times the scale in {counted(count, 'row')}. "
+            "Check that their levels use the same units as the rest, or model the response's log."
+        )
+    for place, factor in zip(prepared.order, prepared.panel.factors, strict=True):
+        is_lost = (2 * factor.sums(solution.taper == 0) >= factor.sizes) & (factor.sizes > 0)
+        if count := int(is_lost.sum()):
+            yield (
+                f"Half or more of the rows were rejected in {counted(count, 'level')} of "
+                f"{effect_names[place]!r}. The effect of such a level may be wrong, and so may the "
+                "choice of which of its rows are outliers."
+            )
 
 
 def design_caveats(
@@ -58,7 +71,7 @@ def design_caveats(
 
 def fit_caveats(
     prepared: Prepared,
-    start: Start | None,
+    search: Search | None,
     solution: Solution,
     is_outlier: Mask,
     names: tuple[Sequence[str], Sequence[str]],
@@ -70,16 +83,16 @@ def fit_caveats(
             f"Exact fit: {int(100 * np.mean(~is_outlier))}% of the rows lie exactly on the fitted "
             "function, so the scale is 0 and any other row is marked as an outlier."
         )
-    if start is None:
+    if search is None:
         return
     units = names[1][prepared.order[0]]
-    if start.tied_share > 0.5 and solution.fit.scale:
+    if search.tied_share > 0.5 and solution.fit.scale:
         yield TiesWarning(
-            f"The response is the same in {start.tied_share:.0%} of the pairs of rows that share a "
-            f"level of {units!r}. The ties were not taken for an exact fit, and the scale reflects "
-            "the other rows. For the mean, use contamination=0."
+            f"The response is the same in {search.tied_share:.0%} of the pairs of rows that share "
+            f"a level of {units!r}. The ties were not taken for an exact fit, and the scale "
+            "reflects the other rows. For the mean, use contamination=0."
         )
-    if solution.kind == "cautious" and not start.is_forced:
+    if solution.kind == "cautious" and not search.is_forced:
         yield CautionWarning(
             f"Within the levels of {units!r}, a minority of rows follows another relation than the "
             "rest, and was given little weight. Compare with caution='never'."
@@ -90,14 +103,6 @@ def fit_caveats(
             f"Half or more of the changes within {units!r} are at rejected rows in: "
             f"{listed(lost)}. Such a slope rests on few rows, and may be wrong."
         )
-    for place, factor in zip(prepared.order, panel.factors, strict=True):
-        is_lost = (2 * factor.sums(solution.taper == 0) >= factor.sizes) & (factor.sizes > 0)
-        if n_lost := int(is_lost.sum()):
-            yield SteadfitWarning(
-                f"Half or more of the rows were rejected in {counted(n_lost, 'level')} of "
-                f"{names[1][place]!r}. The effect of such a level may be wrong, and so may the "
-                "choice of which of its rows are outliers."
-            )
     if solution.overrun > 1:
         yield SteadfitWarning(
             "More rows look corrupt than contamination allows, and those left in have moved the "

@@ -14,9 +14,10 @@ from functools import partial
 import numpy as np
 
 from steadfit.core import bisquare
-from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.reweighting import Iterate, reweight
-from steadfit.effects.panel import Panel
+from steadfit.effects.noise import feature_noise, level_noise
+from steadfit.effects.panel import LEAST_SPREAD, Panel
 from steadfit.effects.start import Start
 from steadfit.robust.search.equations import MILD_NOISE, STRETCHED_NOISE
 
@@ -24,17 +25,14 @@ MAX_STEPS, STEPS_PER_PROJECTION = 300, 10
 NOISE_ROUNDS, STEPS_PER_ROUND = 4, 3
 # Steps stop when the slopes move by less than this many standard errors.
 LAST_STEP = 0.01
-# A level needs this many rows for a scale of its own, and this many standard errors of evidence.
-FEWEST_ROWS, EVIDENCE = 5, 2.5
-# The standard error of the log of a median of n absolute normal values is this over sqrt(n).
-LOG_MEDIAN_ERROR = 1.166
-# A residual that shows less than this share of its noise's deviation says nothing about its row.
-LEAST_SPREAD = 0.1
+FADING_NOISE = 4.0
+# A row is judged by no more than this many scales, however noisy its neighbours are.
+NOISIEST = 10.0
 
 
 @dataclass(frozen=True)
 class Equations:
-    """``noise`` is each row's factor in the scale, from its levels."""
+    """``noise`` is each row's factor in the scale."""
 
     panel: Panel
     floor: float
@@ -50,8 +48,12 @@ class Equations:
 
     @property
     def prior(self) -> Floats:
-        """The part of a row's weight that does not depend on its residual."""
-        return self.leverage_weight / self.stretch**2
+        """The part of a row's weight that does not depend on its residual.
+
+        A unit whose features are in cents is as noisy as it has leverage, so inverse variance alone
+        would leave it a full say. Past `FADING_NOISE`, the weight falls faster.
+        """
+        return self.leverage_weight / (self.stretch * np.maximum(self.noise / FADING_NOISE, 1)) ** 2
 
     def misfit(self, residuals: Floats, spread: Floats | float = 1.0) -> Floats:
         """``residuals`` over each row's deviation and ``spread``; a couple's, by its difference."""
@@ -76,11 +78,14 @@ def solve(panel: Panel, start: Start) -> tuple[Equations, Iterate]:
     ones = np.ones(len(panel.y))
     equations = Equations(panel, start.floor, start.cutoff, start.leverage_weight, ones)
     fit, step = start.fit, panel.within(equations.weights(start.fit)).step
-    for _ in range(NOISE_ROUNDS):
+    for count in range(1, 3 * NOISE_ROUNDS):
         fit = reweight(fit, equations.weights, step, max_steps=STEPS_PER_ROUND)
         before, scale = equations.noise, fit.scale
-        equations, fit = _with_noise(equations, fit)
+        equations, fit = with_noise(equations, fit)
         if np.mean(np.abs(np.log(equations.noise * fit.scale / (before * scale)))) < 0.01:
+            break
+        # Only a scale that is still falling fast, as towards an exact fit, is worth more rounds.
+        if count >= NOISE_ROUNDS and fit.scale > 0.8 * scale:
             break
 
     is_settled = partial(_is_settled, panel)
@@ -108,29 +113,31 @@ def studentized(equations: Equations, fit: Iterate, weights: Floats) -> tuple[Fl
     return equations.misfit(fit.residuals, np.maximum(spread, LEAST_SPREAD)), spread > LEAST_SPREAD
 
 
-def _with_noise(equations: Equations, fit: Iterate) -> tuple[Equations, Iterate]:
-    panel = equations.panel
-    residuals, is_telling = studentized(equations, fit, fit.weights)
-    noise = level_noise(panel, np.maximum(np.abs(residuals), equations.floor))
-    weight, scale = panel.importance * is_telling, fit.scale
-    for _ in range(4):
-        sums = bisquare.noise_sums(residuals / noise, weight, scale, 0)
-        scale = max(bisquare.improved_noise_scale(scale, sums), equations.floor)
-    return replace(equations, noise=noise), fit._replace(scale=scale)
+def verdicts(equations: Equations, fit: Iterate, weights: Floats) -> Floats:
+    """`studentized` residuals over their noise factors.
 
-
-def level_noise(panel: Panel, size: Floats) -> Floats:
-    """Each row's factor in the scale: its levels' median ``size`` of residual over all rows'.
-
-    The log m of that ratio is shrunk to ``m - (EVIDENCE * std_error)^2 / m``, and is at least 0.
+    Of a couple that is rejected, a row that its effect has stayed with is not blamed.
     """
-    logs = np.zeros(len(size))
-    for factor in panel.factors:
-        if factor.sizes.max() < FEWEST_ROWS:
-            continue
-        left = np.log(size + TINY) - logs
-        excess = np.maximum(factor.middles(left)[0] - np.median(left), 1e-9)
-        chance = (EVIDENCE * LOG_MEDIAN_ERROR) ** 2 / np.maximum(factor.sizes - 1, 1)
-        own = np.maximum(excess - chance / excess, 0) * (factor.sizes >= FEWEST_ROWS)
-        logs += own[factor.codes]
-    return np.exp(logs)
+    misfit = studentized(equations, fit, weights)[0]
+    couples = equations.panel.factors[0].couples
+    rows = couples[:, weights[couples].min(axis=0) == 0]
+    own = np.sqrt(2) * np.abs(fit.residuals[rows]) / equations.panel.deviation[rows]
+    misfit[rows] = misfit[rows].clip(-own, own)
+    return misfit / np.minimum(equations.noise, NOISIEST)
+
+
+def with_noise(equations: Equations, fit: Iterate) -> tuple[Equations, Iterate]:
+    """Learn each row's noise factor, and then the scale."""
+    panel, floor = equations.panel, equations.floor
+    misfit, is_telling = studentized(equations, fit, fit.weights)
+    weight, scale = panel.importance * is_telling, fit.scale
+    noise = feature_noise(panel, fit, misfit, weight * equations.leverage_weight, floor)
+    noise *= level_noise(panel, np.maximum(np.abs(misfit / noise), floor))
+    misfit /= noise
+    # One wild row puts both rows of a couple far out, and should count once.
+    rows = panel.factors[0].couples
+    weight[rows] *= (1 + bisquare.within_reach(misfit[rows], scale)) / 2
+    for _ in range(4):
+        sums = bisquare.noise_sums(misfit, weight, scale, 0)
+        scale = max(bisquare.improved_noise_scale(scale, sums), floor)
+    return replace(equations, noise=noise), fit._replace(scale=scale)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfit.core.arrays import Indices, Mask
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.blocks import ArrayBlocks, Block
 from steadfit.core.progress import Progress
 from steadfit.effects.coefficients import to_raw_slopes
@@ -13,6 +13,7 @@ from steadfit.effects.levels import degrees_of_freedom
 from steadfit.effects.panel import Panel
 from steadfit.effects.preparation import Prepared
 from steadfit.effects.solution import Solution
+from steadfit.inference.covariance import LEAST_SLOPE
 from steadfit.inference.sandwich import Inference, infer_from_scores
 from steadfit.inference.scores import ErrorModel, Estimate, Scores
 
@@ -29,8 +30,8 @@ def infer_slopes(
     panel, fit = prepared.panel, solution.fit
     if not panel.rank:
         return None
-    weights = panel.weight * solution.prior * solution.taper
-    within = panel.dummies.project(panel.X, weights)[0]
+    within = panel.dummies.project(panel.X, solution.weights)[0]
+    slope = solution.slope * _kept_by_effects(panel, solution, within)
     # Lags are in the order of the table.
     order = np.full(len(block.y), -1)
     order[prepared.rows] = np.arange(len(prepared.rows))
@@ -46,10 +47,10 @@ def infer_slopes(
             within[at].T,
             residuals,
             taper * residuals,
-            solution.slope[at],
+            slope[at],
             taper,
             solution.prior[at],
-            solution.noise[at],
+            solution.equations.noise[at],
             some.y - residuals,
         )
 
@@ -75,6 +76,19 @@ def infer_slopes(
     absorbed, nested = _costs(panel, solution.taper > 0, keys)
     errors = replace(errors, absorbed=absorbed, nested=nested)
     return infer_from_scores(source, scorer, estimate, groups, errors)
+
+
+def _kept_by_effects(panel: Panel, solution: Solution, within: Floats) -> float:
+    """The share of ``sum psi' z^2`` that is left if units are centred under psi' and not psi / r.
+
+    That is the derivative of the scores once the effects have followed the slopes. It is 1 for
+    least squares, and about 0.95 with three rows for each unit.
+    """
+    units, slope = panel.factors[0], panel.weight * solution.prior * solution.slope
+    mass = np.maximum(units.sums(slope), LEAST_SLOPE * units.sums(solution.weights)) + TINY
+    lost = (1 / mass) @ np.square(units.dummies(slope).T @ within)
+    whole = np.einsum("i,ij,ij->j", slope, within, within)
+    return float(1 - np.median(lost / np.maximum(whole, 2 * lost + TINY)))
 
 
 def _costs(panel: Panel, is_used: Mask, clusters: Indices | None) -> tuple[int, int]:

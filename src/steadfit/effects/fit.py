@@ -16,11 +16,10 @@ from steadfit.core.progress import Progress
 from steadfit.core.reweighting import Iterate
 from steadfit.effects import caveats
 from steadfit.effects.coefficients import Coefficients, in_user_units
-from steadfit.effects.equations import solve
 from steadfit.effects.errors import infer_slopes
 from steadfit.effects.preparation import Prepared, prepare
-from steadfit.effects.solution import Solution, held_to_budget, plain_solution
-from steadfit.effects.start import Start, robust_start
+from steadfit.effects.solution import Solution, held_to_budget, plain_solution, robust_solution
+from steadfit.effects.start import Search, search_for_start
 from steadfit.inference.intervals import column_lengths
 from steadfit.inference.sandwich import Inference
 from steadfit.inference.scores import ErrorModel
@@ -88,7 +87,7 @@ def fit_absorbed(
             is_count = errors.reading == "frequency"
             total = block.weight[prepared.rows].sum() if is_count else len(panel.y)
             share = removable_weight(share, total, len(panel.y)) / total
-        start, solution = _solution(prepared, plain, share, how, seed, progress)
+        search, solution = _solution(prepared, plain, share, how, seed, progress)
         solution = _without_rounding(prepared, solution)
         inference = infer_slopes(prepared, block, solution, groups, errors, progress)
 
@@ -102,7 +101,7 @@ def fit_absorbed(
     names = feature_names, effect_names
     warnings = [
         *caveats.design_caveats(prepared, *names),
-        *caveats.fit_caveats(prepared, start, solution, is_outlier[prepared.rows], names),
+        *caveats.fit_caveats(prepared, search, solution, is_outlier[prepared.rows], names),
         *{str(warning): warning for warning in held}.values(),
         *map(SteadfitWarning, inference.warnings if inference else []),
     ]
@@ -121,7 +120,7 @@ def fit_absorbed(
         list(compress(feature_names, prepared.is_absorbed)),
         max((int(of_first.max()) + 1 for of_first, _ in prepared.groups), default=1),
         inference,
-        list(caveats.remarks(prepared, effect_names)),
+        list(caveats.remarks(prepared, solution, effect_names)),
         warnings,
     )
 
@@ -133,25 +132,20 @@ def _solution(
     caution: Caution,
     seed: int,
     progress: Progress,
-) -> tuple[Start | None, Solution]:
+) -> tuple[Search | None, Solution]:
     """``share`` of the weight may be set aside, or any if it is None."""
     panel = prepared.panel
     if share == 0 or panel.residual_df < 1:
-        return None, plain_solution(panel, plain, "least squares", prepared.rounding(plain))
-    start = robust_start(panel, prepared.bulk, caution, seed, progress)
-    start = replace(start, floor=max(start.floor, prepared.rounding(start.fit)))
+        return None, plain_solution(panel, plain, "least squares", panel.rounding(plain))
+    search = search_for_start(panel, prepared.bulk, caution, seed, progress)
     with progress.stage("Fitting the slopes and the effects"):
-        solution = Solution.of(
-            *solve(panel, start), "cautious" if start.is_cautious else "efficient"
-        )
-        if share is not None:
-            solution = held_to_budget(panel, solution, share, start.floor)
-    return start, solution
+        solution = robust_solution(panel, search, caution)
+        return search, solution if share is None else held_to_budget(panel, solution, share)
 
 
 def _without_rounding(prepared: Prepared, solution: Solution) -> Solution:
     """A scale that arithmetic explains is 0, and so is such a misfit."""
-    rounding = 2 * prepared.rounding(solution.fit)
+    rounding = 2 * prepared.panel.rounding(solution.fit)
     if solution.fit.scale > rounding:
         return solution
     is_exact = np.abs(solution.misfit) <= 10 * rounding * (1 + np.abs(prepared.panel.y))
@@ -170,7 +164,7 @@ def _by_row(
         residuals -= 0 if block.offset is None else block.offset
         residuals[prepared.is_singleton] = 0
         misfit = residuals / prepared.standardizer.y_unit
-        misfit[np.abs(misfit) <= 20 * prepared.rounding(solution.fit)] = 0
+        misfit[np.abs(misfit) <= 20 * prepared.panel.rounding(solution.fit)] = 0
         misfit[prepared.rows] = solution.misfit
         std_residual = np.where(misfit == 0, 0.0, misfit / solution.fit.scale)
     weight = prepared.is_singleton.astype(np.float64)

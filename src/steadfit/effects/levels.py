@@ -55,9 +55,6 @@ class Factor:
         places = firsts + np.array([(self.sizes - 1) // 2, self.sizes // 2])
         return np.where(self.sizes > 0, values[rows.take(places, mode="clip")], 0.0)
 
-    def medians(self, values: Floats) -> Floats:
-        return self.middles(values).sum(axis=0) / 2
-
     @cached_property
     def couples(self) -> Indices:
         """Shape (2, n_couples): the rows of the levels that have exactly two."""

@@ -11,6 +11,9 @@ from steadfit.core.reweighting import Iterate
 from steadfit.effects.levels import Factors, degrees_of_freedom, summed
 from steadfit.effects.projection import EXACT, ROUGH, STEP, Dummies, Tolerance
 
+# A residual that shows less than this share of its noise's deviation says nothing about its row.
+LEAST_SPREAD = 0.1
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -18,7 +21,8 @@ class Panel:
 
     The factor with the most levels comes first, and its levels are called units. A row's equation
     is multiplied by its ``weight``, and its noise is ``deviation`` times the scale. An `Iterate`'s
-    coefficients are the slopes, and then each effect's levels.
+    coefficients are the slopes, and then each effect's levels. The ``rounding_errors`` are
+    the response's, and then the features'.
     """
 
     dummies: Dummies
@@ -27,6 +31,7 @@ class Panel:
     y: Floats
     weight: Floats
     deviation: Floats
+    rounding_errors: Floats
 
     @property
     def factors(self) -> Factors:
@@ -48,6 +53,10 @@ class Panel:
     def importance(self) -> Floats:
         """A row's share in the scale: its ``weight``, less what only makes up for its noise."""
         return self.weight * self.deviation**2
+
+    def rounding(self, fit: Iterate) -> float:
+        """The largest residual that arithmetic explains, as in `robust.ties.rounding_noise`."""
+        return float(self.rounding_errors @ np.append(1, np.abs(fit.coef[: self.rank])))
 
     def at(self, slopes: Floats, effects: list[Floats], scale: float) -> Iterate:
         residuals = self.y - self.X @ slopes - summed(self.factors, effects)

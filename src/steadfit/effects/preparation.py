@@ -9,7 +9,6 @@ from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.basis import Basis, Standardizer, bulk_weight
 from steadfit.core.blocks import Block
 from steadfit.core.errors import InputError
-from steadfit.core.reweighting import Iterate
 from steadfit.core.sampling import thin
 from steadfit.effects.levels import Factor, Factors, components, peel_singletons
 from steadfit.effects.panel import Panel
@@ -38,12 +37,6 @@ class Prepared:
     kept: Mask
     is_absorbed: Mask
     bulk: Floats
-
-    def rounding(self, fit: Iterate) -> float:
-        """The largest residual that arithmetic explains, as in `robust.ties.rounding_noise`."""
-        standardizer, slopes = self.standardizer, np.abs(fit.coef[: self.panel.rank])
-        own = 1e-11 + 1e-15 * abs(standardizer.y_center / standardizer.y_unit)
-        return own + float(slopes @ standardizer.rounding(1e-15)[1:][self.kept])
 
     @cached_property
     def is_singleton(self) -> Mask:
@@ -116,7 +109,9 @@ def prepare(block: Block, weight_type: str, precision: Floats | float, seed: int
         dummies, standardizer, columns, weight * bulk, rounding
     )
     X = np.ascontiguousarray(columns[kept].T)
-    panel = Panel(dummies, X, whitener, y, weight, deviation)
+    y_error = 1e-11 + 1e-15 * abs(standardizer.y_center / standardizer.y_unit)
+    errors = np.append(y_error, standardizer.rounding(1e-15)[1:][kept])
+    panel = Panel(dummies, X, whitener, y, weight, deviation, errors)
     return Prepared(panel, rows, factors, order, peeled, standardizer, kept, is_absorbed, bulk)
 
 

@@ -22,6 +22,8 @@ from steadfit.effects.levels import Factors, summed
 # Tolerances for the normal equations: over the length of a column, and over their starting error.
 EXACT, ROUGH, STEP = (1e-13, 0.0), (1e-6, 0.0), (1e-9, 1e-2)
 MAX_ITERATIONS = 10_000
+# Just enough to keep rounding error from making the complement indefinite.
+RIDGE = 1e-14
 
 Tolerance = tuple[float, float]
 
@@ -64,19 +66,22 @@ class Dummies:
         """
         first, *others = self.factors
         mass = first.sums(weight)[:, None] + TINY
-        means = first.dummies(weight).T @ table / mass
+        by_unit = first.dummies(weight).T
+        means = by_unit @ table / mass
         if not others:
             return [means]
 
         left = means.take(first.codes, axis=0)
         np.subtract(table, left, out=left)
         lengths = np.sqrt(np.einsum("i,ij,ij->j", weight, left, left)) + TINY
-        right = np.vstack([factor.dummies(weight).T @ left for factor in others]) / lengths
         with_first, among = ([one.table(weight) for one in part] for part in self._crossings)
         cross = reduce(operator.add, with_first)
         own = diags_array(np.concatenate([factor.sums(weight) for factor in others]), format="csr")
         own = reduce(operator.add, [one + one.T for one in among], own)
-        rest = _solve_schur(own, cross, mass, right, tolerance) * lengths
+        right = np.vstack([factor.dummies(weight).T @ left for factor in others])
+        # The complement is singular, and rounding error in the means would leave no solution.
+        right -= cross.T @ (by_unit @ left / mass)
+        rest = _solve_schur(own, cross, mass, right / lengths, tolerance) * lengths
         return [means - cross @ rest / mass, *np.split(rest, self._firsts[1:-1])]
 
     @cached_property
@@ -103,6 +108,8 @@ def _solve_schur(
     diagonal = own.diagonal()[:, None] - back.power(2) @ (1 / mass)
     # A level that the first effect spans has only rounding error there.
     unit = (diagonal > 1e-10 * own.diagonal()[:, None]) / np.sqrt(np.abs(diagonal) + TINY)
+
+    own = own + diags_array(RIDGE * own.diagonal())
 
     def schur(vector: Floats) -> Floats:
         values = unit * vector.reshape(right.shape)

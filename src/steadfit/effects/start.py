@@ -1,121 +1,102 @@
-"""A start that bad features cannot spoil, from differences between the rows of a unit.
+"""A start that bad features cannot spoil, from two runs of the default estimator's search.
 
-One bad cell moves its unit's mean, and so every demeaned row of the unit. It is in only two of the
-differences between neighbouring rows, and those are free of the unit's effect. So the default
-estimator's search runs on them, once the other effects are out of the way.
+The first runs on differences between the rows of a unit, which need no knowledge of which rows are
+bad. But they double the bad share and the noise's variance. So its fit only says which rows to
+trust, and the second runs on deviations from the means of those. The scheme is our own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steadfit.core import bisquare
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import ArrayBlocks
-from steadfit.core.order_statistics import quantile
+from steadfit.core.order_statistics import quantile, robust_z
 from steadfit.core.progress import Progress
 from steadfit.core.reweighting import Iterate, absolute_weights, reweight
-from steadfit.effects.levels import Factor, summed
+from steadfit.effects import contrasts
 from steadfit.effects.panel import Panel
-from steadfit.effects.projection import ROUGH
 from steadfit.robust.sample import Model, take_survey
 from steadfit.robust.search.long_tails import search_in_both_units
 from steadfit.robust.search.steps import Caution
 
 HUBER_CUTOFF, HUBER_STEPS = 1.345, 3
+# The likelihood ratio at which the other units' effects settle a tie between a unit's rows.
+DECISIVE_ODDS = 100
 
 
 @dataclass(frozen=True)
 class Start:
-    """A ``fit``, and the equations that the search chose: as in `Regression`.
-
-    ``tied_share`` is the share of the differences in which the response does not change.
-    """
+    """A ``fit``, and the equations that the search chose: as in `Regression`."""
 
     fit: Iterate
     floor: float
     cutoff: float
     leverage_weight: Floats
-    is_cautious: bool
+
+
+@dataclass(frozen=True)
+class Search:
+    """The ``efficient`` start, and a ``cautious`` one if there is cause, or if it ``is_forced``.
+
+    ``tied_share`` is the share of the differences in which the response does not change.
+    """
+
+    efficient: Start
+    cautious: Start | None
     is_forced: bool
     tied_share: float
 
 
-def robust_start(
+def search_for_start(
     panel: Panel, bulk: Floats, caution: Caution, seed: int, progress: Progress
-) -> Start:
+) -> Search:
     """``bulk`` weights keep wild cells out of the first estimate of the other effects."""
-    pairs = neighbours(panel.factors[0], np.random.default_rng(seed))
-    if len(panel.factors) > 1:
-        rough = _search(panel, pairs, bulk, "never", seed, progress).fit
-        # No row gets 0, lest a level be left out and its effect stay in the differences.
-        far = rough.residuals / (bisquare.EFFICIENT_CUTOFF * rough.scale * panel.deviation)
-        bulk = bisquare.weights(far) + 1e-6 * bulk / (1 + np.square(far))
-    return _search(panel, pairs, bulk, caution, seed, progress)
+    pairs = contrasts.neighbours(panel.factors[0], np.random.default_rng(seed))
+    steps, is_tied = contrasts.is_steplike(panel, pairs), np.equal(*panel.y[pairs])
+    central = contrasts.centrality(panel, bulk, steps)
+    rows = contrasts.differences(panel, pairs, central, steps)
+    middle = replace(rows, weight=rows.weight * central[pairs].min(axis=0))
+    rough = _search(panel, middle, "never", seed, progress)[0][0].fit
+    tied_share = float(rows.weight @ is_tied / rows.weight.sum())
+    misfit = np.abs(np.subtract(*rough.residuals[pairs])) / np.hypot(*panel.deviation[pairs])
+    floor = _tie_floor(misfit, is_tied, rows.weight)
 
-
-def neighbours(factor: Factor, rng: np.random.Generator) -> Indices:
-    """Shape (2, n_pairs): each unit's rows in a random ring, so that each is in two pairs.
-
-    A unit of two rows gives one pair.
-    """
-    rows, sizes = factor.grouped(rng.permutation(len(factor.codes))), factor.sizes
-    following, lasts = np.roll(rows, -1), sizes.cumsum() - 1
-    following[lasts[sizes > 0]] = rows[(lasts - sizes + 1)[sizes > 0]]
-    return np.delete([rows, following], lasts[sizes == 2], axis=1)
+    far = rough.residuals / (bisquare.EFFICIENT_CUTOFF * max(rough.scale, floor) * panel.deviation)
+    trust = central * bisquare.weights(far) + contrasts.LEAST_TRUST * bulk / (1 + np.square(far))
+    rows = contrasts.deviations(panel, trust, steps)
+    # The residuals of a coarse response follow the features whether or not rows are corrupt.
+    caution = "never" if floor and caution == "auto" else caution
+    (*cautious, efficient), is_forced = _search(panel, rows, caution, seed, progress, floor)
+    return Search(efficient, cautious[0] if cautious else None, is_forced, tied_share)
 
 
 def _search(
-    panel: Panel, pairs: Indices, trust: Floats, caution: Caution, seed: int, progress: Progress
-) -> Start:
-    differences, effects = _differences(panel, pairs, trust)
-    X, y = differences[:, :-1], differences[:, -1]
-    weight = panel.importance[pairs].min(axis=0)
+    panel: Panel,
+    rows: contrasts.Contrasts,
+    caution: Caution,
+    seed: int,
+    progress: Progress,
+    least: float = 0.0,
+) -> tuple[list[Start], bool]:
+    """A start for each of a `Choice`'s solutions, with a scale of ``least`` or more."""
+    X = rows.X if rows.X.shape[1] else np.ones((len(rows.y), 1))  # The search needs some column.
     model = Model(np.eye(X.shape[1], dtype=np.intp), False, 1e-15)
-    source = ArrayBlocks(X, y, weight, width=X.shape[1] + 1, progress=progress)
+    source = ArrayBlocks(X, rows.y, rows.weight, width=X.shape[1] + 1, progress=progress)
     survey = take_survey(source, model, seed)
     survey, choice = search_in_both_units(survey, model, caution, seed, progress)
-    solution, standardizer = choice.solutions[0], survey.basis.standardizer
-    coef = standardizer.polynomial(solution.coef).in_raw_units()[1]
-    slopes = coef[: panel.rank]
-
-    # A bad row spoils both of its pairs, and a good row seldom has two bad neighbours.
-    leverage_weight = np.ones(len(panel.y))
-    if choice.caution:
-        leverage_weight[:] = 0
-        for rows in pairs:
-            of_pairs = solution.equations.leverage_weight(standardizer.columns(X))
-            np.maximum.at(leverage_weight, rows, of_pairs)
-    is_tied = np.equal(*panel.y[pairs])
-    misfit = np.abs(y - X @ coef)
-    floor = max(choice.floor * standardizer.y_unit, _tie_floor(misfit, is_tied, weight))
-    scale = max(solution.scale * standardizer.y_unit, floor)
-    fit = panel.at(slopes, [one[:, -1] - one[:, :-1] @ slopes for one in effects], scale)
-    return Start(
-        _with_robust_effects(panel, fit),
-        floor,
-        solution.equations.cutoff,
-        leverage_weight,
-        bool(choice.caution),
-        choice.is_forced,
-        float(weight @ is_tied / weight.sum()),
-    )
-
-
-def _differences(panel: Panel, pairs: Indices, trust: Floats) -> tuple[Floats, list[Floats]]:
-    """Of the features, of some controls and of the response; and the effects of ``[X, y]``.
-
-    The controls are the other effects' parts of ``[X, y]``. Subtracting those would do as well for
-    least squares, but would blur the zeros by which the search knows a dummy.
-    """
-    table = np.column_stack([panel.X, panel.y])
-    effects = panel.dummies.fit(table, panel.weight * trust, ROUGH)
-    if len(effects) > 1:
-        table = np.column_stack([panel.X, summed(panel.factors[1:], effects[1:]), panel.y])
-    differences = table.take(pairs[0], axis=0) - table.take(pairs[1], axis=0)
-    if not panel.rank:  # The search needs some column.
-        differences = np.column_stack([np.ones(pairs.shape[1]), differences])
-    return differences / np.hypot(*panel.deviation[pairs])[:, None], effects
+    standardizer, starts = survey.basis.standardizer, []
+    for solution in choice.solutions:
+        slopes = standardizer.polynomial(solution.coef).in_raw_units()[1][: panel.rank]
+        fit = panel.at(slopes, [one[:, -1] - one[:, :-1] @ slopes for one in rows.effects], 0.0)
+        floor = max(choice.floor * standardizer.y_unit, least, panel.rounding(fit))
+        fit = fit._replace(scale=max(solution.scale * standardizer.y_unit, floor))
+        weight, equations = np.ones(len(panel.y)), solution.equations
+        if equations.screens is not None:
+            weight *= equations.leverage_weight(standardizer.columns(X))
+        starts.append(Start(_with_robust_effects(panel, fit), floor, equations.cutoff, weight))
+    return starts, choice.is_forced
 
 
 def _tie_floor(misfit: Floats, is_tied: Mask, weight: Floats) -> float:
@@ -144,6 +125,16 @@ def _with_robust_effects(panel: Panel, fit: Iterate) -> Iterate:
 
 
 def _centred_on_medians(panel: Panel, fit: Iterate) -> Iterate:
+    """If a unit's rows fall into two distant halves, the other units may tell which is right."""
     slopes, effects = panel.parts(fit)
-    effects[0] += panel.factors[0].medians(fit.residuals)
-    return panel.at(slopes, effects, fit.scale)
+    units = panel.factors[0]
+    low, high = effects[0] + units.middles(fit.residuals)
+    middle = low / 2 + high / 2
+    is_split = high - low > 2 * bisquare.EFFICIENT_CUTOFF * fit.scale
+    if is_split.any() and (is_known := ~is_split & (units.sizes > 0)).any():
+        weight = np.append(is_known, np.zeros(2 * len(low)))
+        z = np.abs(robust_z(np.concatenate([middle, low, high]), weight)).reshape(3, -1)[1:]
+        is_split &= z.min(axis=0) < bisquare.EFFICIENT_CUTOFF
+        is_split &= np.abs(z[0] ** 2 - z[1] ** 2) > 2 * np.log(DECISIVE_ODDS)
+        middle = np.where(is_split, np.where(z[0] < z[1], low, high), middle)
+    return panel.at(slopes, [middle, *effects[1:]], fit.scale)
