@@ -194,9 +194,19 @@ def test_version_and_examples():
         assert f"  steadfit {command} " in run(f"{command} --help").stdout.split("Examples:")[1]
 
 
+def test_help_loads_no_numerical_library():
+    program = (
+        "import sys; from steadfit.cli.main import main; main(standalone_mode=False); "
+        "assert not {'numpy', 'pandas'} & set(sys.modules)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", program, "fit", "--help"], check=True, capture_output=True
+    )
+
+
 def test_a_plain_fit_loads_no_heavy_library():
     program = (
         "import sys; from steadfit.cli.main import main; main(standalone_mode=False); "
-        "assert not {'matplotlib', 'torch', 'dask', 'numba'} & set(sys.modules)"
+        "assert not {'matplotlib', 'torch', 'dask', 'numba', 'sklearn', 'formulaic'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, *FIT.split()], check=True, capture_output=True)

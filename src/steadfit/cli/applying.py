@@ -1,17 +1,22 @@
 """The commands that apply a saved model to new rows."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import click
 import pandas as pd
 
+from steadfit.analysis import comparing
 from steadfit.analysis.result import load
 from steadfit.cli import printing
 from steadfit.cli.files import Files
+from steadfit.core.progress import Progress
 from steadfit.files.reading import STANDARD_INPUT
 from steadfit.files.wanted import Wanted
+from steadfit.files.writing import write_text
 from steadfit.model.checking import INCOMPLETE, UNSEEN
 from steadfit.model.new_rows import NewRows
 
@@ -33,6 +38,18 @@ def check(given: Mapping[str, Any]) -> None:
             files.open(_wanted(inputs, *named)), given["label"], given["keep"]
         )
         _write(rows, files, _needing_a_look if given["flagged"] else None)
+
+
+def compare(given: Mapping[str, Any]) -> None:
+    paths = given["models"]
+    are_distinct = len({path.stem for path in paths}) == len(paths)
+    models = {path.stem if are_distinct else str(path): load(path) for path in paths}
+    table = comparing.compare(models, digits=given["digits"], stars=given["stars"])
+    if given["style"] == "csv":
+        cells = table.to_frame().reset_index(names="", allow_duplicates=True)
+        write_text(cells, sys.stdout.buffer, ",", Progress())
+    else:
+        click.echo(getattr(table, f"to_{given['style']}")())
 
 
 def _files(given: Mapping[str, Any]) -> Files:

@@ -24,7 +24,12 @@ from steadfit.files.writing import check_writable, write_table
 from steadfit.methods import DEFAULT_METHOD, METHODS
 
 _TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
-OUTPUT_SUFFIXES = {"rows": _TABLES, "output": _TABLES, "report": (".html",), "save": (".json",)}
+SMALL_TABLES = ("coefficients", "covariance", "effects")
+OUTPUT_SUFFIXES = {
+    **dict.fromkeys(("rows", "output", *SMALL_TABLES), _TABLES),
+    "report": (".html",),
+    "save": (".json",),
+}
 # Each of these promises a format, so a file that has it must not hold another.
 TELLING_SUFFIXES = {*_TABLES, ".html", ".json", ".xls", ".ods", ".pdf", ".gz", ".zip"}
 # A smaller file is read before a progress bar could be.
@@ -140,7 +145,7 @@ class Files:
 
     def _check_suitable(self, option: str, path: Path) -> None:
         suffixes = OUTPUT_SUFFIXES[option]
-        has_parts = self.is_streamed and suffixes == _TABLES
+        has_parts = self.is_streamed and option in ("rows", "output")
         if path.is_dir() and not (has_parts and outputs.is_folder_of_parts(path)):
             raise InputError(f"--{option} {path} is a folder. Give a file's name.")
         if not path.parent.is_dir():

@@ -4,11 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import click
+import pandas as pd
 
+from steadfit.analysis.result import Analysis
 from steadfit.analysis.steps import analyze, prepare
 from steadfit.cli import printing
-from steadfit.cli.files import LONG_CELLS, Files
+from steadfit.cli.files import LONG_CELLS, SMALL_TABLES, Files
 from steadfit.cli.request import Request
+from steadfit.core.errors import InputError
+from steadfit.core.progress import Progress
+from steadfit.files.writing import write_table
+from steadfit.inference.hypotheses import check_level
 from steadfit.methods import METHODS
 from steadfit.results.saved.saving import describe_encoding
 
@@ -26,10 +32,20 @@ def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
     """Fit, warn, write the files that were asked for, and print the result."""
     given, options = request.given, request.method_options(assumed or ())
     files, method = Files.find(given, needs_whole=request.needs_whole), METHODS[given["method"]]
-    files.check_outputs(["rows", "report", "save"])
+    files.check_outputs(["rows", "report", "save", *SMALL_TABLES])
+    if given["level"] is not None:
+        check_level(given["level"])
     with files.on_scheduler():
         table = files.open(request.wanted)
-        design = prepare(table, *request.model(table.header), method, options)
+        formulas, roles, by = request.models(table.header)
+        if by or formulas[1:]:
+            from steadfit.cli.groups import fit_each
+
+            fit_each(files, table, formulas, roles, by, options, certifies=assumed is not None)
+            return
+        if given["effects"] is not None and not formulas[0].absorbed:
+            raise InputError("--effects needs a formula that absorbs some, such as 'y ~ x | firm'.")
+        design = prepare(table, formulas[0], roles, method, options)
         if given["save"] is not None:
             describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
         cells = design.totals.n_rows * len(design.encoding.features) * table.is_held
@@ -40,7 +56,23 @@ def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
             analysis.save(given["save"])
         if given["rows"] is not None:
             files.write(analysis._data("rows").parts, given["rows"])
+        for option in SMALL_TABLES:
+            if given[option] is not None:
+                write_table(_small_table(analysis, option), given[option], Progress())
         if given["report"] is not None:
             with progress.stage("Drawing the report"):
                 analysis.report(given["report"])
-        click.echo(printing.as_json(analysis) if given["as_json"] else printing.as_text(analysis))
+        printed = printing.as_json if given["as_json"] else printing.as_text
+        click.echo(printed(analysis, given["test"], given["level"]))
+
+
+def _small_table(analysis: Analysis, option: str) -> pd.DataFrame:
+    if option != "effects":
+        frame: pd.DataFrame = getattr(analysis, option)
+        return frame.reset_index(names="coefficient" if "term" in frame else "term")
+    rows = [
+        (name, ":".join(level) if isinstance(level, tuple) else level, value)
+        for name, values in analysis.effects.items()
+        for level, value in values.items()
+    ]
+    return pd.DataFrame(rows, columns=["effect", "level", "value"])

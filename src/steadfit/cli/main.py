@@ -17,6 +17,7 @@ from steadfit.cli.options import (
     file_options,
     model_options,
     naming_options,
+    study_options,
 )
 from steadfit.core.errors import InputError, SolverError, printable
 from steadfit.core.version import __version__
@@ -50,6 +51,7 @@ def main() -> None:
 @main.command()
 @files_argument
 @model_options
+@study_options
 @file_options
 def fit(**given: Any) -> None:
     """Fit a table, and name the rows that do not follow the fit.
@@ -67,6 +69,7 @@ def fit(**given: Any) -> None:
       steadfit fit sales/ --target price --rows rows.parquet --scheduler tcp://127.0.0.1:8786
       steadfit fit wages.csv --formula 'wage ~ union | person + year' --cluster person
       steadfit fit cars.csv --formula 'claims ~ age + offset(log(years))' --family poisson
+      steadfit fit sales.csv --formula 'units + margin ~ price' --by store
       steadfit fit genes.csv --target response --method lasso
       steadfit fit houses.csv --target price --method sos --contamination 0.1
       steadfit fit houses.csv --target sold --method shrinkage --flip-probability 0.05
@@ -77,6 +80,7 @@ def fit(**given: Any) -> None:
 @main.command()
 @files_argument
 @model_options
+@study_options
 @file_options
 def certify(**given: Any) -> None:
     """Fit a table, and bound the fit's error on the rows as they were before corruption.
@@ -137,6 +141,25 @@ def check(**given: Any) -> None:
       steadfit check model.json today.csv --keep id,price --output checked.xlsx
     """
     _run("applying", "check", given)
+
+
+@main.command()
+@click.argument(
+    "models", type=click.Path(path_type=Path), nargs=-1, required=True, metavar="MODEL..."
+)
+@click.option(
+    "--format", "style", default="text", type=choice("text", "markdown", "html", "latex", "csv")
+)
+@click.option("--digits", default=3, help="Significant digits.")
+@click.option("--stars/--no-stars", default=True, help="Mark small p-values.")
+def compare(**given: Any) -> None:
+    """Set models that fit --save wrote side by side, under the names of their files.
+
+    \b
+    Examples:
+      steadfit compare pooled.json within.json --format latex
+    """
+    _run("applying", "compare", given)
 
 
 def _run(module: str, job: str, given: dict[str, Any]) -> None:

@@ -220,6 +220,24 @@ model_options = _group(
     ),
 )
 
+study_options = _group(
+    click.option(
+        "--by", metavar="A,B,...", callback=_names, help="Fit each group of rows by itself."
+    ),
+    click.option(
+        "--test",
+        multiple=True,
+        metavar="TEXT",
+        help="Test a hypothesis such as 'a = b, c = 0'; repeatable.",
+    ),
+    click.option("--level", type=float, metavar="P", help="Also give intervals of this coverage."),
+    click.option(
+        "--coefficients", type=FILE, metavar="OUT", help="Write the table of coefficients."
+    ),
+    click.option("--covariance", type=FILE, metavar="OUT", help="Write their covariance."),
+    click.option("--effects", type=FILE, metavar="OUT", help="Write the absorbed effects."),
+)
+
 file_options = _group(
     click.option(
         "--format",

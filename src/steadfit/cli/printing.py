@@ -1,7 +1,7 @@
 """An analysis as text or as JSON, and its warnings."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -9,7 +9,7 @@ import numpy as np
 
 from steadfit.analysis.result import Analysis
 from steadfit.core.errors import printable
-from steadfit.display.printout import Printout, moved_names
+from steadfit.display.printout import Grid, Printout, moved_names, numbers
 from steadfit.results.saved.saving import as_json_value
 
 # Each is null unless the method gives it.
@@ -27,11 +27,40 @@ def warn(notes: Iterable[str]) -> None:
         click.echo(f"Warning: {printable(note)}", err=True)
 
 
-def as_text(analysis: Analysis) -> str:
-    return str(Printout(analysis._model.summary, with_warnings=False))
+def as_text(analysis: Analysis, hypotheses: Sequence[str], level: float | None) -> str:
+    blocks = [str(Printout(analysis._model.summary, with_warnings=False))]
+    if level is not None:
+        limits = analysis.intervals(level)
+        columns = [
+            (str(name).replace("_", " "), numbers(one, ".6g")) for name, one in limits.items()
+        ]
+        blocks += [
+            f"{100 * level:g}% intervals:",
+            Grid([("", list(limits.index)), *columns]).as_text(),
+        ]
+    tests = (str(analysis.test(text)).splitlines() for text in hypotheses)
+    return "\n\n".join([*blocks, *("\n".join(map(printable, lines)) for lines in tests)])
 
 
-def as_json(analysis: Analysis) -> str:
+def as_json(analysis: Analysis, hypotheses: Sequence[str], level: float | None) -> str:
+    tests = [(text, analysis.test(text)) for text in hypotheses]
+    asked = {
+        "intervals": level and {"level": level, **analysis.intervals(level).to_dict()},
+        "hypotheses": [
+            {
+                "hypothesis": text,
+                "F": one.statistic,
+                "df": one.df,
+                "df_residual": one.df_residual,
+                "p_value": one.p_value,
+            }
+            for text, one in tests
+        ],
+    }
+    return json.dumps(as_json_value(described(analysis) | asked), allow_nan=False)
+
+
+def described(analysis: Analysis) -> dict[str, Any]:
     summary, rows = analysis._model.summary, analysis._data("outlier_rows")
     table = summary.coefficients
     has_errors = "std_error" in table
@@ -44,7 +73,7 @@ def as_json(analysis: Analysis) -> str:
 
     intervals = table.reindex(columns=["lower", "upper"]).T.to_dict("list")
     plain = {"coefficients": column("least_squares"), "rmse": summary.least_squares_rmse}
-    result = {
+    return {
         "target": summary.target,
         "formula": summary.formula,
         "method": summary.method,
@@ -70,4 +99,3 @@ def as_json(analysis: Analysis) -> str:
         "error_bound": summary.details.get("certificate", {}).get("error_bound"),
         "warnings": summary.warnings,
     }
-    return json.dumps(as_json_value(result), allow_nan=False)

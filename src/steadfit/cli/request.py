@@ -8,7 +8,7 @@ from steadfit.core.errors import InputError
 from steadfit.design.cleaning import Roles
 from steadfit.files.source import Source
 from steadfit.files.wanted import Wanted
-from steadfit.formula.parsing import absorbs, parse
+from steadfit.formula.parsing import absorbs, parse_each
 from steadfit.formula.terms import Formula, from_columns
 from steadfit.methods import METHODS
 
@@ -35,24 +35,31 @@ class Request:
         given, kept = self.given, [name for name in self.given["keep"] if name != "."]
         return Wanted.of(
             [given["target"], *given["features"], given["weights"], *given["cluster"], *kept],
-            [given["label"], *given["categorical"]],
+            [given["label"], *given["categorical"], *given.get("by", ())],
             formula=given["formula"] or "",
             takes_others=given["formula"] is None and not given["features"],
         )
 
     @property
     def needs_whole(self) -> bool:
-        return absorbs(self.given["formula"] or "")
+        return bool(self.given.get("by")) or absorbs(self.given["formula"] or "")
 
     def model(self, source: Source) -> tuple[Formula, Roles]:
+        (formula, *others), roles, _ = self.models(source)
+        if others:
+            raise InputError("This command takes one response, such as y or log(y), before ~.")
+        return formula, roles
+
+    def models(self, source: Source) -> tuple[list[Formula], Roles, list[str]]:
+        """One for each response, and the columns that make groups."""
         given = self.given
-        roles = Roles(
-            *(given[name] for name in ("weights", "label", "categorical", "cluster", "keep"))
-        )
-        roles = roles.spelt_as_in(source)
-        if given["formula"] is None:
-            return from_columns(source, given["target"], given["features"], roles.reserved), roles
-        return parse(given["formula"], source, roles.reserved), roles
+        names = ("weights", "label", "categorical", "cluster", "keep")
+        roles = Roles(*(given[name] for name in names)).spelt_as_in(source)
+        by = list(map(source.require, given.get("by", ())))
+        if given["formula"] is not None:
+            return parse_each(given["formula"], source, roles.reserved + by), roles, by
+        formula = from_columns(source, given["target"], given["features"], roles.reserved + by)
+        return [formula], roles, by
 
     def assumptions(self) -> dict[str, Any]:
         """What a certificate rests on. The losses of shrinkage are the fit's, and not its."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -9,9 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils import check_array, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
@@ -116,8 +114,23 @@ def check_seed(random_state: Any) -> int:
     """One integer from which all of a fit's random draws follow."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
+    if is_whole(random_state) and 0 <= random_state < 2**32:
+        return _seed_from(int(random_state))
     with as_input_error("random_state is not usable: "):
-        return int(check_random_state(random_state).randint(2**31 - 1))
+        return int(_sklearn().check_random_state(random_state).randint(2**31 - 1))
+
+
+@lru_cache
+def _seed_from(number: int) -> int:
+    return int(np.random.RandomState(number).randint(2**31 - 1))
+
+
+def _sklearn() -> Any:
+    """The command line's default fit needs none of it, and it takes a second to import."""
+    import sklearn.utils.multiclass
+    import sklearn.utils.validation
+
+    return sklearn.utils
 
 
 def feature_names(estimator: Any) -> list[str]:
@@ -161,9 +174,13 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
         for name in not_plain:
             X[name] = _numeric_column(X[name], f"X's column {name!r}")
     with as_input_error():
-        matrix = validate_data(estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+        matrix = _sklearn().validation.validate_data(
+            estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False
+        )
         if matrix.dtype.kind not in "biuf":
-            matrix = check_array(matrix, dtype=np.float64, ensure_all_finite=False, input_name="X")
+            matrix = _sklearn().check_array(
+                matrix, dtype=np.float64, ensure_all_finite=False, input_name="X"
+            )
     if (cell := _first_not_finite(matrix)) is not None:
         raise _bad_cell(X, matrix[cell], *cell)
     return matrix
@@ -175,7 +192,7 @@ def check_dense_or_sparse_features(estimator: Any, X: Any, *, reset: bool) -> An
     if not _is_sparse(X):
         return check_features(estimator, X, reset=reset)
     with as_input_error():
-        checked = validate_data(
+        checked = _sklearn().validation.validate_data(
             estimator,
             X,
             reset=reset,
@@ -211,14 +228,14 @@ def check_two_classes(y: ArrayLike | None, weight: Floats) -> tuple[NDArray[Any]
         raise InputError("fit requires y to be passed, but the target y is None.")
     refuse_dask("y", y)
     with as_input_error():
-        labels = column_or_1d(y, warn=True)
+        labels = _sklearn().column_or_1d(y, warn=True)
     if labels.dtype.kind == "f":
         _check_length("y", labels, len(weight))
     elif (is_missing := pd.isna(labels)).any():
         raise InputError(f"y contains a missing label, first at row {is_missing.argmax()}.")
     try:
         with as_input_error():
-            check_classification_targets(labels)
+            _sklearn().multiclass.check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         raise InputError("y mixes labels of different types, such as text and numbers.") from None
@@ -254,7 +271,7 @@ def check_response(y: ArrayLike | None, n_rows: int) -> Floats:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
     with as_input_error():
-        return _check_length("y", column_or_1d(_as_floats("y", y), warn=True), n_rows)
+        return _check_length("y", _sklearn().column_or_1d(_as_floats("y", y), warn=True), n_rows)
 
 
 def check_predictions(predicted: ArrayLike) -> Floats:
@@ -338,7 +355,7 @@ def _as_floats(name: str, values: ArrayLike) -> Floats:
     if kind in "mM":
         raise InputError(f"{name} holds dates or durations. Convert them to numbers.")
     with as_input_error(f"{name} must be a vector of real numbers: "):
-        return check_array(
+        return _sklearn().check_array(
             values,
             dtype=np.float64,
             ensure_2d=False,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadfit.core.arrays import Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError
 from steadfit.core.partitions import ROWS_APART, Partitions
 from steadfit.core.polynomial import MAX_TERMS
@@ -136,6 +136,13 @@ class Totals:
     weight: float
     weights_are_whole: bool
 
+    @classmethod
+    def of(cls, weight: Floats, n_dropped: int) -> "Totals":
+        are_whole = bool((weight == weight.round()).all())
+        return cls(
+            len(weight), n_dropped, int(np.count_nonzero(weight)), float(weight.sum()), are_whole
+        )
+
     def plus(self, other: "Totals") -> "Totals":
         return Totals(
             self.n_rows + other.n_rows,
@@ -209,13 +216,7 @@ def _scan(plan: Plan, seed: int | None, piece: Piece, number: int) -> Scan:
         Tally.of(~piece.is_complete, source, number),
         Tally.of(piece.is_complete & ~piece.is_kept, source, number),
         piece.failing,
-        Totals(
-            len(weight),
-            len(table) - len(weight),
-            int(np.count_nonzero(weight)),
-            float(weight.sum()),
-            bool((weight == weight.round()).all()),
-        ),
+        Totals.of(weight, len(table) - len(weight)),
         sample,
         _name_columns(piece.raw) if len(table) > 1 else None,
         tuple((number, note) for note in source.notes),

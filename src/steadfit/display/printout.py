@@ -80,10 +80,10 @@ class Printout:
 
     def __str__(self) -> str:
         formula = textwrap.shorten(self.formula, 3 * TEXT_WIDTH, placeholder=" ...")
-        blocks = [f"{printable(self.title)}\n{_wrapped(formula)}"]
+        blocks = [f"{printable(self.title)}\n{wrapped(formula)}"]
         for parts in self.sections.values():
             text = "\n".join(
-                f"\n{part.as_text()}\n" if isinstance(part, Grid) else _wrapped(part)
+                f"\n{part.as_text()}\n" if isinstance(part, Grid) else wrapped(part)
                 for part in parts
             )
             blocks.append(text.strip("\n"))
@@ -139,17 +139,17 @@ def _coefficients(summary: Summary) -> Iterator[Part]:
         return
     if "std_error" not in table and len(table) > MOST_ZEROS_SHOWN:
         table, hidden = table[table["estimate"] != 0], int((table["estimate"] == 0).sum())
-    columns = [("", table.index.tolist()), ("estimate", _numbers(table["estimate"], ".6g"))]
+    columns = [("", table.index.tolist()), ("estimate", numbers(table["estimate"], ".6g"))]
     if "std_error" in table:
         columns += [
-            ("std error", _numbers(table["std_error"], ".3g")),
+            ("std error", numbers(table["std_error"], ".3g")),
             ("p-value", _p_values(table["p_value"])),
             ("95% from", _bounds(table["lower"], table)),
             ("to", _bounds(table["upper"], table)),
         ]
     for name in (summary.ratio, "efficient", summary.baseline):
         if name and name in table:
-            columns.append((name.replace("_", " "), _numbers(table[name], ".6g")))
+            columns.append((name.replace("_", " "), numbers(table[name], ".6g")))
     if moved := moved_names(summary):
         columns.append(("", ["moved" * (name in moved) for name in table.index]))
     yield Grid(columns, frozenset({0, len(columns) - 1} if moved else {0}))
@@ -171,9 +171,9 @@ def _quality(summary: Summary) -> Iterator[Part]:
         beside = (
             ""
             if rmse is None
-            else f" (least squares' root mean square residual: {_number(rmse, '.4g')})"
+            else f" (least squares' root mean square residual: {number(rmse, '.4g')})"
         )
-        yield f"Noise scale: {_number(summary.scale, '.4g')}{beside}"
+        yield f"Noise scale: {number(summary.scale, '.4g')}{beside}"
     if summary.r_squared is not None:
         yield f"Robust R-squared: {summary.r_squared:.4f}"
     yield from summary.remarks
@@ -186,8 +186,8 @@ def _terms(summary: Summary) -> Iterator[Part]:
         yield Grid(
             [
                 ("term", tests.index.tolist()),
-                ("coefficients", _numbers(tests["df"], ".0f")),
-                ("F", _numbers(tests["F"], ".4g")),
+                ("coefficients", numbers(tests["df"], ".0f")),
+                ("F", numbers(tests["F"], ".4g")),
                 ("p-value", _p_values(tests["p_value"])),
             ]
         )
@@ -206,10 +206,10 @@ def _flagged_rows(summary: Summary) -> Iterator[Part]:
     if summary.label_column is not None:
         columns.append((shortened(summary.label_column), _labels(worst["label"])))
     n_names = len(columns)
-    columns += [(name, _numbers(worst[name], ".6g")) for name in ("observed", "fitted")]
+    columns += [(name, numbers(worst[name], ".6g")) for name in ("observed", "fitted")]
     if summary.scale != 0:
         heading = "scales off" if summary.scale else "std residual"
-        columns.append((heading, _numbers(worst["std_residual"], "+.3g")))
+        columns.append((heading, numbers(worst["std_residual"], "+.3g")))
     columns += [("kind", _labels(worst["kind"])), ("check", _labels(worst["suspect"]))]
     yield Grid(columns, frozenset({*range(n_names), len(columns) - 2, len(columns) - 1}))
     if (more := summary.n_flagged - len(worst)) > 0:
@@ -231,7 +231,7 @@ def _labels(values: Any) -> list[str]:
     return ["" if pd.isna(value) else shortened(str(value)) for value in values]
 
 
-def _number(value: float, style: str) -> str:
+def number(value: float, style: str) -> str:
     """A price of 1,234,567 reads better in full than with an exponent."""
     if np.isnan(value):
         return "-"
@@ -240,8 +240,8 @@ def _number(value: float, style: str) -> str:
     return format(value, "+.0f" if style.startswith("+") else ".0f") if is_moderate else text
 
 
-def _numbers(values: pd.Series, style: str) -> list[str]:
-    return [_number(value, style) for value in values]
+def numbers(values: pd.Series, style: str) -> list[str]:
+    return [number(value, style) for value in values]
 
 
 def _bounds(values: pd.Series, table: pd.DataFrame) -> list[str]:
@@ -249,14 +249,14 @@ def _bounds(values: pd.Series, table: pd.DataFrame) -> list[str]:
     with np.errstate(all="ignore"):
         ratio = np.abs(table["estimate"].to_numpy()) / table["std_error"].to_numpy()
         digits = np.nan_to_num(np.log10(ratio) + 3, nan=4, posinf=6).clip(4, 12).astype(int)
-    return [_number(value, f".{count}g") for value, count in zip(values, digits, strict=True)]
+    return [number(value, f".{count}g") for value, count in zip(values, digits, strict=True)]
 
 
 def _p_values(values: pd.Series) -> list[str]:
-    return ["<0.0001" if value < 1e-4 else _number(value, ".4f") for value in values]
+    return ["<0.0001" if value < 1e-4 else number(value, ".4f") for value in values]
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     return textwrap.fill(
         printable(text),
         TEXT_WIDTH,

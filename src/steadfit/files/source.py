@@ -153,6 +153,18 @@ class FrameSource(Source):
         return frame
 
 
+class SomeRows(Source):
+    """Some ``rows`` of the ``raw`` cells that a ``source`` has read."""
+
+    def __init__(self, source: Source, raw: pd.DataFrame, rows: Any) -> None:
+        super().__init__(source.names, source.notation)
+        self.is_file, self.is_typed = source.is_file, source.is_typed
+        self._rows = raw.iloc[rows].set_axis(source.labels[rows])
+
+    def _cells(self, as_text: Collection[str]) -> pd.DataFrame:
+        return self._rows
+
+
 def _as_pandas(table: Any) -> Any:
     """A frame of polars, Arrow or the like, with its column names. Anything else as it is."""
     import narwhals.stable.v2 as narwhals

@@ -42,7 +42,7 @@ def parse(
     if others:
         raise InputError(
             f"The formula {text!r} needs one response, such as y or log(y), before ~. To fit "
-            "several, use fit_each, or the command each."
+            "several, use fit_each."
         )
     return first
 

@@ -1,8 +1,8 @@
 """What every method hands to the rest of an analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -63,6 +63,14 @@ class HeldJudge:
         return Verdicts(fitted, std_residual, weight, whole.is_outlier[rows], own)
 
 
+def given(estimator: Any) -> Callable[[], Any]:
+    return partial(_itself, estimator)
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
 def ranked(misfit: Floats, is_outlier: Mask) -> Floats:
     return np.where(is_outlier, np.fmax(np.abs(misfit), TINY), 0)
 
@@ -107,7 +115,7 @@ class Fit:
     """
 
     design: Design
-    estimator: Any
+    make_estimator: Callable[[], Any]
     title: str
     predictor: Predictor
     scale: float | None
@@ -120,6 +128,11 @@ class Fit:
     remarks: list[str]
     inference: Inference | None = None
     efficient: Curve | None = None
+
+    @cached_property
+    def estimator(self) -> Any:
+        """The scikit-learn one, or None."""
+        return self.make_estimator()
 
     @property
     def curve(self) -> Curve:

@@ -15,7 +15,7 @@ from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design
 from steadfit.formula.expressions import Column
 from steadfit.methods import baseline, steps
-from steadfit.methods.fitted import Baseline, Fit, Flagged, Verdicts, ranked
+from steadfit.methods.fitted import Baseline, Fit, Flagged, Verdicts, given, ranked
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
 from steadfit.robust.sample import sample_size
@@ -95,7 +95,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     curve = replace(curve, uncertainty=inference.uncertainty if inference else None)
     return Fit(
         design,
-        model,
+        given(model),
         f"Robust {TITLES[name]} fit",
         Predictor(encoding, curve, baseline.relations_in(fitted.survey)),
         None,

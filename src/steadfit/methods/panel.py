@@ -12,7 +12,7 @@ from steadfit.design.matrix import Design
 from steadfit.effects.coefficients import Coefficients
 from steadfit.effects.fit import fit_absorbed
 from steadfit.methods import steps
-from steadfit.methods.fitted import Baseline, Fit, HeldJudge, Verdicts
+from steadfit.methods.fitted import Baseline, Fit, HeldJudge, Verdicts, given
 from steadfit.methods.robust import KIND_REMARKS
 from steadfit.model.curve import Curve
 from steadfit.model.effects import Effect, number_levels
@@ -66,7 +66,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     remarks = [KIND_REMARKS[fitted.kind]] if fitted.kind in KIND_REMARKS else []
     return Fit(
         design,
-        None,
+        given(None),
         "Robust fixed-effects fit",
         replace(own, curve=curve, precision=precision),
         fitted.scale,

@@ -26,10 +26,10 @@ from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
 from steadfit.model.residuals import Scaled
 from steadfit.model.suggestions import spline_features, wrong_columns
-from steadfit.robust.estimator import RobustRegressor
 from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.sample import sample_size
+from steadfit.robust.settings import Settings
 from steadfit.robust_glm.advice import suggest_family
 
 KIND_REMARKS = {
@@ -81,25 +81,24 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
 def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
     """Least squares and the search for the worst rows share the standard errors' first pass."""
     encoding, progress = design.encoding, steps.progress_of(options)
-    model, ours = (
-        RobustRegressor(fit_intercept=encoding.has_intercept),
-        ("family", *steps.ERROR_OPTIONS),
-    )
-    steps.checked_options("robust", options, [*model.get_params(), *ours])
-    powers = model.set_params(**steps.without(options, *ours))._expect_columns(encoding.names)
-    errors, width = steps.error_model(design, options), len(powers) + 1
-    drawn = design.drawn(sample_size(len(powers)))
-    fitted = model._fit_blocks(
-        design.less_offset(design.blocks(width, progress)),
+    ours = ("family", *steps.ERROR_OPTIONS)
+    steps.checked_options("robust", options, [*vars(Settings()), *ours])
+    settings = Settings(fit_intercept=encoding.has_intercept, **steps.without(options, *ours))
+    powers, errors = settings.powers(len(encoding.names)), steps.error_model(design, options)
+    width, drawn = len(powers) + 1, design.drawn(sample_size(len(powers)))
+    blocks = design.less_offset(design.blocks(width, progress))
+    fitted = settings.fit(
+        blocks,
+        encoding.names,
         powers,
-        1e-14,
-        drawn and replace(drawn, rows=less_offset(drawn.rows)),
-        spline_features(encoding),
+        drawn=drawn and replace(drawn, rows=less_offset(drawn.rows)),
+        unchecked=spline_features(encoding),
         weight_type=errors.weight_type,
     )
 
-    basis, rule = fitted.survey.basis, steps.scaled_rule(design, model.scale_)
-    curve = Curve(fitted.polynomial, "identity", check_clip(model.clip))
+    basis = fitted.survey.basis
+    rule = steps.scaled_rule(design, fitted.scale * basis.standardizer.y_unit)
+    curve = Curve(fitted.polynomial, "identity", check_clip(settings.clip))
     judge = _Judge(fitted.without_rows, curve, rule)
     flagged = Flagged.riding(design.blocks(width, progress, with_cells=True), judge)
     source = Riding(
@@ -115,10 +114,10 @@ def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
     efficient = Curve(fitted.without_caution.polynomial) if fitted.efficient else None
     result = Fit(
         design,
-        model,
+        partial(_estimator, settings, encoding.names, fitted.without_rows, blocks),
         "Robust fit",
         Predictor(encoding, curve, baseline.relations_in(fitted.survey), precision=precision),
-        model.scale_,
+        rule.scale,
         rule,
         "more than 2.5 of their own scales from the fit" if is_unequal else rule.rule,
         judge,
@@ -136,8 +135,16 @@ def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
     if 2 * len(powers) > design.totals.n_rows > 20:
         method = design.option("method", SPARSE_METHOD)
         result = result.adding([f"There are few rows for so many columns. {method} selects some."])
-    result = _explained(result, fitted, int(model.degree))
+    result = _explained(result, fitted, int(settings.degree))
     return result if "family" in options else _with_advice(result)
+
+
+def _estimator(settings: Settings, names: list[str], fitted: RobustFit, blocks: RowBlocks) -> Any:
+    from steadfit.robust.estimator import RobustRegressor
+
+    model = RobustRegressor(**vars(settings))
+    model._adopt(fitted, model._expect_columns(names), blocks)
+    return model
 
 
 def _with_advice(result: Fit) -> Fit:

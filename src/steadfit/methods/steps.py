@@ -21,7 +21,7 @@ from steadfit.glm.families import Family
 from steadfit.inference.sandwich import Inference
 from steadfit.inference.scores import ErrorModel
 from steadfit.methods.baseline import least_squares_and_relations
-from steadfit.methods.fitted import Fit, Flagged, HeldJudge, Verdicts
+from steadfit.methods.fitted import Fit, Flagged, HeldJudge, Verdicts, given
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
 from steadfit.model.residuals import ResidualRule, Scaled
@@ -184,7 +184,7 @@ def held_fit(
     baseline, relations = least_squares_and_relations(design, curve, progress)
     return Fit(
         design,
-        estimator,
+        given(estimator),
         title,
         Predictor(design.encoding, curve, relations),
         rule.scale if isinstance(rule, Scaled) else None,

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import compress
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks
@@ -49,6 +48,8 @@ def caveats(fit: RobustFit, terms: Sequence[str], source: RowBlocks) -> Iterator
             f"fit by {fit.overrun:.3g} noise scales. Raise contamination, or use 'auto'."
         )
     if not fit.converged:
+        from sklearn.exceptions import ConvergenceWarning
+
         yield ConvergenceWarning(
             f"The fit did not converge in {passes.MAX_PASSES} passes over the data. "
             "The coefficients are those of the last pass."

@@ -1,8 +1,8 @@
 """The scikit-learn shell of the default estimator."""
 
-from dataclasses import replace
+from dataclasses import fields
 from functools import partial
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -15,16 +15,14 @@ from steadfit.core.blocks import ArrayBlocks, RowBlocks
 from steadfit.core.dask.alignment import Aligned, example_row
 from steadfit.core.dask.blocks import DaskBlocks
 from steadfit.core.dask.predictions import lazy_predictions, r_squared
-from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
-from steadfit.robust.caveats import caveats
 from steadfit.robust.explanation import Explanation, Vocabulary
-from steadfit.robust.fit import RobustFit, fit_robust
-from steadfit.robust.mending import fit_mended, wrong_cells
-from steadfit.robust.sample import Model, sample_size
+from steadfit.robust.fit import RobustFit
+from steadfit.robust.mending import wrong_cells
 from steadfit.robust.search.steps import Caution
-from steadfit.robust.weights import WeightType, read_weights
+from steadfit.robust.settings import Settings
+from steadfit.robust.weights import WeightType
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):
@@ -157,8 +155,11 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         precision = validation.precision(like, features)
         return self._fit_blocks(source, powers, precision, None, unchecked, weight_type=weight_type)
 
+    def _settings(self) -> Settings:
+        return Settings(**{one.name: getattr(self, one.name) for one in fields(Settings)})
+
     def _powers(self) -> Indices:
-        return monomial_powers(self.n_features_in_, validation.check_degree(self.degree))
+        return self._settings().powers(self.n_features_in_)
 
     def _expect_columns(self, names: list[str]) -> Indices:
         """Prepare for `_fit_blocks` on features of these ``names``, and give the monomials."""
@@ -175,25 +176,20 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         *,
         weight_type: WeightType | None = None,
     ) -> RobustFit:
-        """``cells`` leaves the ``unchecked`` columns alone. Weights of no type are frequencies."""
-        if weight_type is not None:
-            validation.check_choice("weight_type", weight_type, get_args(WeightType))
-        validation.check_clip(self.clip)
-        has_cells = validation.check_flag("cells", self.cells)
-        method = partial(fit_mended, unchecked=unchecked) if has_cells else partial(fit_robust)
-        has_intercept = validation.check_flag("fit_intercept", self.fit_intercept)
-        seed = validation.check_seed(self.random_state)
-        method = partial(
-            method,
-            contamination=validation.check_contamination(self.contamination),
-            caution=validation.check_choice("caution", self.caution, get_args(Caution)),
-            seed=seed,
-            progress=Progress(validation.check_verbose(self.verbose)),
+        settings, names = self._settings(), validation.feature_names(self)
+        fit = settings.fit(
+            source,
+            names,
+            powers,
+            precision,
+            drawn=drawn,
+            unchecked=unchecked,
+            weight_type=weight_type,
         )
-        size = sample_size(len(powers))
-        reading, counted, drawn = read_weights(source, weight_type, drawn, size=size, seed=seed)
-        model = Model(powers, has_intercept, precision, weight_type == "precision")
-        fit = replace(method(counted, model, drawn=drawn), reading=reading)
+        self._adopt(fit, powers, source)
+        return fit
+
+    def _adopt(self, fit: RobustFit, powers: Indices, source: RowBlocks) -> None:
         verdicts = source.per_row("Marking outliers", fit.without_rows.judge, 2)
 
         self._polynomial = fit.polynomial
@@ -206,9 +202,6 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         if fit.cells is not None:
             wrong = partial(wrong_cells, fit.cells)
             self.cell_mask_ = source.per_row("Marking cells", wrong, self.n_features_in_).T > 0
-        for caveat in caveats(fit, monomial_names(powers, validation.feature_names(self)), source):
-            notices.warn(caveat, stacklevel=4)
-        return fit
 
     def predict(self, X: ArrayLike) -> Floats:
         """The fitted function at each row of ``X``, truncated by ``clip``. Lazy if ``X`` is."""

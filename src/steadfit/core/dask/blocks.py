@@ -6,7 +6,6 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
@@ -64,6 +63,8 @@ def _joined(
 
 
 def _blocks(part: Sequence[Any], number: int, *, step: int) -> Iterator[Block]:
+    from sklearn.base import BaseEstimator
+
     X, y, *weights = part
     if not len(X):
         return

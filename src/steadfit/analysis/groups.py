@@ -1,0 +1,233 @@
+"""`fit_each`: one model for each group of rows, and for each of several responses."""
+
+import re
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadfit import methods
+from steadfit.analysis.result import Analysis
+from steadfit.analysis.steps import analyze, arguments, as_list, callers_names, prepare
+from steadfit.core.arrays import Indices
+from steadfit.core.errors import InputError, SolverError, SteadfitWarning, counted, listed
+from steadfit.design import cleaning
+from steadfit.design.cleaning import Roles
+from steadfit.design.matrix import Design
+from steadfit.design.subsets import Subsets
+from steadfit.display.printout import Grid, numbers
+from steadfit.files import columns
+from steadfit.files.parts.tables import Table, of_source
+from steadfit.files.source import SomeRows, Source
+from steadfit.formula.parsing import parse_each
+from steadfit.formula.terms import Formula
+from steadfit.methods import DEFAULT_METHOD, Method
+from steadfit.methods.steps import progress_of, without
+from steadfit.results.summary import coefficient_columns
+
+MOST_FITS = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fits(Mapping[Hashable, Analysis]):
+    """The result of `fit_each`: a mapping from each key to its `Analysis`.
+
+    A key is the group's value in ``by``. With several such columns or several responses, it is a
+    tuple of those values and then the response's name; with no groups, that name alone.
+
+    Attributes
+    ----------
+    failures : dict
+        For each key that could not be fitted, the reason.
+    warnings : list of str
+        Of the whole table. Each result has its own.
+    """
+
+    _results: Mapping[Hashable, Analysis]
+    _key_names: Sequence[str]
+    failures: Mapping[Hashable, str]
+    warnings: list[str]
+
+    def __getitem__(self, key: Hashable) -> Analysis:
+        if key in self.failures:
+            raise KeyError(f"{key!r} could not be fitted: {self.failures[key]}")
+        return self._results[key]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """One row for each fit and ``term``: the key's columns, those of `Analysis.coefficients`,
+        and the fit's ``n_rows`` and ``n_flagged``."""
+        return self._long.copy()
+
+    @cached_property
+    def _long(self) -> pd.DataFrame:
+        fits = [result._data("coefficients").fit for result in self.values()]
+        names, tables = zip(*map(coefficient_columns, fits), strict=True)
+        counts = list(map(len, names))
+        long: dict[str, Any] = {"term": [name for own in names for name in own]}
+        for column in dict.fromkeys(column for table in tables for column in table):
+            absent = False if column == "moved" else np.nan
+            parts = (
+                one.get(column, np.full(n, absent)) for one, n in zip(tables, counts, strict=True)
+            )
+            long[column] = np.concatenate(list(parts))
+        long["n_rows"] = np.repeat([fit.design.totals.n_rows for fit in fits], counts)
+        long["n_flagged"] = np.repeat([fit.flagged.count for fit in fits], counts)
+        return self._beside_keys(pd.DataFrame(long), counts)
+
+    def _beside_keys(self, frame: pd.DataFrame, counts: Sequence[int]) -> pd.DataFrame:
+        """Put the keys' columns before a ``frame`` that has ``counts`` rows for each fit."""
+        keys = [key if self._key_names[1:] else (key,) for key in self]
+        names = [f"by_{name}" if name in (*frame, "row") else name for name in self._key_names]
+        left = pd.DataFrame(keys, columns=names).take(np.arange(len(keys)).repeat(counts))
+        return pd.concat([left.set_axis(frame.index), frame], axis=1)
+
+    def __str__(self) -> str:
+        long, n_keys = self._long, len(self._key_names)
+        styles = {
+            "estimate": ".6g",
+            "std_error": ".3g",
+            "p_value": ".4f",
+            "n_rows": ".0f",
+            "n_flagged": ".0f",
+        }
+        cells = [(str(name), list(map(str, long[name]))) for name in long.columns[: n_keys + 1]]
+        cells += [
+            (name.replace("n_", "").replace("_", " "), numbers(long[name], style))
+            for name, style in styles.items()
+            if name in long
+        ]
+        return Grid(cells, frozenset(range(n_keys + 1))).as_text()
+
+    def __repr__(self) -> str:
+        return f"<steadfit.Fits: {len(self):,} fitted, {len(self.failures):,} failed>"
+
+
+def fit_each(
+    formula: str,
+    table: Any = None,
+    *,
+    by: str | Sequence[str] | None = None,
+    method: str = DEFAULT_METHOD,
+    **options: Any,
+) -> Fits:
+    """Fit each group of rows, and each response of a formula such as ``"y1 + y2 ~ x"``.
+
+    A group that cannot be fitted draws a warning, and does not stop the others.
+
+    Parameters
+    ----------
+    formula : str
+    table : data frame
+        As for `fit`, but in memory.
+    by : str or list of str, optional
+        The columns whose values make the groups.
+    method, **options
+        As for `fit`.
+
+    Returns
+    -------
+    Fits
+        A mapping to results, with one long frame of ``coefficients``.
+    """
+    chosen, (opened, roles, options) = methods.named(method), arguments(table, **options)
+    names = [opened.header.require(name) for name in as_list(() if by is None else by)]
+    formulas = parse_each(formula, opened.header, [*roles.reserved, *names], callers_names())
+    fits = analyze_each(opened, formulas, roles, names, chosen, options)
+    for text in fits.warnings:
+        warnings.warn(text, SteadfitWarning, stacklevel=2)
+    return fits
+
+
+def analyze_each(
+    table: Table,
+    formulas: Sequence[Formula],
+    roles: Roles,
+    by: Sequence[str],
+    method: Method,
+    options: Mapping[str, Any],
+) -> Fits:
+    """If no fit succeeds, the first failure is raised."""
+    if not table.is_held:
+        raise InputError("Fitting each group or response needs the whole table in memory.")
+    source, by = table.header, list(dict.fromkeys(by))
+    readings = {
+        name: how for one in formulas for name, how in cleaning.readings(one, roles).items()
+    }
+    unread = [name for name in (*by, *roles.keep) if name not in readings]
+    raw = source.read(cleaning.text_columns(readings, [roles.label, *unread]))
+    cleaning.check_has_rows(len(raw), source)
+    groups, notes = _groups(raw, source, by)
+    if len(groups) * len(formulas) > MOST_FITS:
+        raise InputError(
+            f"That makes {len(groups) * len(formulas):,} fits, and the limit is {MOST_FITS:,}."
+        )
+    progress, options = progress_of(options), without(options, "verbose")
+
+    def design_of(formula: Formula, rows: Indices | slice) -> Design:
+        return prepare(of_source(SomeRows(source, raw, rows)), formula, roles, method, options)
+
+    shared = [
+        Subsets.of(one, lambda one: design_of(one, slice(None))) if by else None for one in formulas
+    ]
+    notes += [note for one in shared if one for note in one.notes]
+    names_response = bool(formulas[1:] or not by)
+    results: dict[Hashable, Analysis] = {}
+    errors: dict[Hashable, Exception] = {}
+    for group in progress.steps(list(groups), "Fitting each"):
+        for formula, subsets in zip(formulas, shared, strict=True):
+            parts = (*group, *[formula.target.name] * names_response)
+            key, rows = parts if parts[1:] else parts[0], groups[group]
+            try:
+                design = (subsets and subsets.design(rows)) or design_of(formula, rows)
+                results[key] = analyze(design, method, options)
+            except (InputError, SolverError) as error:
+                errors[key] = error
+    if not results:
+        raise next(iter(errors.values()))
+    failures = {key: str(error) for key, error in errors.items()}
+    notes = list(dict.fromkeys(source.notes + notes)) + _account(results, failures)
+    return Fits(results, [*by, *["response"] * names_response], failures, notes)
+
+
+def _groups(
+    raw: pd.DataFrame, source: Source, by: Sequence[str]
+) -> tuple[dict[tuple[Any, ...], Indices], list[str]]:
+    """A data frame's groups keep their own values, and a file's are their text."""
+    if not by:
+        return {(): np.arange(len(raw))}, []
+    tidy = pd.DataFrame({name: columns.as_categories(raw[name], source) for name in by})
+    values = (tidy if source.is_file else raw)[list(by)]
+    number = tidy.groupby(list(by), observed=True).ngroup().fillna(-1).to_numpy(np.intp)
+    order = number.argsort(kind="stable")
+    absent, *members = np.split(order, number[order].searchsorted(np.arange(number.max() + 1)))
+    where = listed([repr(name) for name in by])
+    if not members:
+        raise InputError(f"No row has a value of {where}.")
+    keys = values.take([rows[0] for rows in members]).itertuples(index=False, name=None)
+    note = f"Dropped {counted(len(absent), 'row')} with no value of {where}: {source.rows(absent)}."
+    return dict(zip(keys, members, strict=True)), [note] * bool(len(absent))
+
+
+def _account(results: Mapping[Hashable, Analysis], failures: Mapping[Hashable, str]) -> list[str]:
+    """A thousand fits must not raise a thousand warnings, so those of one kind are counted."""
+    total, kinds = len(results) + len(failures), dict[tuple[str, str], list[tuple[Hashable, str]]]()
+    texts = [("could not be made", key, text) for key, text in failures.items()]
+    texts += [("warned", key, text) for key, one in results.items() for text in one.warnings]
+    for verb, key, text in texts:
+        kinds.setdefault((verb, re.sub(r"[\d\W]+", "", text)[:20]), []).append((key, text))
+    return [
+        f"{len(own):,} of {total:,} fits {verb}, for {listed([repr(key) for key, _ in own], 5)}. "
+        f"{'The first: ' * (len(own) > 1)}{own[0][1]}"
+        for (verb, _), own in kinds.items()
+    ]
