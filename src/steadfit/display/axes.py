@@ -1,5 +1,6 @@
 """Drawing rows as points: thinned, coloured by kind, labelled, and inside a readable frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,14 @@ MOST_LABELS = 12
 FRAME_REACH = 10.0
 # A stretched axis is cut here, so that one cell of 1e36 leaves room for the rest.
 FARTHEST = 1e6
+GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    caption: str
+    draw: Callable[[Axes, str], None]
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,23 @@
 """The diagnostic plots. Each is a panel that can be drawn alone or with the others."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import io
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
+from steadfit.core import notices
 from steadfit.core.arrays import Floats
 from steadfit.core.bisquare import OUTLIER_CUTOFF
 from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import NORMAL_MAD, spread
-from steadfit.display.axes import STYLES, Points, finish, legend, plain, stretch
+from steadfit.display.axes import GUIDE, STYLES, Panel, Points, finish, legend, plain, stretch
 from steadfit.files.columns import is_categorical
 from steadfit.formula.expressions import Column, vector
 from steadfit.model.predictor import Predictor
@@ -26,14 +26,6 @@ from steadfit.results.rows import RowDiagnostics
 
 PANEL_INCHES = (5.2, 4.2)
 MOST_LINES = 8
-_GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
-
-
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    caption: str
-    draw: Callable[[Axes, str], None]
 
 
 def panels(diagnosis: RowDiagnostics, feature: str | None = None) -> list[Panel]:
@@ -103,7 +95,7 @@ def panels(diagnosis: RowDiagnostics, feature: str | None = None) -> list[Panel]
 
 
 def draw_all(figure: Figure, chosen: list[Panel]) -> Figure:
-    n_columns = 3 if len(chosen) > 4 else 2
+    n_columns = 3 if len(chosen) > 4 else min(len(chosen), 2)
     n_rows = -(-len(chosen) // n_columns)
     figure.set_size_inches(PANEL_INCHES[0] * n_columns, PANEL_INCHES[1] * n_rows)
     figure.set_layout_engine("constrained")
@@ -112,10 +104,22 @@ def draw_all(figure: Figure, chosen: list[Panel]) -> Figure:
     return figure
 
 
+def picture(chosen: list[Panel], kind: str) -> bytes:
+    """As "png", "pdf" or "svg". The last leaves text to the browser, which has more fonts."""
+    stream = io.BytesIO()
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "steadfit"}),
+        notices.ignoring("Glyph .* missing|Matplotlib currently does not support"),
+    ):
+        undated = {"Date": None} if kind == "svg" else None
+        draw_all(Figure(), chosen).savefig(stream, format=kind, dpi=150, metadata=undated)
+    return stream.getvalue()
+
+
 def _outlier_map(axes: Axes, title: str, points: Points, cutoff: float) -> None:
     is_stretched = stretch(axes, "x", points["leverage"], cutoff, from_zero=True)
     y_label = _residual_axis(axes, points)
-    axes.axvline(cutoff, **_GUIDE)
+    axes.axvline(cutoff, **GUIDE)
     points.draw(axes, points["leverage"], points["std_residual"])
     x_label = "robust leverage: how unusual the features are" + " (log far out)" * is_stretched
     finish(axes, title, x_label, y_label)
@@ -151,7 +155,7 @@ def _quantiles(axes: Axes, title: str, points: Points, diagnosis: RowDiagnostics
 def _residual_axis(axes: Axes, points: Points) -> str:
     is_stretched = stretch(axes, "y", points["std_residual"], OUTLIER_CUTOFF)
     for side in (-1, 1):
-        axes.axhline(side * OUTLIER_CUTOFF, **_GUIDE)
+        axes.axhline(side * OUTLIER_CUTOFF, **GUIDE)
     return "standardised residual" + " (log scale far out)" * is_stretched
 
 
@@ -262,7 +266,7 @@ def _penalties(axes: Axes, title: str, diagnosis: RowDiagnostics) -> None:
     )
     if len(positive := model.alphas_[model.alphas_ > 0]):
         axes.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(positive.min())), linscale=0.5)
-    axes.axvline(model.alpha_, **_GUIDE)
+    axes.axvline(model.alpha_, **GUIDE)
     finish(axes, title, "penalty alpha", "coefficient times its column's spread")
 
 

@@ -56,7 +56,20 @@ class Grid:
         return f"<table><thead>{row(head, 'th')}</thead><tbody>\n{rows}\n</tbody></table>"
 
 
-Part = str | Grid
+@dataclass(frozen=True)
+class Verbatim:
+    """Lines that are laid out already."""
+
+    text: str
+
+    def as_text(self) -> str:
+        return "\n".join(map(printable, self.text.split("\n")))
+
+    def as_html(self) -> str:
+        return f"<pre>{escape(self.as_text())}</pre>"
+
+
+Part = str | Grid | Verbatim
 
 
 class Printout:
@@ -81,13 +94,7 @@ class Printout:
     def __str__(self) -> str:
         formula = textwrap.shorten(self.formula, 3 * TEXT_WIDTH, placeholder=" ...")
         blocks = [f"{printable(self.title)}\n{wrapped(formula)}"]
-        for parts in self.sections.values():
-            text = "\n".join(
-                f"\n{part.as_text()}\n" if isinstance(part, Grid) else wrapped(part)
-                for part in parts
-            )
-            blocks.append(text.strip("\n"))
-        return "\n\n".join(blocks)
+        return "\n\n".join(blocks + [as_text(parts) for parts in self.sections.values()])
 
     __repr__ = __str__
 
@@ -106,11 +113,16 @@ def as_inline(text: str) -> str:
     return escape(printable(text))
 
 
+def as_text(parts: Sequence[Part]) -> str:
+    lines = (wrapped(part) if isinstance(part, str) else f"\n{part.as_text()}\n" for part in parts)
+    return "\n".join(lines).strip("\n")
+
+
 def as_html(parts: Sequence[Part]) -> str:
     return "\n".join(
-        f'<div style="overflow-x:auto">{part.as_html()}</div>'
-        if isinstance(part, Grid)
-        else f"<p>{as_inline(part)}</p>"
+        f"<p>{as_inline(part)}</p>"
+        if isinstance(part, str)
+        else f'<div style="overflow-x:auto">{part.as_html()}</div>'
         for part in parts
     )
 

@@ -1,18 +1,15 @@
 """One self-contained HTML page, for a reader who did not run the analysis."""
 
 import base64
-import io
 from collections.abc import Iterator, Sequence
 
-from matplotlib import rc_context
-from matplotlib.figure import Figure
-
-from steadfit.core import notices
 from steadfit.core.errors import listed
 from steadfit.core.version import __version__
-from steadfit.display.plots import PANEL_INCHES, Panel, panels
+from steadfit.display.axes import Panel
+from steadfit.display.plots import panels, picture
 from steadfit.display.printout import (
     Grid,
+    Part,
     Printout,
     as_html,
     as_inline,
@@ -48,6 +45,10 @@ footer { margin-top: 3rem }
 # Nothing may run or be fetched, whatever a cell holds.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
+_KEY = (
+    "A hollow point on the frame lies beyond it. Of thousands of rows of a kind, the extremes and "
+    "a sample are drawn."
+)
 _MEANINGS = (
     "follows the fit, with ordinary features",
     "misses the fit, though its features are ordinary",
@@ -56,7 +57,12 @@ _MEANINGS = (
 )
 
 
-def page(summary: Summary, data: RowDiagnostics | None) -> str:
+def page(
+    summary: Summary,
+    data: RowDiagnostics | None,
+    ranges: tuple[Sequence[Part], Sequence[Panel]] | None = None,
+) -> str:
+    """``ranges`` are the words and the plots on stability."""
     printout = Printout(summary, with_warnings=False)
     body = [
         f"<h1>{as_inline(printout.title)}</h1>",
@@ -73,6 +79,8 @@ def page(summary: Summary, data: RowDiagnostics | None) -> str:
         body += [f"<h2>{heading}</h2>", as_html(parts)]
         if guides.get(heading):
             body.append(f'<p class="guide">{as_inline(guides[heading])}</p>')
+    if ranges is not None:
+        body += ["<h2>Stability</h2>", as_html(ranges[0]), _gallery(ranges[1])]
     if data is None:
         body.append(
             as_html(["This report was made from a saved model, which holds no data to plot."])
@@ -85,7 +93,7 @@ def page(summary: Summary, data: RowDiagnostics | None) -> str:
             ("a row that", _MEANINGS),
         ]
         body += ["<h2>All rows</h2>", as_html([Grid(columns, frozenset({0, 2}))])]
-        body += ["<h2>Plots</h2>", _gallery(panels(data))]
+        body += ["<h2>Plots</h2>", _gallery(panels(data)), f'<p class="guide">{_KEY}</p>']
     body.append(f"<footer>Made with steadfit {__version__}.</footer>")
     content = "\n".join(body)
     return (
@@ -155,24 +163,8 @@ def _guides(summary: Summary) -> dict[str, str]:
 def _gallery(chosen: Sequence[Panel]) -> str:
     figures = "\n".join(
         f'<figure><img alt="{as_inline(panel.title)}" '
-        f'src="data:image/svg+xml;base64,{_image(panel)}">'
+        f'src="data:image/svg+xml;base64,{base64.b64encode(picture([panel], "svg")).decode()}">'
         f"<figcaption>{as_inline(panel.caption)}</figcaption></figure>"
         for panel in chosen
     )
-    return (
-        f'<div class="plots">\n{figures}\n</div>\n<p class="guide">A hollow point on the frame '
-        "lies beyond it. Of thousands of rows of a kind, the extremes and a sample are drawn.</p>"
-    )
-
-
-def _image(panel: Panel) -> str:
-    """The browser sets the text, so it has fonts for names that matplotlib has none for."""
-    stream = io.BytesIO()
-    with (
-        rc_context({"svg.fonttype": "none", "svg.hashsalt": "steadfit"}),
-        notices.ignoring("Glyph .* missing|Matplotlib currently does not support"),
-    ):
-        figure = Figure(PANEL_INCHES, layout="constrained")
-        panel.draw(figure.add_subplot(), panel.title)
-        figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
-    return base64.b64encode(stream.getvalue()).decode()
+    return f'<div class="plots">\n{figures}\n</div>'
