@@ -25,6 +25,7 @@ from steadfit.results.saved import loading, saving
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from steadfit.analysis.stability import TableStability, Terms
     from steadfit.sos.certificate import Certificate
 
 FilePath = str | os.PathLike[str]
@@ -185,6 +186,30 @@ class Analysis:
         fitted = self._data("certify").fit
         return certificate_of(fitted, contamination=contamination, kurtosis=kurtosis, loss=loss)
 
+    def stability(
+        self,
+        remove: float = 0.01,
+        *,
+        among: Literal["all", "kept"] = "all",
+        terms: "Terms | None" = None,
+        signs: bool | None = None,
+        fence: float | None = None,
+        verbose: bool = False,
+    ) -> "TableStability":
+        """Prove how far removing rows can move least squares, as `steadfit.stability` does.
+
+        It concerns least squares ``among`` all rows, or those that the robust fit "kept". ``terms``
+        names coefficients or terms, or is a contrast such as ``{"a": 1, "b": -1}``. With ``signs``,
+        the default for named terms, it prints how many rows each sign takes to change. A ``fence``
+        surrounds this fit. The result can also ``plot()`` each range against the rows removed.
+        """
+        from steadfit.analysis.stability import stability_of
+
+        fit = self._data("stability").fit
+        return stability_of(
+            fit, remove, among=among, terms=terms, signs=signs, fence=fence, verbose=verbose
+        )
+
     def plot(self, feature: str | None = None) -> "Figure":
         """The diagnostic plots, as one pyplot figure. The fit is drawn along the ``feature``."""
         rows = self._data("plot")
@@ -195,12 +220,21 @@ class Analysis:
         chosen = panels(rows, feature)
         return draw_all(pyplot.figure(), chosen)
 
-    def report(self, path: FilePath) -> None:
-        """Write one self-contained HTML page. That of a loaded model has no plots."""
+    def report(self, path: FilePath, *, stability: "bool | TableStability" = False) -> None:
+        """Write one self-contained HTML page. That of a loaded model has no plots.
+
+        ``stability`` adds what that method returned or, if True, what it returns by default.
+        """
         from steadfit.display.report import page
 
         rows = self._model.rows if isinstance(self._model, FittedModel) else None
-        content = page(self._model.summary, rows).encode()
+        section = None
+        if stability:
+            from steadfit.analysis.stability import report_section
+
+            ranges = self.stability() if stability is True else stability
+            section = report_section(ranges, self.formula)
+        content = page(self._model.summary, rows, section).encode()
         with replacing(path) as stream:
             stream.write(content)
 

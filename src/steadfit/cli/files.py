@@ -29,6 +29,7 @@ OUTPUT_SUFFIXES = {
     **dict.fromkeys(("rows", "output", *SMALL_TABLES), _TABLES),
     "report": (".html",),
     "save": (".json",),
+    "plot": (".png", ".svg", ".pdf"),
 }
 # Each of these promises a format, so a file that has it must not hold another.
 TELLING_SUFFIXES = {*_TABLES, ".html", ".json", ".xls", ".ods", ".pdf", ".gz", ".zip"}

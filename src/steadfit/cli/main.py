@@ -43,6 +43,7 @@ def main() -> None:
       steadfit predict model.json new.csv --interval prediction
       steadfit check model.json today.csv --flagged
       steadfit certify houses.csv --target price --contamination 0.05
+      steadfit stability houses.csv --target price --term area
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -96,6 +97,51 @@ def certify(**given: Any) -> None:
       steadfit certify houses.csv --target price --contamination 0.1 --method sos
     """
     _run("fitting", "certify", given)
+
+
+@main.command()
+@files_argument
+@click.option("--remove", default="0.01", metavar="K", help="A share of the rows, or a count.")
+@click.option(
+    "--among",
+    default="all",
+    type=choice("all", "kept"),
+    help="All rows, or those that the robust fit kept.",
+)
+@click.option(
+    "--term",
+    "terms",
+    multiple=True,
+    metavar="NAME",
+    help="A coefficient or term to bound; repeatable.  [default: all]",
+)
+@click.option(
+    "--signs/--no-signs",
+    default=None,
+    help="Find how many rows each sign takes to change.  [default: with --term]",
+)
+@click.option(
+    "--fence",
+    type=float,
+    metavar="DISTANCE",
+    help="Assume that rows were replaced, and no untouched one is further from the robust fit.",
+)
+@click.option("--plot", type=FILE, metavar="OUT", help="Draw the ranges, as PNG, SVG or PDF.")
+@model_options
+@file_options
+def stability(**given: Any) -> None:
+    """Prove how far removing any few rows can move least squares' coefficients.
+
+    Each gets a range that no removal leaves, and one inside it that some removal attains. Other
+    options are as for fit, and --report includes the ranges.
+
+    \b
+    Examples:
+      steadfit stability houses.csv --target price --remove 1%
+      steadfit stability houses.csv --target price --term area --among kept --plot ranges.png
+      steadfit stability houses.csv --target price --remove 20 --fence 60 --json
+    """
+    _run("stability", "stability", given)
 
 
 @main.command()
