@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import stdtrit
 
 from steadfit.core.blocks import Block
 from steadfit.core.errors import InputError, TiesWarning
@@ -285,3 +286,29 @@ def test_a_real_panel_gets_the_answer_of_lmrob():
     X, y = table[["value", "capital"]].to_numpy(), table["invest"].to_numpy()
     result = fit(Block(X, y, np.ones(200), levels=table["firm"].factorize()[0][:, None]))
     assert_allclose(result.coefficients.slopes, [0.0627, 0.1067], atol=0.03)
+
+
+@pytest.mark.parametrize("n_features", [0, 2])
+def test_each_level_gets_the_errors_of_its_dummy(n_features):
+    block = unbalanced((12,), 1200)
+    block = replace(block, X=block.X[:, :n_features] + 5)
+    result = fit(block, contamination=0, each_level=True)
+    design = np.column_stack([np.ones(1200), block.X, np.eye(12)[block.levels[:, 0], 1:]])
+    truth = sm.OLS(block.y, design).fit(cov_type="HC2")
+    assert_allclose(result.coefficients.as_dummies(), truth.params, atol=1e-9)
+    assert_allclose(result.inference.std_error, truth.bse, rtol=0.06)
+    wald = truth.f_test(np.eye(len(truth.params))[-11:]).fvalue
+    assert result.inference.tests[-1].statistic == pytest.approx(wald, rel=0.1)
+    assert result.inference.r_squared == pytest.approx(truth.rsquared, abs=0.01)
+
+
+def test_the_intervals_of_many_small_levels_cover():
+    rng = np.random.default_rng(6)
+    levels = np.r_[np.zeros(3000, int), np.repeat(np.arange(1, 601), np.resize([1, 3, 8, 20], 600))]
+    X = rng.normal(size=(len(levels), 1))
+    y = X[:, 0] + rng.normal(size=len(X)) + 40 * (rng.random(len(X)) < 0.02)
+    result = fit(Block(X, y, np.ones(len(y)), levels=levels[:, None]), each_level=True)
+    errors = result.inference.std_error[2:] * stdtrit(result.inference.df[2:], 0.975)
+    assert 0.92 < np.mean(np.abs(result.coefficients.as_dummies()[2:]) < errors) < 0.985
+    with pytest.raises(InputError, match="one effect"):
+        fit(balanced(5, 4), each_level=True)

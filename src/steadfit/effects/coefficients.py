@@ -22,6 +22,11 @@ class Coefficients:
     slopes: Floats
     effects: list[Floats]
 
+    def as_dummies(self) -> Floats:
+        """With one effect: an intercept, the slopes, and each later level less the first."""
+        (effect,) = self.effects
+        return np.concatenate([effect[:1], self.slopes, effect[1:] - effect[0]])
+
     def predict(self, X: Floats, levels: Indices) -> Floats:
         parts = (effect[codes] for effect, codes in zip(self.effects, levels.T, strict=True))
         return sum(parts, X @ np.where(np.isnan(self.slopes), 0, self.slopes))

@@ -15,6 +15,7 @@ from steadfit.core.errors import SteadfitWarning
 from steadfit.core.progress import Progress
 from steadfit.core.reweighting import Iterate
 from steadfit.effects import caveats
+from steadfit.effects.categories import check_category, infer_levels
 from steadfit.effects.coefficients import Coefficients, in_user_units
 from steadfit.effects.errors import infer_slopes
 from steadfit.effects.preparation import Prepared, prepare
@@ -70,11 +71,15 @@ def fit_absorbed(
     groups: Sequence[Sequence[int]] = (),
     precision: Floats | float = 1e-14,
     progress: Progress = Progress(),  # noqa: B008
+    each_level: bool = False,
 ) -> AbsorbedFit:
     """Fit ``y = offset + X b + sum_k effect_k[levels_k] + noise``. ``X`` has no intercept.
 
     Each of the ``groups`` of features gets a joint test. ``precision`` is their rounding error.
+    With ``each_level``, the inference is that of `infer_levels`.
     """
+    if each_level:
+        check_category(block, errors)
     share = validation.check_contamination(contamination)
     how = validation.check_choice("caution", caution, get_args(Caution))
     seed = validation.check_seed(random_state)
@@ -92,6 +97,8 @@ def fit_absorbed(
         inference = infer_slopes(prepared, block, solution, groups, errors, progress)
 
     coefficients = in_user_units(prepared, block, solution.fit)
+    if each_level:
+        inference = infer_levels(prepared, block, solution, coefficients, inference)
     unit = prepared.standardizer.y_unit
     # The panel's scale is that at the mean precision.
     mean_weight = block.weight[prepared.rows].mean() if errors.reading == "precision" else 1.0
