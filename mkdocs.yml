@@ -19,6 +19,7 @@ nav:
   - Tables and files:
       - Formulas: formulas.md
       - Inference: inference.md
+      - Panels and fixed effects: panels.md
       - Reports: reports.md
       - The command line: command-line.md
       - Saved models: saved-models.md

@@ -5,7 +5,6 @@ and those are independent. So a mean's variance needs only sums over its own row
 matrix. A level's effect is its mean less the slopes times its features' mean.
 """
 
-
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
