@@ -66,7 +66,7 @@ def _whole(values):
 @cache
 def case(seed):
     rng, kind = np.random.default_rng(seed), KINDS[seed % len(KINDS)]
-    k = int(rng.integers(1, 4))
+    k = int(rng.choice([1, 2, 3], p=[0.3, 0.45, 0.25]))
     n = int(rng.integers(10, (50, 30, 17)[k - 1]))
     X, y = _table(rng, kind, n)
     while (

@@ -10,6 +10,11 @@ from steadfit.removal.cells import Cells
 
 MOST_SIDE = 2_100
 """Of the fourth-moment matrix: 64 columns, or any number of columns on this many rows."""
+CHEAP = 1e9
+"""Rows times columns^4, below which the fourth moments take no time to speak of."""
+
+Cut = tuple[int, float, float]
+"""A count of longest rows, the norm of their Gram matrix, and that of the other rows' u."""
 
 
 def top(values: Floats, k: int) -> Floats:
@@ -39,7 +44,8 @@ class RemovedGram:
         if k not in self._known:
             n, d = self.Z.shape
             bounds = self._chords(k)
-            if min(map(norm, bounds)) > 0.1 and min(n, d * (d + 1) // 2) <= MOST_SIDE:
+            best = min(map(norm, bounds))
+            if best > 0.1 and min(n, d * (d + 1) // 2) <= MOST_SIDE and self._may_beat(k, best):
                 # The cells' term is a fractional removal, of k rows if the weights are equal.
                 sizes = np.bincount(self.cells.cell)[self.cells.cell]
                 in_cells = self._by_moments(int(np.ceil(top(self.cells.share * sizes, k))))
@@ -78,30 +84,43 @@ class RemovedGram:
                 break
         return bounds
 
+    def _may_beat(self, k: int, best: float) -> bool:
+        """Whether the moments are worth their cost: a few directions already show their least."""
+        if len(self.Z) * self.Z.shape[1] ** 4 < CHEAP:
+            return True
+        descending, cuts = self._least_moments
+        return _moment_bound(descending, cuts, k, self.Z.shape[1]) < min(0.9 * best, 1)
+
+    @cached_property
+    def _least_moments(self) -> tuple[Floats, list[Cut]]:
+        """As `_fourth_moments`, but from below: along the axes of the leverage-weighted rows."""
+        order, d = np.argsort(-self.leverage), self.Z.shape[1]
+        axes = np.linalg.eigh(gram(self.Z.T, self.leverage))[1]
+        h, squares = self.leverage[order], np.square(self.Z[order] @ axes)
+        u = squares - h[:, None] / d
+        return h, [
+            (cut, squares[:cut].sum(axis=0).max(), norm(u[cut:].T @ u[cut:]))
+            for cut in _cuts(len(h))
+        ]
+
     def _by_moments(self, k: int) -> float:
         """A bound on the norm of ``sum_S z z'``: the longest rows whole, the rest by moments.
 
         With ``u = z z' - h I / d``, the rest give ``sum_S h I / d + sum_S u``. The second term has
         no trace, so its norm is at most ``sqrt(1 - 1 / d)`` times its Frobenius norm.
         """
-        if not k:
-            return 0.0
-        d, (descending, cuts) = self.Z.shape[1], self._fourth_moments
-        return min(
-            longest + descending[cut : cut + k].sum() / d + np.sqrt(k * moment * (1 - 1 / d))
-            for cut, longest, moment in cuts
-        )
+        return _moment_bound(*self._fourth_moments, k, self.Z.shape[1]) if k else 0.0
 
     @cached_property
-    def _fourth_moments(self) -> tuple[Floats, list[tuple[int, float, float]]]:
-        """For some counts of longest rows: their Gram matrix's norm, and that of the rest's u."""
+    def _fourth_moments(self) -> tuple[Floats, list[Cut]]:
+        """The leverages from the largest down, and some cuts."""
         n, d = self.Z.shape
         order = np.argsort(-self.leverage)
         h, side = self.leverage[order], d * (d + 1) // 2
         if n < side:  # The rows' inner products have the same eigenvalues, in a smaller matrix.
             products = np.square(self.Z[order] @ self.Z[order].T) - np.outer(h, h) / d
         moment, end, cuts = np.zeros((side, side) if n >= side else 0), n, []
-        for cut in [cut for cut in (4096, 1024, 256, 64, 16, 4, 0) if cut <= n // 8]:
+        for cut in _cuts(n):
             if n < side:
                 moment = products[cut:, cut:]
             else:
@@ -112,6 +131,17 @@ class RemovedGram:
             rounding = 4 * (n + side) * EPSILON * (h[cut:] @ h[cut:])
             cuts.append((cut, norm(longest.T @ longest), norm(moment) + rounding))
         return h, cuts
+
+
+def _cuts(n_rows: int) -> list[int]:
+    return [cut for cut in (4096, 1024, 256, 64, 16, 4, 0) if cut <= n_rows // 8]
+
+
+def _moment_bound(descending: Floats, cuts: list[Cut], k: int, d: int) -> float:
+    return min(
+        longest + descending[cut : cut + k].sum() / d + np.sqrt(k * moment * (1 - 1 / d))
+        for cut, longest, moment in cuts
+    )
 
 
 def _traceless_squares(rows: Floats) -> Floats:

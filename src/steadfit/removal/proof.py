@@ -10,7 +10,7 @@ from scipy.linalg import null_space
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.removal import maximum
-from steadfit.removal.grams import RemovedGram, norm, top
+from steadfit.removal.grams import CHEAP, RemovedGram, norm, top
 from steadfit.removal.span import Direction, Span
 
 STEPS = 14
@@ -41,7 +41,7 @@ class Others:
         n, d = len(span.Z), across.shape[1]
         bounds = [np.zeros((0, 0))]
         # One bound on all the columns serves every contrast. Its own is better, where it is cheap.
-        if d and n * d**4 < 1e9:
+        if d and n * d**4 < CHEAP:
             bounds = RemovedGram(span.Z @ across, span.cells).bounds(k)
         elif d:
             bounds = [across.T @ bound @ across for bound in span.removed_gram.bounds(k)]
@@ -74,6 +74,15 @@ class Influence:
     r: Floats
     slip: float
     noise: float
+
+    def of_one_row(self, leverage: Floats) -> float:
+        """A bound on the greatest ``a r / (1 - h)``, which is the fall without one row."""
+        slip = 16 * self.slip
+        if not (left := 1 - leverage - slip).min() > 0:
+            return np.inf
+        noise = self.noise + slip * np.linalg.norm(self.r)
+        product = self.a * self.r + (np.abs(self.a) + slip) * noise + slip * np.abs(self.r)
+        return float((product / left).max(initial=0))
 
 
 class Proof:

@@ -49,7 +49,8 @@ class Search:
             if len(best.rows):
                 removal = among._exchanged(among._without(np.flatnonzero(score[pool] == np.inf)), k)
             else:
-                plans = {1, min(k, 40 if among._is_uneven() else 4)}
+                affordable = int(np.clip(2e7 / (len(pool) * len(self.u) ** 2 + 1), 8, 40))
+                plans = {1, min(k, affordable if among._is_uneven() else 4)}
                 removal = max((among._in_stages(k, plan) for plan in plans), key=_fall)
             gain = removal.fall - best.fall
             if gain > 0:

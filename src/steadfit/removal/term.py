@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain, takewhile
 
 import numpy as np
 
@@ -15,19 +16,11 @@ from steadfit.removal.proof import Influence, Others, Proof
 from steadfit.removal.search import NO_ROWS, Search
 from steadfit.removal.span import Direction
 
-# Ways to prepare the rows, tried in order until a range is tight: levels of at most this many
-# times k rows get cells, and then leverage is capped at this over k.
-PREPARATIONS = (
-    (10, np.inf),
-    (2, np.inf),
-    (1, np.inf),
-    (2, 4.0),
-    (2, 1.5),
-    (2, 0.8),
-    (1, 1.5),
-    (1, 0.8),
-    (1, 0.4),
-)
+# Ways to prepare the rows, tried in order until a range is tight. All are sound.
+RARE = (10, 2, 1)
+"""Levels of at most this many times k rows get cells."""
+CAPS = (np.inf, 3.2, 1.6, 0.8, 0.4, 0.2)
+"""Rows are shrunk until their leverage is about this over k."""
 TIGHT = 1.05
 SIDES = (1, -1)
 
@@ -77,15 +70,21 @@ class Term:
 
     def ends(self, k: int) -> list[End]:
         """The lower and upper ends, over every removal of at most ``k`` rows."""
-        reach = dict.fromkeys(SIDES, np.inf if k else self.rounding)
-        fall = {side: self._worst(k, side)[0] for side in SIDES}
-        for others in self._others(k):
-            for side in SIDES:
-                if reach[side] > TIGHT * fall[side]:
-                    reach[side] = self._proof(others, side).least_delta(fall[side], reach[side])
-            if sum(reach.values()) <= TIGHT * sum(fall.values()):
-                break
-        return [self._end(k, side, reach[side]) for side in SIDES]
+        falls = [self._worst(k, side)[0] for side in SIDES]
+        reach = [self._closed_form(k, side) for side in SIDES]
+
+        def is_tight() -> bool:
+            return sum(reach) <= TIGHT * sum(falls)
+
+        for ladder in takewhile(lambda _: not is_tight(), self._ladders(k)):
+            for rung, others in enumerate(ladder):
+                before = sum(reach)
+                for end, side in enumerate(SIDES):
+                    if reach[end] > TIGHT * falls[end]:
+                        reach[end] = self._proof(others, side).least_delta(falls[end], reach[end])
+                if is_tight() or (rung and sum(reach) > 0.99 * before):
+                    break
+        return [self._end(k, side, far) for side, far in zip(SIDES, reach, strict=True)]
 
     def attained_ends(self, k: int) -> list[End]:
         return [self._end(k, side, np.inf) for side in SIDES]
@@ -110,7 +109,10 @@ class Term:
         side = 1 if self.centre > 0 else -1
 
         def is_proved(k: int) -> bool:
-            return any(self._proof(one, side).holds(self.to_zero) for one in self._others(k))
+            if self._closed_form(k, side) < self.to_zero:
+                return True
+            choices = chain.from_iterable(self._ladders(k))
+            return any(self._proof(others, side).holds(self.to_zero) for others in choices)
 
         most = self.audit.most_removed if flipping is None else len(flipping) - 1
         return _last(is_proved, known, most)
@@ -140,24 +142,42 @@ class Term:
         proved = np.nextafter(self._in_users_units(self.centre - side * far), -side * np.inf)
         return End(float(proved), self._in_users_units(self.centre - side * fall), rows)
 
-    def _proof(self, others: Others, side: int) -> Proof:
+    def _influence(self, side: int) -> Influence:
         fit = self.audit.fit
-        influence = Influence(fit.span.Z @ self.along.u, side * fit.r, fit.span.slip, fit.noise)
-        return Proof(influence, others, self._worst(others.k, side)[1])
+        return Influence(fit.span.Z @ self.along.u, side * fit.r, fit.span.slip, fit.noise)
 
-    def _others(self, k: int) -> Iterator[Others]:
-        """Each preparation of the rows under which ``k`` of them cannot hide a column."""
+    def _closed_form(self, k: int, side: int) -> float:
+        """A bound on the fall that is exact for no rows or one, and infinite for more."""
+        if k > 1:
+            return np.inf
+        leverage = self.audit.fit.span.removed_gram.leverage
+        return self.rounding + (self._influence(side).of_one_row(leverage) if k else 0)
+
+    def _proof(self, others: Others, side: int) -> Proof:
+        return Proof(self._influence(side), others, self._worst(others.k, side)[1])
+
+    def _ladders(self, k: int) -> Iterator[Iterator[Others]]:
+        """For each choice of cells, the preparations to try."""
         tried = set()
-        for rare, cap in PREPARATIONS if k and self.vital_rows(k) is None else ():
+        for rare in RARE if k and self.vital_rows(k) is None else ():
             codes = [levels.rare(rare * k) for levels in self._levels]
-            if (key := (cap, *map(bytes, codes))) in tried:
-                continue
-            tried.add(key)
-            if (prepared := self.audit.prepared(codes, cap / k)) is None:
-                continue
-            along = prepared[0].direction(self.contrast)
-            if along and (others := Others.of(*prepared, along, k)):
+            if (key := tuple(map(bytes, codes))) not in tried:
+                tried.add(key)
+                yield self._ladder(k, codes)
+
+    def _ladder(self, k: int, codes: list[Indices]) -> Iterator[Others]:
+        """Ever lower caps, but only those that much reduce what ``k`` rows can carry."""
+        last_odds = np.inf
+        for cap in CAPS:
+            prepared = self.audit.prepared(codes, cap / k)
+            along = prepared[0].direction(self.contrast) if prepared else None
+            if cap == np.inf and not along:
+                return
+            others = Others.of(*prepared, along, k) if prepared and along else None
+            if others and (odds := others.theta / (1 - others.theta)) < 0.8 * last_odds:
                 yield others
+                if (last_odds := odds) < 0.25:
+                    return
 
     def _worst(self, k: int, side: int) -> tuple[float, Indices]:
         """The furthest move found, and its rows."""
