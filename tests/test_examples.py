@@ -71,6 +71,13 @@ def test_the_fertility_forecast_beats_the_lasso_in_absolute_error():
     assert squared["steadfit"] < squared["as last year"]
 
 
+def test_the_published_regression_has_a_proved_sign_and_rows_that_change_it():
+    names = runpy.run_path(str(ROOT / "examples" / "audit_a_regression.py"))
+    sign = names["sign"]
+    assert 228 <= sign.safe < len(sign.rows) <= 375
+    assert names["whole"].params["rate_marriage"] < 0 < names["rest"].params["rate_marriage"]
+
+
 def test_the_flipped_diagnoses_are_found():
     with pytest.warns(steadfit.SteadfitWarning, match="separation"):
         names = runpy.run_path(str(ROOT / "examples" / "flipped_diagnoses.py"))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from removals import KINDS, case
 
-from steadfit.removal import maximum, proof
+from steadfit.removal import maximum, proof, term
 from steadfit.removal.cells import Cells
 from steadfit.removal.grams import RemovedGram, norm, top
 from steadfit.removal.term import Term
@@ -28,7 +28,8 @@ def poor_search(monkeypatch):
     monkeypatch.setattr(Term, "_search", halved)
 
 
-def test_no_range_is_false_and_most_are_close():
+def test_no_range_is_false_and_most_are_close(monkeypatch):
+    monkeypatch.setattr(term, "TIGHT", 2)  # For speed. The next test tries every preparation.
     ratios = []
     for seed in range(1000):
         one = case(seed)

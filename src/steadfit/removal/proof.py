@@ -86,10 +86,13 @@ class Influence:
 
 
 class Proof:
-    """For one end of one range. Negate the residuals for the upper end."""
+    """For one end of one range. Negate the residuals for the upper end.
 
-    def __init__(self, fit: Influence, others: Others, worst_rows: Indices) -> None:
-        self.fit, self.others, self.worst_rows = fit, others, worst_rows
+    The ``worst_rows`` and the ``balance`` only tune step 1's ``g``, which may be anything positive.
+    """
+
+    def __init__(self, fit: Influence, others: Others, worst_rows: Indices, balance: float) -> None:
+        self.fit, self.others, self.balance = fit, others, balance
         self.a_left, self.r_left = others.residual(fit.a), others.residual(fit.r)
         span, cells = others.span, others.span.cells
         self.length = np.sqrt(cells.charged(span.removed_gram.leverage))
@@ -122,7 +125,7 @@ class Proof:
         # Step 1. The kept rows' sum of squares is a parabola in the contrast. Compare its heights
         # a distance g to either side of -delta, where the residuals are p and m.
         at = np.array([1, delta])
-        g = np.sqrt(abs(at @ self.waste @ at / self.waste[1, 1])) + self.floor
+        g = self.balance * np.sqrt(abs(at @ self.waste @ at / self.waste[1, 1])) + self.floor
         p = self.r_left + (delta + g) * self.a_left
         m = fit.r + (delta - g) * fit.a
         # Step 3. Charge each row with what its removal can take from p's sum of squares.
@@ -159,20 +162,23 @@ class Proof:
 
     def least_delta(self, attained: float, best: float) -> float:
         """The least ``delta`` proved in Newton's steps from the attained one, or else ``best``."""
-        delta = start = max(attained, self.floor)
-        slope = self.slope
+        delta = start = failed = max(attained, self.floor)
         for step in range(STEPS):
             margin = self.margin(delta)
-            if margin > 0:
-                best = min(best, delta)
-                if best < 1.004 * start or (step > 3 and margin < 0.001 * slope * delta):
-                    break
-            elif step > 5 and delta >= best:
-                break
             # Late steps overshoot, so as to end with a proof.
             extra = 0.0005 + 0.01 * max(step - STEPS + 7, 0) ** 3 * (margin <= 0)
-            delta = min(max(delta - margin / slope, start), 4 * delta)
-            delta = min(delta * (1 + extra), best)
+            aim = min(max(delta - margin / self.slope, start), 4 * delta) * (1 + extra)
+            if margin > 0:
+                best = min(best, delta)
+                if best < 1.004 * start or (step > 3 and margin < 0.001 * self.slope * delta):
+                    break
+            elif step > 4 and 1.01 * delta >= best:
+                break
+            else:
+                failed = delta
+            # The slope is a guess. Where it is far too small, the steps would swing for ever.
+            is_wild = 1.02 * failed < best < np.inf and not 1.001 * failed < aim < best
+            delta = np.sqrt(failed) * np.sqrt(best) if is_wild else min(aim, best)
         return best
 
     def holds(self, delta: float) -> bool:

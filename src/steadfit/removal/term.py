@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import chain
 
 import numpy as np
 
@@ -21,6 +21,7 @@ RARE = (10, 2, 1)
 """Levels of at most this many times k rows get cells."""
 CAPS = (np.inf, 3.2, 1.6, 0.8, 0.4, 0.2)
 """Rows are shrunk until their leverage is about this over k."""
+BALANCES = (1, 0.6, 0.35)
 TIGHT = 1.05
 SIDES = (1, -1)
 
@@ -70,21 +71,7 @@ class Term:
 
     def ends(self, k: int) -> list[End]:
         """The lower and upper ends, over every removal of at most ``k`` rows."""
-        falls = [self._worst(k, side)[0] for side in SIDES]
-        reach = [self._closed_form(k, side) for side in SIDES]
-
-        def is_tight() -> bool:
-            return sum(reach) <= TIGHT * sum(falls)
-
-        for ladder in takewhile(lambda _: not is_tight(), self._ladders(k)):
-            for rung, others in enumerate(ladder):
-                before = sum(reach)
-                for end, side in enumerate(SIDES):
-                    if reach[end] > TIGHT * falls[end]:
-                        reach[end] = self._proof(others, side).least_delta(falls[end], reach[end])
-                if is_tight() or (rung and sum(reach) > 0.99 * before):
-                    break
-        return [self._end(k, side, far) for side, far in zip(SIDES, reach, strict=True)]
+        return [self._end(k, side, self._reach(k, side)) for side in SIDES]
 
     def attained_ends(self, k: int) -> list[End]:
         return [self._end(k, side, np.inf) for side in SIDES]
@@ -112,7 +99,10 @@ class Term:
             if self._closed_form(k, side) < self.to_zero:
                 return True
             choices = chain.from_iterable(self._ladders(k))
-            return any(self._proof(others, side).holds(self.to_zero) for others in choices)
+            proofs = (
+                self._proof(one, side, balance) for one in choices for balance in BALANCES[:2]
+            )
+            return any(proof.holds(self.to_zero) for proof in proofs)
 
         most = self.audit.most_removed if flipping is None else len(flipping) - 1
         return _last(is_proved, known, most)
@@ -142,6 +132,28 @@ class Term:
         proved = np.nextafter(self._in_users_units(self.centre - side * far), -side * np.inf)
         return End(float(proved), self._in_users_units(self.centre - side * fall), rows)
 
+    def _reach(self, k: int, side: int) -> float:
+        """The least fall that we can prove no ``k`` rows exceed."""
+        fall, best, winner = self._worst(k, side)[0], self._closed_form(k, side), None
+        if best < np.inf:
+            return best
+        for ladder in self._ladders(k):
+            for rung, others in enumerate(ladder):
+                reach = self._proof(others, side).least_delta(fall, best)
+                if reach <= TIGHT * fall:
+                    return reach
+                if reach < best:
+                    best, winner = reach, others
+                elif rung and best < np.inf:
+                    break
+        if winner is None:
+            return np.inf
+        for balance in BALANCES[1:]:
+            before, best = best, self._proof(winner, side, balance).least_delta(fall, best)
+            if best > 0.97 * before or best <= TIGHT * fall:
+                break
+        return best
+
     def _influence(self, side: int) -> Influence:
         fit = self.audit.fit
         return Influence(fit.span.Z @ self.along.u, side * fit.r, fit.span.slip, fit.noise)
@@ -153,8 +165,8 @@ class Term:
         leverage = self.audit.fit.span.removed_gram.leverage
         return self.rounding + (self._influence(side).of_one_row(leverage) if k else 0)
 
-    def _proof(self, others: Others, side: int) -> Proof:
-        return Proof(self._influence(side), others, self._worst(others.k, side)[1])
+    def _proof(self, others: Others, side: int, balance: float = 1) -> Proof:
+        return Proof(self._influence(side), others, self._worst(others.k, side)[1], balance)
 
     def _ladders(self, k: int) -> Iterator[Iterator[Others]]:
         """For each choice of cells, the preparations to try."""
@@ -174,7 +186,7 @@ class Term:
             if cap == np.inf and not along:
                 return
             others = Others.of(*prepared, along, k) if prepared and along else None
-            if others and (odds := others.theta / (1 - others.theta)) < 0.8 * last_odds:
+            if others and (odds := others.theta / (1 - others.theta)) < 0.9 * last_odds:
                 yield others
                 if (last_odds := odds) < 0.25:
                     return

@@ -34,14 +34,14 @@ def ranges(
         )
     notes = ["Some removal reaches each end of an attained range."]
     if not (fence and fence.is_refuted):
-        notes.insert(0, "No removal leaves a proved range.")
+        notes.insert(0, "Every removal stays within the proved ranges.")
         if fragile:
             cases = [f"{name} ({counted(count, 'row')})" for name, count in fragile.items()]
             notes.append(
                 f"No range exists where removing a category leaves no estimate: {listed(cases, 4)}."
             )
         if np.isinf(table["upper"] - table["lower"]).sum() > len(fragile):
-            notes.append("A range that is not proved may be for fewer rows.")
+            notes.append("Where nothing is proved, try removing fewer rows.")
     if is_weighted:
         notes.append("A row is removed with all of its weight.")
     notes.append("This concerns the estimates, not their significance.")
