@@ -15,6 +15,7 @@ nav:
   - Estimators:
       - The default estimator: estimator.md
       - Sum of squares: sum-of-squares.md
+      - Stability: stability.md
       - Shrinkage: shrinkage.md
   - Tables and files:
       - Formulas: formulas.md
@@ -31,6 +32,7 @@ nav:
       - API: api.md
       - The default algorithm: algorithm.md
       - The proofs: sum-of-squares-proofs.md
+      - The proofs of stability: stability-proofs.md
       - Architecture: architecture.md
 
 theme:

@@ -29,7 +29,11 @@ def poor_search(monkeypatch):
 
 
 def test_no_range_is_false_and_most_are_close(monkeypatch):
-    monkeypatch.setattr(term, "TIGHT", 2)  # For speed. The next test tries every preparation.
+    # Less tuning, for speed, and the same check of each bound. The next test has all the tuning.
+    monkeypatch.setattr(term, "TIGHT", 2)
+    monkeypatch.setattr(term, "BALANCES", (1,))
+    monkeypatch.setattr(term, "CAPS", (np.inf, 0.8))
+    monkeypatch.setattr(proof, "STEPS", 8)
     ratios = []
     for seed in range(1000):
         one = case(seed)
