@@ -5,7 +5,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 BENCHMARKS := $(addprefix benchmark-,accuracy speed tables inference panels files large stability limits picture)
 
 .PHONY: demo test test-oldest docs $(BENCHMARKS)
-.PHONY: benchmark-sos-accuracy benchmark-sos-speed
+.PHONY: benchmark-sos-accuracy benchmark-sos-speed benchmark-sos-large
 
 demo: .venv/has-steadfit
 	$(BIN)/steadfit fit examples/animals.csv --target log_brain --features log_body
@@ -36,7 +36,7 @@ test-oldest: | $(BIN)/python
 docs: .venv/has-dev
 	$(BIN)/mkdocs build --strict
 
-benchmark-sos-accuracy benchmark-sos-speed: benchmark-sos-%: .venv/has-dev
+benchmark-sos-accuracy benchmark-sos-speed benchmark-sos-large: benchmark-sos-%: .venv/has-dev
 	$(BIN)/python benchmarks/sos_$*.py
 
 benchmark-tables: .venv/has-real-tables

@@ -50,6 +50,13 @@ def simulated_rows():
         yield [f"{share:.0%}", f"{leverage}, {shift}", f"{stated:.0%}", timed_gap(stated, X, y)]
 
 
+def growth_rows():
+    for n in (100_000, 1_000_000):
+        clean = problems.clean(n, 19, np.random.default_rng(0))
+        X, y, _ = simulate.leverage_cluster(clean.X, clean.y, 0.05, shift=50)
+        yield [f"{n:,}", timed_gap(0.06, X, y)]
+
+
 def table(name, factors=()):
     rows = getattr(sm.datasets, name).load_pandas().data.select_dtypes("number")
     X = pd.get_dummies(rows.drop(columns=TARGETS[name]), columns=list(factors), drop_first=True)
@@ -81,6 +88,7 @@ def main():
     warnings.simplefilter("ignore")
     header = ["in a cluster", "leverage, shift", "stated", "gap, CPU time"]
     print_table("100,000 x 20, normal features", header, simulated_rows())
+    print_table("20 coefficients, 5% far and 6% stated", ["rows", "gap, CPU time"], growth_rows())
     header = ["table", "rows x coefficients", "1% stated", "5% stated"]
     print_table("Real tables: gap and CPU time", header, real_rows())
     title = "certify's bound over the least possible error (and the least possible kurtosis)"

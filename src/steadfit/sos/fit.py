@@ -122,7 +122,12 @@ def _trimmed_problem(
     basis, counts = survey.basis, weight > 0
     table = np.vstack([rows.columns[basis.kept], rows.y]).compress(counts, axis=1)
     where = np.zeros(len(weight), np.intp)
-    firsts, where[counts] = unique_rows(table)
+    # Sorting by one key is much faster than by every column. Rows that share it only by chance
+    # can at worst keep duplicates apart, which changes no loss.
+    key = np.zeros((1, table.shape[1]))
+    for index, cells in enumerate(table):
+        key += np.sqrt(index + np.pi) * cells / (1 + np.abs(cells) / 1e3)
+    firsts, where[counts] = unique_rows(table, key)
     distinct, total = table.take(firsts, axis=1) + 0.0, weight.sum()  # No negative zeros.
     problem = TrimmedProblem(
         Rows(distinct[:-1], distinct[-1]),
