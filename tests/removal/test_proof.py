@@ -22,8 +22,8 @@ def poor_search(monkeypatch):
     search = Term._search
 
     def halved(*arguments):
-        fall, rows = search(*arguments)
-        return fall / 2, rows
+        worst = search(*arguments)
+        return worst._replace(fall=worst.fall / 2)
 
     monkeypatch.setattr(Term, "_search", halved)
 

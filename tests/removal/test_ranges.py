@@ -54,6 +54,22 @@ def test_a_fresh_fit_attains_each_end(weight):
     ).all()
 
 
+def test_removing_a_huge_response_leaves_every_digit():
+    X, y = sample()
+    y[0] = 1e18
+    result = steadfit.stability(X, y, remove=3, contrast="dose")
+    rows = result.lower_rows[0] if result.estimate[0] > 0 else result.upper_rows[0]
+    nearest = min(result.attained_lower[0], result.attained_upper[0], key=abs)
+    assert 0 in rows
+    assert_allclose(nearest, least_squares(X, y, rows)[0])
+
+
+def test_a_coefficient_that_overflows_is_refused():
+    X, y = sample()
+    with pytest.raises(InputError, match="too large for floating point"):
+        steadfit.stability(1e-300 * X, 1e300 * y)
+
+
 def test_the_range_of_a_mean_is_between_its_trimmed_means():
     y = np.sort(np.random.default_rng(0).lognormal(size=500))
     result = steadfit.stability(np.ones((500, 1)), y, remove=25, fit_intercept=False)

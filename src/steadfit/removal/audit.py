@@ -58,6 +58,8 @@ class Audit:
         is_far = self.fit.span.removed_gram.leverage > 1 - 100 * LOST
         for level in self.factors:
             is_far &= np.bincount(level)[level] > 1
+        if len(sizes := np.abs(self.y[self.y != 0])):
+            is_far |= np.abs(self.y) > 1e6 * np.median(sizes)
         rows = np.flatnonzero(is_far)
         return rows, self.refit(rows) if len(rows) else None
 

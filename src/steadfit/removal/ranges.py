@@ -143,7 +143,11 @@ def _terms(audit: Audit, contrasts: list[tuple[str, Floats]], which: str) -> lis
         raise InputError(
             f"The {which} cannot determine {listed(lost)}: a column is constant, or a combination "
             "of others. Drop it, or ask for a contrast that does not depend on it."
+            + " If X has its own constant, pass fit_intercept=False."
+            * ("Intercept" in lost)
         )
+    if any(term and np.isinf(term.estimate) for term in terms):
+        raise InputError("A coefficient is too large for floating point. Rescale X or y.")
     return [term for term in terms if term]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,14 @@ class End:
     rows: Indices
 
 
+class Worst(NamedTuple):
+    """The furthest move found. Its ``value`` keeps digits that ``fall`` may lose."""
+
+    fall: float
+    value: float
+    rows: Indices
+
+
 class Term:
     """One contrast. ``side`` is 1 for how far it can fall, and -1 for how far it can rise.
 
@@ -50,7 +59,7 @@ class Term:
         self.rounding = float(2 * (fit.noise + tilt))
         """How far the exact fit to all rows may be from ours."""
         self.to_zero = (abs(self.centre) - self.centre_error) / (1 + 4 * along.error)
-        self._falls: dict[tuple[int, int], tuple[float, Indices]] = {}
+        self._searched: dict[tuple[int, int], Worst] = {}
 
     @classmethod
     def of(cls, audit: Audit, weights: Floats) -> "Term | None":
@@ -83,7 +92,7 @@ class Term:
         side, flipping = (1 if self.centre > 0 else -1), list[Indices]()
 
         def survives(k: int) -> bool:
-            fall, rows = self._worst(k, side)
+            fall, _, rows = self._worst(k, side)
             if flips := fall > abs(self.centre) * (1 + 1e-9) + self.rounding:
                 flipping.append(rows)
             return not flips
@@ -127,14 +136,14 @@ class Term:
         return [rows for levels in self._levels for rows in levels.needed(k)]
 
     def _end(self, k: int, side: int, reach: float) -> End:
-        fall, rows = self._worst(k, side)
+        _, value, rows = self._worst(k, side)
         far = reach * (1 + 4 * self.along.error) + self.centre_error
         proved = np.nextafter(self._in_users_units(self.centre - side * far), -side * np.inf)
-        return End(float(proved), self._in_users_units(self.centre - side * fall), rows)
+        return End(float(proved), self._in_users_units(value), rows)
 
     def _reach(self, k: int, side: int) -> float:
         """The least fall that we can prove no ``k`` rows exceed."""
-        fall, best, winner = self._worst(k, side)[0], self._closed_form(k, side), None
+        fall, best, winner = self._worst(k, side).fall, self._closed_form(k, side), None
         if best < np.inf:
             return best
         for ladder in self._ladders(k):
@@ -166,7 +175,7 @@ class Term:
         return self.rounding + (self._influence(side).of_one_row(leverage) if k else 0)
 
     def _proof(self, others: Others, side: int, balance: float = 1) -> Proof:
-        return Proof(self._influence(side), others, self._worst(others.k, side)[1], balance)
+        return Proof(self._influence(side), others, self._worst(others.k, side).rows, balance)
 
     def _ladders(self, k: int) -> Iterator[Iterator[Others]]:
         """For each choice of cells, the preparations to try."""
@@ -191,14 +200,13 @@ class Term:
                 if (last_odds := odds) < 0.25:
                     return
 
-    def _worst(self, k: int, side: int) -> tuple[float, Indices]:
-        """The furthest move found, and its rows."""
-        if (k, side) not in self._falls:
-            self._falls[k, side] = self._search(k, side)
-        return self._falls[k, side]
+    def _worst(self, k: int, side: int) -> Worst:
+        if (k, side) not in self._searched:
+            self._searched[k, side] = self._search(k, side)
+        return self._searched[k, side]
 
-    def _search(self, k: int, side: int) -> tuple[float, Indices]:
-        best = (0.0, NO_ROWS)
+    def _search(self, k: int, side: int) -> Worst:
+        best = Worst(0.0, self.centre, NO_ROWS)
         for gone, fit in [(NO_ROWS, self.audit.fit), self.audit.dwarfing]:
             if k < max(len(gone), 1) or not fit or not (along := fit.span.direction(self.contrast)):
                 continue
@@ -206,17 +214,15 @@ class Term:
             if k > len(gone):
                 search = Search(fit.span.Z, side * fit.r, fit.span.removed_gram.leverage, along.u)
                 removal = search.worst(k - len(gone), self._needed(k))
-                value, rows = (
-                    value - side * removal.fall * along.size,
-                    np.union1d(gone, removal.rows),
-                )
-                if (
-                    removal.is_singular
-                ):  # Only a fresh fit can tell a lost direction from a small one.
+                fall, rows = removal.fall * along.size, np.union1d(gone, removal.rows)
+                value -= side * fall
+                # An update cannot tell a lost direction from a small one, or undo a huge response.
+                if removal.is_singular or abs(value) < 1e-6 * fall:
                     fresh = self.audit.refit(rows)
                     value = fresh.value(self.contrast) if fresh else np.nan
-            if (fall := side * (self.centre - value / self.along.size)) > best[0]:
-                best = (fall, rows)
+            value /= self.along.size
+            if side * value < side * best.value:
+                best = Worst(side * (self.centre - value), value, rows)
         return best
 
     def _in_users_units(self, value: float) -> float:
