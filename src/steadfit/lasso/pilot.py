@@ -10,6 +10,7 @@ from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
 from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
+from steadfit.core.reweighting import Iterate, dense_step, reweight
 from steadfit.lasso.scores import Scores
 from steadfit.lasso.selection import forward_selection
 from steadfit.robust.fit import fit_robust
@@ -23,7 +24,12 @@ ROUNDING = 1e-9
 _FADE = 2.25, 3.75
 # The deviation of normal noise under those weights.
 _FADED_DEVIATION = 0.98
+# The share of the rows in a concentration step. The noise's deviation is at least twice theirs.
+_TIGHT_SHARE, _TIGHT_TO_WHOLE = 0.6, 1.8
+_CONCENTRATION_STEPS, _MOST_STEPS = 4, 30
 _MOST_BEND_ROUNDS = 6
+# A bend must pass the criterion as if there were only this share of the rows.
+_BEND_EVIDENCE = 0.7
 _SMALLEST_CATEGORY = 3
 _MOST_CATEGORIES = 20
 
@@ -37,9 +43,10 @@ class Pilot:
     scale: float
     noise: Floats
     trust: Floats
+    is_local: bool = False
 
 
-def fit_pilot(scores: Scores, columns: Indices, seed: int) -> Pilot:
+def default_pilot(scores: Scores, columns: Indices, seed: int) -> Pilot:
     """The default estimator on ``columns``. The scale is that of the rows that it keeps."""
     y, weight = scores.y, scores.weight
     X = scores.columns(columns) if len(columns) else np.zeros((len(y), 1))
@@ -53,10 +60,62 @@ def fit_pilot(scores: Scores, columns: Indices, seed: int) -> Pilot:
     if fit.kind == "cautious":
         trust = np.minimum(trust, 2 * fit.weigh(rows))
     if scale > 0:
-        df_share = min((len(columns) + 1) / float(scores.evidence @ trust), 0.95)
-        variance = np.average(np.square(residuals), weights=trust * weight) / (1 - df_share)
-        scale = float(np.sqrt(variance)) / _FADED_DEVIATION
+        scale = _scale(scores, residuals / noise, trust, len(columns) + scores.fit_intercept)
     return Pilot(columns, residuals, scale, noise, trust)
+
+
+def local_pilot(scores: Scores, columns: Indices, start: Floats, *, concentrate: bool) -> Pilot:
+    """The fit near the rows of ``start`` at which trust, least squares and their scale agree.
+
+    To ``concentrate`` is first to take steps of least trimmed squares (Rousseeuw and Van Driessen
+    2006). Trust then grows from the tightest rows, and stops at the first gap in the residuals.
+    """
+    y, weight = scores.y, scores.weight
+    ones = np.full((1, len(y)), float(scores.fit_intercept))
+    design = np.vstack([ones, scores.columns(columns).T])
+    step, fit = dense_step(design, y), Iterate(np.zeros(len(design)), y)
+
+    def scaled_step(fit: Iterate, weights: Floats) -> Iterate:
+        fit = step(fit, weights)
+        return fit._replace(scale=_scale(scores, fit.residuals, weights / weight, len(design)))
+
+    def trust(fit: Iterate) -> Floats:
+        return fade(fit.residuals / max(fit.scale, ROUNDING))
+
+    if concentrate:
+        coef = regress(
+            np.vstack([ones, scores.clipped.T[columns]]), scores.clipped_y, weight * start
+        )
+        fit = reweight(
+            Iterate(coef, y - coef @ design),
+            lambda fit: weight * nearest(np.abs(fit.residuals), weight, _TIGHT_SHARE),
+            scaled_step,
+            max_steps=_CONCENTRATION_STEPS,
+        )
+        fit = fit._replace(scale=fit.scale * _TIGHT_TO_WHOLE)
+    else:
+        fit = scaled_step(fit, weight * start)
+    fit = reweight(
+        fit,
+        lambda fit: weight * trust(fit),
+        scaled_step,
+        max_steps=_MOST_STEPS,
+        is_settled=lambda old, new: abs(new.scale - old.scale) <= 1e-3 * new.scale + ROUNDING,
+    )
+    return Pilot(
+        columns,
+        fit.residuals,
+        fit.scale * (fit.scale > ROUNDING),
+        np.ones(len(y)),
+        trust(fit),
+        True,
+    )
+
+
+def _scale(scores: Scores, residuals: Floats, trust: Floats, df: int) -> float:
+    weight, df_share = trust * scores.weight, min(df / float(scores.evidence @ trust), 0.95)
+    variance = weight @ np.square(residuals) / weight.sum() / (1 - df_share)
+    return float(np.sqrt(variance)) / _FADED_DEVIATION
 
 
 def nearest(distances: Floats, weight: Floats, share: float) -> Floats:
@@ -74,22 +133,28 @@ def with_categories(scores: Scores, pilot: Pilot, seed: int) -> Pilot:
     To the search, a small category with a large effect is cheaper as outliers than as a column.
     Here it gets its column if nearly all of its rows miss on one side, beyond what chance explains.
     """
-    dummies = np.flatnonzero(~scores.scales.has_tails)
+    dummies, centers = np.flatnonzero(~scores.scales.has_tails), scores.scales.center
     sides = np.sign(pilot.residuals) * (1 - pilot.trust) * scores.evidence
     share = max(np.abs(sides).sum() / scores.evidence.sum(), 1e-9)
     surprises = np.zeros(len(dummies))
     for place, column in enumerate(dummies):
         cells = scores.sample.X[scores.sample.rows, column]
-        is_rare = cells != scores.scales.center[column]
+        is_rare = cells != centers[column]
         size, missed = scores.evidence @ is_rare, abs(sides @ is_rare)
         if size > _SMALLEST_CATEGORY - 0.5 and missed > 0.75 * size:
             others = max(share - missed / scores.evidence.sum(), 1 / scores.evidence.sum())
             surprises[place] = -missed * np.log(others) - np.log(20 * len(dummies))
     best = np.argsort(-surprises, kind="stable")[:_MOST_CATEGORIES]
-    columns = np.union1d(pilot.columns, dummies[best[surprises[best] > 0]])
-    if len(columns) == len(pilot.columns):
+    if not len(added := np.setdiff1d(dummies[best[surprises[best] > 0]], pilot.columns)):
         return pilot
-    larger = fit_pilot(scores, columns, seed)
+    is_member = np.any(scores.sample.X[np.ix_(scores.sample.rows, added)] != centers[added], axis=1)
+    start = np.maximum(pilot.trust, is_member)
+    columns = np.union1d(pilot.columns, added)
+    larger = (
+        local_pilot(scores, columns, start, concentrate=False)
+        if pilot.is_local
+        else default_pilot(scores, columns, seed)
+    )
     return larger if scores.weight @ (larger.trust - pilot.trust) > 0 else pilot
 
 
@@ -102,13 +167,16 @@ def with_bends(scores: Scores, pilot: Pilot) -> Pilot:
     if not len(pilot.columns) or pilot.scale == 0:
         return pilot
     X, trust = scores.columns(pilot.columns), pilot.trust
-    terms = np.column_stack([X, _curved_terms(scores, pilot, X)])
+    plane, curves = np.column_stack([np.ones(len(X)), X]), _curved_terms(scores, pilot, X)
     for _ in range(_MOST_BEND_ROUNDS):
-        weight, n_rows = scores.weight * trust, float(scores.evidence @ trust)
-        chosen = forward_selection(terms, scores.y, weight, n_rows, fit_intercept=True)
-        if chosen.max(initial=0) < X.shape[1]:
+        weight = scores.weight * trust
+        root, both = np.sqrt(weight)[:, None], np.column_stack([scores.y, curves])
+        both -= plane @ np.linalg.lstsq(plane * root, both * root)[0]
+        n_rows = _BEND_EVIDENCE * float(scores.evidence @ trust)
+        chosen = forward_selection(both[:, 1:], both[:, 0], weight, n_rows, fit_intercept=False)
+        if not len(chosen):
             break
-        design = np.vstack([np.ones(len(X)), terms.T[np.union1d(chosen, range(X.shape[1]))]])
+        design = np.vstack([plane.T, curves.T[chosen]])
         residuals = scores.y - regress(design, scores.y, weight) @ design
         previous, trust = trust, np.maximum(trust, fade(residuals / (pilot.noise * pilot.scale)))
         if scores.evidence @ (trust - previous) < 0.1:
