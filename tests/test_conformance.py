@@ -301,6 +301,7 @@ BAD_ARGUMENTS = {
     "random_state": ["seed"],
     "refit_support": ["yes"],
     "response_threshold": [0, np.nan, [1, 0]],
+    "standardize": ["yes", None],
     "tol": [0, 1, np.nan, True],
     "verbose": ["yes", None],
 }

@@ -72,7 +72,8 @@ def test_a_poisson_feature_in_the_thousands(searched):
 @pytest.mark.parametrize("n_rare", [1, 3])
 def test_a_very_rare_class(searched, n_rare):
     X, y = sample("gaussian", 1000, 2)[0], np.arange(1000) < n_rare
-    chances = model("logistic", searched=searched).fit(X, y).predict_proba(X)[:, 1]
+    with pytest.warns(SteadfitWarning, match=f"rarer class has only {n_rare} rows? of 1,000"):
+        chances = model("logistic", searched=searched).fit(X, y).predict_proba(X)[:, 1]
     assert chances.mean() == pytest.approx(n_rare / 1000, rel=0.01)
 
 

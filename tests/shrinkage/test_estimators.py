@@ -71,6 +71,7 @@ def test_units_and_origins_of_the_features_do_not_matter(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("alpha", [0.0, 0.01])
+@pytest.mark.filterwarnings("ignore:Shrinkage has made")  # The sample caps its mean counts.
 def test_sparse_rows_with_weights_fit_like_dense_copies(kind, alpha):
     X, y = sample(kind, 900, degrees=3, density=np.array([0.3, 0.6, 1, 0.1, 1]))
     X[:, 4] += 10

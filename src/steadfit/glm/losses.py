@@ -156,3 +156,38 @@ class FlippedLogistic(Loss):
     def _pull(self, eta: Floats) -> Floats:
         agrees, disagrees = expit(self._sign * eta), expit(-self._sign * eta)
         return self._span * agrees * disagrees / (self._floor + self._span * agrees)
+
+
+@dataclass(frozen=True)
+class _Offset(Loss):
+    loss: Loss
+    offset: Floats
+    can_run_away = True
+
+    def values(self, eta: Floats) -> Floats:
+        return self.loss.values(eta + self.offset)
+
+    def slopes(self, eta: Floats) -> Floats:
+        return self.loss.slopes(eta + self.offset)
+
+    def curvatures(self, eta: Floats) -> Floats:
+        return self.loss.curvatures(eta + self.offset)
+
+    def best_constant(self, weight: Floats) -> float:
+        """The slope changes sign between the constants that suit the two extreme offsets."""
+        low, high = self.loss.best_constant(weight) - np.array(
+            [self.offset.max(), self.offset.min()]
+        )
+        for _ in range(50):
+            middle = low / 2 + high / 2
+            is_past = weight @ self.loss.slopes(middle + self.offset) > 0
+            low, high = (low, middle) if is_past else (middle, high)
+        return float(middle)
+
+    def final_slope(self, direction: Floats, weight: Floats) -> float:
+        return self.loss.final_slope(direction, weight)
+
+
+def with_offset(loss: Loss, offset: Floats | None) -> Loss:
+    """A loss of counts or labels at ``eta + offset``. A real response can subtract its offset."""
+    return loss if offset is None else _Offset(loss, offset)

@@ -31,6 +31,12 @@ def copy_rows(X: Matrix, rows: Indices | None = None) -> Matrix:
     return copy
 
 
+def column_ranges(matrix: Matrix) -> tuple[Floats, Floats]:
+    """The least and the greatest value of each column."""
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    return (low.toarray().ravel(), high.toarray().ravel()) if sparse.issparse(low) else (low, high)
+
+
 def entry_columns(matrix: Matrix) -> Indices:
     """The column of each stored entry of a sparse matrix."""
     return np.repeat(np.arange(matrix.shape[1]), np.diff(matrix.indptr))

@@ -6,14 +6,18 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Indices
-from steadfit.core.errors import SteadfitWarning, listed
-from steadfit.glm.matrices import linear_predictor
+from steadfit.core.errors import SteadfitWarning, counted, listed
+from steadfit.glm.matrices import column_ranges
 from steadfit.glm.solver import Status
 from steadfit.shrinkage.fitting import Fit, Fitter
+from steadfit.shrinkage.operators import effective_count
 from steadfit.shrinkage.responses import BinomialResponse, Response
+from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning.settings import Setting
 
 _SMALLEST_CATEGORY = 3
+# The usual rule asks for ten rows of each class for one coefficient.
+_FEW_ROWS, _RARE_SHARE = 10, 0.1
 # A bias is reported if it is this share of the coefficients, and this many standard errors.
 _LARGE_BIAS, _SIGNIFICANT = 0.1, 4.0
 
@@ -27,8 +31,9 @@ def caveats(
         yield SteadfitWarning(_no_intercept(response))
     elif Status.RUNAWAY in statuses:
         yield SteadfitWarning(
-            f"{_no_minimum(response)} A small ridge penalty was added to keep the coefficients "
-            "finite, so their size means little. Use a heavier penalty (alpha), or fewer features."
+            f"{_no_minimum(response, names)} A small ridge penalty was added to keep the "
+            "coefficients finite, so their size means little. Use a heavier penalty (alpha), or "
+            "fewer features."
         )
     if Status.UNFINISHED in statuses:
         yield ConvergenceWarning(
@@ -61,12 +66,24 @@ def caveats(
         )
 
 
-def rests_on_the_penalty(response: Response, setting: Setting, status: Status) -> Iterator[Warning]:
+def rests_on_the_penalty(
+    response: Response, setting: Setting, status: Status, names: list[str]
+) -> Iterator[Warning]:
     """For a search that chose a penalty: a warning, if its last fit had none and ran away."""
     if setting.alpha == 0 and status is Status.RUNAWAY and not response.is_one_sided:
         yield SteadfitWarning(
-            f"{_no_minimum(response)} Only the chosen penalty keeps the coefficients finite, so "
-            "the size of the largest ones means little."
+            f"{_no_minimum(response, names)} Only the chosen penalty keeps the coefficients "
+            "finite, so the size of the largest ones means little."
+        )
+
+
+def rare_class(sample: Sample) -> Iterator[Warning]:
+    is_rarer = (sample.y > 0) == (sample.weight @ sample.y < 0.5)
+    n_rows = effective_count(sample.repeats[is_rarer])
+    if n_rows < _FEW_ROWS and sample.weight @ is_rarer < _RARE_SHARE:
+        yield SteadfitWarning(
+            f"The rarer class has only {counted(round(n_rows), 'row')} of {sample.count:,.0f}, too "
+            "few to learn from: the coefficients are mostly chance, or mostly the penalty's."
         )
 
 
@@ -83,24 +100,42 @@ def _no_intercept(response: Response) -> str:
     )
 
 
-def _no_minimum(response: Response) -> str:
+def _no_minimum(response: Response, names: list[str]) -> str:
+    columns = [names[column] for column in _separating_columns(response)]
+    features = "a combination of features"
+    if columns:
+        features = f"the column {columns[0]}" if len(columns) == 1 else f"each of {listed(columns)}"
     if not isinstance(response, BinomialResponse):
         return (
-            "The likelihood has no maximum because of separation: some features single out rows "
+            f"The likelihood has no maximum because of separation: {features} can single out rows "
             "whose counts are all zero."
         )
     if not any(response.flips):
         return (
-            "The likelihood has no maximum because of separation: some features predict the class "
-            "perfectly, in all rows or in one category."
+            f"The likelihood has no maximum because of separation: {features} can predict the "
+            "class perfectly, in all rows or in one category."
         )
     cause = (
         "the classes are closer to separation, in all rows or in one category, than "
         "flip_probability allows."
-    )
+    ) + f" They are separated by {features}." * bool(columns)
     if response.is_exact:
         return f"The exact likelihood has no maximum: {cause}"
     return f"The weighted likelihood is unbounded below: {cause}"
+
+
+def _separating_columns(response: Response) -> Indices:
+    """Those with a cut that parts the classes, or that has only zero counts on one side.
+
+    Rows may lie on the cut, as those outside a dummy's category do.
+    """
+    sample = response.sample
+    has_classes, is_positive = isinstance(response, BinomialResponse), sample.y > 0
+    low, high = column_ranges(sample.where(is_positive).features())
+    others = sample.where(~is_positive) if has_classes else sample
+    other_low, other_high = column_ranges(others.features())
+    varies = np.minimum(low, other_low) < np.maximum(high, other_high)
+    return np.flatnonzero(varies & ((high <= other_low) | (other_high <= low)))
 
 
 def _significant_bias(fitter: Fitter, fit: Fit) -> float:
@@ -111,26 +146,27 @@ def _significant_bias(fitter: Fitter, fit: Fit) -> float:
     Both factors are bounded, so a few wild rows cannot cause an alarm.
     """
     response, design, sample = fitter.response, fitter.design, fitter.response.sample
-    eta = linear_predictor(sample.X, fit.coef)[sample.rows] + fit.intercept
+    eta = sample.linear_predictor(fit.coef, fit.intercept)
     residuals, slopes = response.residuals(eta)
+    eta -= sample.with_offset(np.array([fit.intercept]))
     with np.errstate(all="ignore"):  # Absurd cells give NaN, which is not significant.
         instrument = design.combine(design.varying, (fit.coef * design.unit)[design.varying])
         if design.fit_intercept:
             instrument -= (sample.weight * slopes) @ instrument / (sample.weight @ slopes)
         scores = residuals * instrument
         excess, error = sample.weight @ scores, np.sqrt(sample.weight @ scores**2 / sample.count)
-        share = excess / ((sample.weight * slopes * instrument) @ (eta - fit.intercept))
+        share = excess / ((sample.weight * slopes * instrument) @ eta)
     return float(share) if abs(excess) > _SIGNIFICANT * error and np.isfinite(share) else 0.0
 
 
 def _clipped_categories(fitter: Fitter, response_threshold: float) -> Indices:
     """The dummies in whose rarer level the clipping looks like a real effect, not like noise."""
     sample, design = fitter.response.sample, fitter.design
-    low, high = fitter.response.bounds(response_threshold)
-    sides = (sample.y > high).astype(float) - (sample.y < low)
-    if not sides.any():
+    if (kept := fitter.clipped(response_threshold)) is sample.y:
         return design.varying[:0]
-    dummies = design.varying[~sample.scales.has_tails[design.varying]]
+    if not len(dummies := design.varying[~sample.scales.has_tails[design.varying]]):
+        return dummies
+    sides = (sample.y > kept).astype(float) - (sample.y < kept)
     usual = (sample.scales.center[dummies] - design.offset[dummies]) / design.unit[dummies]
     clipped, level = (
         design.correlate(dummies, weight) - usual * weight.sum()

@@ -18,7 +18,8 @@ from steadfit.glm.losses import FlippedLogistic
 from steadfit.glm.matrices import Matrix, linear_predictor
 from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
-from steadfit.shrinkage.fitting import Options
+from steadfit.shrinkage.caveats import rare_class
+from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.flips import VAGUE, estimate_flips
 from steadfit.shrinkage.responses import BinomialResponse
 from steadfit.shrinkage.sample import Sample
@@ -31,27 +32,29 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
     flip_probability: FlipProbability
     likelihood: str
 
-    def decision_function(self, X: ArrayLike) -> Floats:
+    def decision_function(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """The log-odds that each row is truly of ``classes_[1]``. The features are not shrunk."""
-        return self._linear_predictor(X)
+        return self._linear_predictor(X, offset)
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> NDArray[Any]:
         """The likelier true class of each row."""
-        is_second = self.decision_function(X) > 0
+        is_second = self.decision_function(X, offset) > 0
         return self.classes_[is_second.astype(np.intp)]
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """The probability of each true class, before any flip, of shape (n_samples, 2)."""
-        return expit(np.outer(self.decision_function(X), [-1, 1]))
+        return expit(np.outer(self.decision_function(X, offset), [-1, 1]))
 
-    def predict_log_proba(self, X: ArrayLike) -> Floats:
+    def predict_log_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
         """The logarithm of ``predict_proba``, which stays finite far from the boundary."""
-        return log_expit(np.outer(self.decision_function(X), [-1, 1]))
+        return log_expit(np.outer(self.decision_function(X, offset), [-1, 1]))
 
-    def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
+    def _problem(
+        self, X: Matrix, y: Any, weight: Floats, offset: Floats | None, options: Options
+    ) -> Problem:
         likelihood = validation.check_choice("likelihood", self.likelihood, ("weighted", "exact"))
         self.classes_, labels = validation.check_two_classes(y, weight)
-        sample, found = Sample.of(X, labels, weight), []
+        sample, warnings = Sample.of(X, labels, weight, offset), list[Warning]()
         flips = check_flips(self.flip_probability, self.classes_)
         if flips is None:
             progress = Progress(validation.check_verbose(self.verbose))
@@ -59,7 +62,7 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
                 estimate = estimate_flips(sample, fit_intercept=options.fit_intercept)
             flips = estimate.flips
             if estimate.is_vague:
-                found.append(
+                warnings.append(
                     SteadfitWarning(
                         f"flip_probability='auto' gave {flips}, but values {VAGUE} away fit about "
                         "as well: too few rows are of a near-certain class. The size of the "
@@ -68,11 +71,16 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
                 )
         self.flip_probability_ = np.array(flips)
         response_of = partial(BinomialResponse, flips=flips, is_exact=likelihood == "exact")
-        return Problem(labels, response_of(sample), response_of, found)
+        response = response_of(sample)
+        if not response.is_one_sided:  # That has a warning of its own.
+            warnings += rare_class(sample)
+        return Problem(labels, response, response_of, warnings, offset)
 
-    def _describe(self, problem: Problem, setting: Setting) -> None:
+    def _describe(self, problem: Problem, fitter: Fitter, setting: Setting) -> None:
         """By Bayes's rule, ``P(other class | x) P(flip) / P(this label | x)``."""
         eta = linear_predictor(problem.response.sample.X, self.coef_) + self.intercept_
+        if problem.offset is not None:
+            eta += problem.offset
         (first, second), is_second = self.flip_probability_, problem.y > 0
         flipped = np.where(is_second, first * expit(-eta), second * expit(eta))
         recorded = FlippedLogistic(problem.y, (first, second)).likelihoods(eta)
@@ -104,7 +112,9 @@ class ShrinkageClassifier(_Classifier, StatedModel):
         "weighted" is (10) in [1]_: the logistic loss of ``(z - p0) / (1 - p0 - p1)`` for a label
         ``z``. It is convex, but may have no minimum. "exact" is the likelihood of
         ``P(z = 1) = p0 + (1 - p0 - p1) sigmoid(x'coef)``. It is more efficient, but not convex.
-    refit_support, l1_ratio, norm, feature_threshold, fit_intercept, tol, max_iter, verbose
+    refit_support, l1_ratio, standardize, norm, feature_threshold
+        As in ``ShrinkageRegressor``.
+    fit_intercept, tol, max_iter, verbose
         As in ``ShrinkageRegressor``.
 
     Attributes
@@ -146,6 +156,7 @@ class ShrinkageClassifier(_Classifier, StatedModel):
         likelihood: Literal["weighted", "exact"] = "weighted",
         refit_support: bool = False,
         l1_ratio: float = 1.0,
+        standardize: bool = False,
         norm: Literal["auto", "l4", "elementwise"] | None = "auto",
         feature_threshold: float | Literal["auto"] | None = "auto",
         fit_intercept: bool = True,
@@ -158,6 +169,7 @@ class ShrinkageClassifier(_Classifier, StatedModel):
         self.likelihood = likelihood
         self.refit_support = refit_support
         self.l1_ratio = l1_ratio
+        self.standardize = standardize
         self.norm = norm
         self.feature_threshold = feature_threshold
         self.fit_intercept = fit_intercept
@@ -177,7 +189,7 @@ class ShrinkageClassifierCV(_Classifier, SearchedModel):
         As in ``ShrinkageRegressorCV``. A number of folds is stratified by label.
     flip_probability, likelihood
         As in ``ShrinkageClassifier``. An "auto" flip probability is estimated once, on all rows.
-    refit_support, l1_ratio, norm, fit_intercept, tol, max_iter, verbose
+    refit_support, l1_ratio, standardize, norm, fit_intercept, tol, max_iter, verbose
         As in ``ShrinkageRegressor``.
 
     Attributes
@@ -196,6 +208,7 @@ class ShrinkageClassifierCV(_Classifier, SearchedModel):
         likelihood: Literal["weighted", "exact"] = "weighted",
         refit_support: bool = False,
         l1_ratio: float = 1.0,
+        standardize: bool = False,
         norm: Literal["auto", "l4", "elementwise"] | None = "auto",
         feature_threshold: ArrayLike | Literal["auto"] | None = "auto",
         cv: Any = 5,
@@ -210,6 +223,7 @@ class ShrinkageClassifierCV(_Classifier, SearchedModel):
         self.likelihood = likelihood
         self.refit_support = refit_support
         self.l1_ratio = l1_ratio
+        self.standardize = standardize
         self.norm = norm
         self.feature_threshold = feature_threshold
         self.cv = cv

@@ -27,6 +27,7 @@ class Options:
     refit_support: bool
     tol: float
     max_iter: int
+    standardize: bool
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,19 @@ class Fitter:
 
     def __init__(self, response: Response, options: Options, norm: Norm, threshold: float) -> None:
         self.response, self.options = response, options
+        units = response.sample.deviations if options.standardize else 1.0
         self.design, self.is_shrunk = response.sample.design(
             norm, threshold, fit_intercept=options.fit_intercept
         )
+        self.spreads = self.design.unit / units
+        """Each column's deviation, in the units in which the penalty weighs its coefficient."""
         self._whole: StoredQuadratic | None = None
 
+    def clipped(self, response_threshold: float) -> Floats:
+        return self.response.clipped(response_threshold, self.design)
+
     def objective(self, response_threshold: float) -> Objective:
-        y = self.response.sample.y.clip(*self.response.bounds(response_threshold))
+        y = self.clipped(response_threshold)
         return self.response.objective(y, fit_intercept=self.options.fit_intercept)
 
     def path(self, response_threshold: float, alphas: Sequence[float]) -> Iterator[Fit]:
@@ -68,9 +75,8 @@ class Fitter:
         return self._with_predictors(fits, recenter=self._moves_intercept(response_threshold))
 
     def changes_the_data(self, response_threshold: float) -> bool:
-        response, (low, high) = self.response, self.response.bounds(response_threshold)
-        is_clipped = response.sample.y.min() < low or response.sample.y.max() > high
-        return bool(is_clipped or self.is_shrunk.any())
+        y = self.response.sample.y
+        return bool(self.is_shrunk.any() or (self.clipped(response_threshold) != y).any())
 
     def _moves_intercept(self, response_threshold: float) -> bool:
         has_intercept = self.options.fit_intercept and not self.response.is_one_sided
@@ -85,7 +91,8 @@ class Fitter:
             for fit, slopes_part in zip(batch, etas.T, strict=True):
                 intercept = fit.intercept
                 if recenter:
-                    intercept += self.response.intercept_shift(slopes_part[sample.rows] + intercept)
+                    eta = sample.with_offset(slopes_part[sample.rows] + intercept)
+                    intercept += self.response.intercept_shift(eta)
                 yield replace(fit, intercept=intercept), slopes_part + intercept
 
     def _solutions(
@@ -114,8 +121,8 @@ class Fitter:
             yield replace(fit, coef=coef, intercept=float(intercept))
 
     def _penalty(self, objective: Objective, alpha: float) -> Penalty:
-        """``alpha`` weighs coefficients in the user's units, as in scikit-learn's ElasticNet."""
-        ratio, unit = self.options.l1_ratio, self.design.unit
+        """Unless it standardises, ``alpha`` means what it does in scikit-learn's ElasticNet."""
+        ratio, unit = self.options.l1_ratio, self.spreads
         with np.errstate(over="ignore"):
             l1 = alpha * ratio / objective.slope_unit / unit
             l2 = alpha * (1 - ratio) * (objective.eta_unit / objective.slope_unit) / unit / unit

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.glm.design import Design
-from steadfit.glm.losses import FlippedLogistic, Logistic
+from steadfit.glm.losses import FlippedLogistic, Logistic, with_offset
 from steadfit.glm.penalty import Penalty
 from steadfit.glm.solver import Solver
 from steadfit.shrinkage.sample import Sample
@@ -62,10 +62,12 @@ class _Likelihood:
     def __init__(self, sample: Sample, fit_intercept: bool) -> None:
         threshold = 2 * sample.auto_threshold("elementwise")
         self._design, _ = sample.design("elementwise", threshold, fit_intercept=fit_intercept)
-        self._labels, self._count = sample.y, sample.count
+        self._sample, self._labels, self._count = sample, sample.y, sample.count
         self._columns = _useful_columns(self._design, sample)
         self._ridge = 0.1 / sample.count
-        solver = Solver(self._design, Logistic(sample.y), columns=self._columns)
+        solver = Solver(
+            self._design, with_offset(Logistic(sample.y), sample.offset), columns=self._columns
+        )
         solver.solve(Penalty.uniform(sample.n_features, l2=self._ridge), 1e-9, 100)
         self._start = np.append(solver.coef[self._columns], solver.intercept)
 
@@ -85,7 +87,7 @@ class _Likelihood:
     def _loss_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         design, size = self._design, len(self._columns)
         coef, flips = point[:size], np.resize(point[size + 1 :], 2) + 1e-9
-        eta = design.combine(self._columns, coef) + point[size]
+        eta = self._sample.with_offset(design.combine(self._columns, coef) + point[size])
         loss = FlippedLogistic(self._labels, (flips[0], flips[1]))
         slopes, likelihoods = design.weight * loss.slopes(eta), loss.likelihoods(eta)
         pull = design.weight * (2 * self._labels - 1) / likelihoods
@@ -103,7 +105,7 @@ def _useful_columns(design: Design, sample: Sample) -> Indices:
     """All columns if rows are plentiful, and otherwise those that a cautious lasso keeps."""
     if sample.count >= _ROWS_PER_COLUMN * len(design.varying):
         return design.varying
-    solver = Solver(design, Logistic(sample.y))
+    solver = Solver(design, with_offset(Logistic(sample.y), sample.offset))
     level = solver.slope_unit * np.sqrt(np.log(max(sample.n_features, 2)) / sample.count)
     solver.solve(Penalty.uniform(sample.n_features, l1=level), 1e-9, 100)
     return np.flatnonzero(solver.coef)

@@ -10,7 +10,7 @@ from steadfit.core.arrays import Floats
 from steadfit.glm.matrices import Matrix
 from steadfit.glm.solver import Status
 from steadfit.shrinkage.caveats import caveats
-from steadfit.shrinkage.fitting import Fitter, Options
+from steadfit.shrinkage.fitting import Fit, Fitter, Options
 from steadfit.shrinkage.responses import Response
 from steadfit.shrinkage.tuning.settings import Setting
 
@@ -21,6 +21,8 @@ class Path:
     def __init__(self, *, is_sparse: bool) -> None:
         self.statuses: list[Status] = []
         self.warnings: list[Warning] = []
+        self.unchecked: Fit | None = None
+        """The last fit, if its data was changed and no warning says what that did."""
         self._is_sparse = is_sparse
         self._fits: dict[int, tuple[Matrix, float]] = {}
 
@@ -45,5 +47,7 @@ def fit_path(
             path.put(len(path.statuses), fit.coef, fit.intercept)
             path.statuses.append(fit.status)
         path.warnings += caveats(fitter, last, fit, set(path.statuses[-len(stretch) :]), names)
+        may_harm = not path.warnings and fitter.changes_the_data(last.response_threshold)
+        path.unchecked = fit if may_harm else None
         del fitter  # Before the next design is made.
     return path

@@ -14,9 +14,10 @@ from steadfit.core.errors import InputError
 from steadfit.glm.families import LOG, Gaussian, Poisson
 from steadfit.glm.matrices import Matrix
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
-from steadfit.shrinkage.fitting import Options
+from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.responses import GaussianResponse, PoissonResponse, Response
 from steadfit.shrinkage.sample import Sample
+from steadfit.shrinkage.scales import standard_scores
 from steadfit.shrinkage.tuning.settings import Setting
 
 
@@ -24,12 +25,14 @@ class _Regressor(RegressorMixin, ShrinkageModel):
     family: str
     loss: str
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """The mean response at each row of ``X``. The features are not shrunk."""
-        eta = self._linear_predictor(X)
+    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
+        """The mean response at each row of ``X``. No ``offset`` means one of 0."""
+        eta = self._linear_predictor(X, offset)
         return LOG.inverse(eta) if self._has_log_link else eta
 
-    def _problem(self, X: Matrix, y: Any, weight: Floats, options: Options) -> Problem:
+    def _problem(
+        self, X: Matrix, y: Any, weight: Floats, offset: Floats | None, options: Options
+    ) -> Problem:
         family = validation.check_choice("family", self.family, ("gaussian", "poisson"))
         loss = validation.check_choice("loss", self.loss, ("likelihood", "huber"))
         is_poisson, is_huber = family == "poisson", loss == "huber"
@@ -42,15 +45,17 @@ class _Regressor(RegressorMixin, ShrinkageModel):
         response_of: Callable[[Sample], Response] = (
             PoissonResponse if is_poisson else partial(GaussianResponse, is_huber=is_huber)
         )
-        return Problem(values, response_of(Sample.of(X, values, weight)), response_of)
+        if offset is not None and not is_poisson:
+            values, offset = standard_scores(values, offset, 1.0), None
+        return Problem(values, response_of(Sample.of(X, values, weight, offset)), response_of)
 
-    def _describe(self, problem: Problem, setting: Setting) -> None:
+    def _describe(self, problem: Problem, fitter: Fitter, setting: Setting) -> None:
         response = problem.response
         self._has_log_link = response.family.link is LOG
         self.response_threshold_ = setting.response_threshold
-        self.response_bounds_ = low, high = response.bounds(setting.response_threshold)
-        y = response.sample.y
-        self.clipped_mask_ = problem.on_all_rows((y < low) | (y > high))
+        self.response_bounds_ = response.bounds(setting.response_threshold)
+        is_clipped = fitter.clipped(setting.response_threshold) != response.sample.y
+        self.clipped_mask_ = problem.on_all_rows(is_clipped)
         self.huber_threshold_ = None
         if isinstance(response, GaussianResponse) and self.loss == "huber":
             self.huber_threshold_ = response.huber_threshold
@@ -82,6 +87,9 @@ class ShrinkageRegressor(_Regressor, StatedModel):
         Fit the features that the penalty kept again, with no penalty.
     l1_ratio : float in [0, 1], default=1.0
         1 is the lasso, and 0 is ridge regression.
+    standardize : bool, default=False
+        Penalise each coefficient times its column's standard deviation, so that the units of ``X``
+        do not matter. For that deviation, cells are clipped at 4 robust ones.
     norm : {"auto", "l4", "elementwise", None}, default="auto"
         As in ``Shrinker``. "auto" is elementwise under an l1 penalty, and l4 otherwise. None
         leaves the features as they are.
@@ -89,7 +97,8 @@ class ShrinkageRegressor(_Regressor, StatedModel):
         As ``Shrinker``'s threshold: in robust standard deviations from each column's median.
     response_threshold : "auto", float or None, default="auto"
         Clip ``y``, or ``log(1 + y)`` for counts, at this many robust standard deviations from its
-        median. "auto" is the paper's rate, and None clips nothing.
+        median. "auto" is the paper's rate, and None clips nothing. A count is spared within as
+        many deviations of what a pilot fit expects in its row.
     fit_intercept : bool, default=True
         Fit a constant term, which is not penalised.
     tol : float, default=1e-10
@@ -109,7 +118,8 @@ class ShrinkageRegressor(_Regressor, StatedModel):
     alpha_, norm_, feature_threshold_, response_threshold_
         The values that were used. A threshold that is off is infinity.
     response_bounds_ : (float, float)
-        The interval to which ``y`` was clipped, in its own units.
+        The interval to which ``y`` was clipped, in its own units and after a Gaussian offset.
+        Counts that the pilot fit expects may stay outside it.
     huber_threshold_ : float or None
         Where Huber's loss bends, in the units of ``y``.
     shrunk_mask_, clipped_mask_ : ndarray of shape (n_samples,)
@@ -145,6 +155,7 @@ class ShrinkageRegressor(_Regressor, StatedModel):
         loss: Literal["likelihood", "huber"] = "likelihood",
         refit_support: bool = False,
         l1_ratio: float = 1.0,
+        standardize: bool = False,
         norm: Literal["auto", "l4", "elementwise"] | None = "auto",
         feature_threshold: float | Literal["auto"] | None = "auto",
         response_threshold: float | Literal["auto"] | None = "auto",
@@ -158,6 +169,7 @@ class ShrinkageRegressor(_Regressor, StatedModel):
         self.loss = loss
         self.refit_support = refit_support
         self.l1_ratio = l1_ratio
+        self.standardize = standardize
         self.norm = norm
         self.feature_threshold = feature_threshold
         self.response_threshold = response_threshold
@@ -180,10 +192,10 @@ class ShrinkageRegressorCV(_Regressor, SearchedModel):
         value is kept. The automatic grids include no shrinkage, and ``alpha=0`` if there are more
         rows than features.
     cv : int, splitter or iterable of (train, test) indices, default=5
-        As in scikit-learn. A number of folds does not shuffle the rows.
+        As in scikit-learn. A number of folds cuts the rows into runs, but shuffles a sorted table.
     n_jobs : int, optional
         The number of workers; -1 is one for each core. They are threads if ``X`` is large.
-    family, loss, refit_support, l1_ratio, norm, fit_intercept, tol, max_iter, verbose
+    family, loss, refit_support, l1_ratio, standardize, norm, fit_intercept, tol, max_iter, verbose
         As in ``ShrinkageRegressor``.
 
     Attributes
@@ -211,6 +223,7 @@ class ShrinkageRegressorCV(_Regressor, SearchedModel):
         loss: Literal["likelihood", "huber"] = "likelihood",
         refit_support: bool = False,
         l1_ratio: float = 1.0,
+        standardize: bool = False,
         norm: Literal["auto", "l4", "elementwise"] | None = "auto",
         feature_threshold: ArrayLike | Literal["auto"] | None = "auto",
         response_threshold: ArrayLike | Literal["auto"] | None = "auto",
@@ -226,6 +239,7 @@ class ShrinkageRegressorCV(_Regressor, SearchedModel):
         self.loss = loss
         self.refit_support = refit_support
         self.l1_ratio = l1_ratio
+        self.standardize = standardize
         self.norm = norm
         self.feature_threshold = feature_threshold
         self.response_threshold = response_threshold

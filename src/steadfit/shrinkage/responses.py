@@ -10,13 +10,15 @@ import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.glm import losses
+from steadfit.glm.design import Design
 from steadfit.glm.families import LARGEST_EXPONENT, Binomial, Family, Gaussian, Poisson
+from steadfit.shrinkage.counts import PILOT_THRESHOLD, Expectation, expected_counts
 from steadfit.shrinkage.noise import HUBER_CONSTANT, noise_scale
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.scales import center_and_scale, standard_scores
 
 ValidationLoss = Callable[[Floats, Floats], Floats]
-"""Each row's loss, given its raw response and its linear predictor from raw features."""
+"""Each row's loss, given its raw response and its whole linear predictor from raw features."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,37 @@ class Response(ABC):
     def bounds(self, threshold: float) -> tuple[float, float]:
         """The interval to which ``threshold`` clips the response."""
         return -np.inf, np.inf
+
+    def clipped(self, threshold: float, design: Design) -> Floats:
+        """The response as a fit on ``design`` sees it, or the same array if it is within bounds."""
+        y, (low, high) = self.sample.y, self.bounds(threshold)
+        return y if low <= y.min() and y.max() <= high else self._clip(threshold, design)
+
+    def _clip(self, threshold: float, design: Design) -> Floats:
+        return self.sample.y.clip(*self.bounds(threshold))
+
+    def largest_residual(self, eta: Floats) -> float:
+        """Of the Pearson residuals, in their own robust deviations."""
+        residuals = self._pearson(eta)
+        scores = standard_scores(residuals, *center_and_scale(residuals, self.sample.weight))
+        return float(np.abs(scores).max())
+
+    def information(self, eta: Floats) -> tuple[Floats, float]:
+        """Each row's weight in Fisher's information, and the root of Pearson's dispersion."""
+        residuals = self._pearson(eta)
+        peak = np.abs(residuals).max() + TINY
+        dispersion = peak * np.sqrt(self.sample.weight @ np.square(residuals / peak))
+        return self.family.variance(self.family.mean(eta)), float(dispersion)
+
+    def _pearson(self, eta: Floats) -> Floats:
+        means = self.family.mean(eta)
+        return standard_scores(
+            self._unbiased_y, means, np.sqrt(self.family.variance(means) + 1e-12)
+        )
+
+    @property
+    def _unbiased_y(self) -> Floats:
+        return self.sample.y
 
     @property
     def is_one_sided(self) -> bool:
@@ -149,11 +182,7 @@ class GaussianResponse(Response):
 
 
 class PoissonResponse(Response):
-    """A Poisson response. It is clipped on the scale of ``log(1 + y)``.
-
-    Even clean counts are very skewed under a log link, and on their own scale the rows that say
-    most about the slopes would be the first to be clipped.
-    """
+    """A Poisson response. It is clipped on the scale of ``log(1 + y)``, where it is unexpected."""
 
     family = Poisson()
 
@@ -171,6 +200,13 @@ class PoissonResponse(Response):
         low, high = center - threshold * scale, center + threshold * scale
         return float(np.expm1(max(low, 0))), float(np.expm1(min(high, LARGEST_EXPONENT)))
 
+    @cached_property
+    def _expectation(self) -> Expectation:
+        return expected_counts(self.sample, self.bounds(PILOT_THRESHOLD))
+
+    def _clip(self, threshold: float, design: Design) -> Floats:
+        return self._expectation.clip(self.sample, design, self.bounds(threshold), threshold)
+
     @property
     def is_one_sided(self) -> bool:
         return not self.sample.y.any()
@@ -179,7 +215,7 @@ class PoissonResponse(Response):
         if self.is_one_sided:  # As if half a count had been seen in the whole sample.
             y = y + 0.5 / self.sample.count
         unit = float(self.sample.weight @ y)
-        loss = losses.Poisson(y / unit, float(np.log(unit)))
+        loss = losses.with_offset(losses.Poisson(y / unit, float(np.log(unit))), self.sample.offset)
         return Objective(loss, slope_unit=unit, rescue_ridge=1 / self.sample.count)
 
     def validation_loss(self) -> ValidationLoss:
@@ -217,10 +253,19 @@ class BinomialResponse(Response):
     def is_one_sided(self) -> bool:
         return any(self.flips) and not 1e-9 < self._true_share < 1 - 1e-9
 
+    @property
+    def _unbiased_y(self) -> Floats:
+        return self._pseudo_labels
+
+    def largest_residual(self, eta: Floats) -> float:
+        """Labels have no tails."""
+        return 0.0
+
     def objective(self, y: Floats, *, fit_intercept: bool) -> Objective:
-        count, target = self.sample.count, self._pseudo_labels
+        count, target, offset = self.sample.count, self._pseudo_labels, self.sample.offset
         if self.is_exact and any(self.flips) and not self.is_one_sided:
-            return Objective(losses.FlippedLogistic(y, self.flips), rescue_ridge=1 / count)
+            loss = losses.with_offset(losses.FlippedLogistic(y, self.flips), offset)
+            return Objective(loss, rescue_ridge=1 / count)
         if self.is_one_sided and fit_intercept:  # As if half a row were truly of the rare class.
             target = (
                 target - self._true_share + np.clip(self._true_share, 0.5 / count, 1 - 0.5 / count)
@@ -228,7 +273,8 @@ class BinomialResponse(Response):
         # Flips add noise to the gradient. A ridge of its size keeps the coefficients of order 1.
         flip = sum(self.flips) / 2
         noise = np.sqrt(flip * (1 - flip) / count) / (1 - 2 * flip)
-        return Objective(losses.Logistic(target), rescue_ridge=1 / count + float(noise))
+        loss = losses.with_offset(losses.Logistic(target), offset)
+        return Objective(loss, rescue_ridge=1 / count + float(noise))
 
     def validation_loss(self) -> ValidationLoss:
         """The exact likelihood. No label counts as less likely than one in ``10 n``."""

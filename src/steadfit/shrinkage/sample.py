@@ -7,10 +7,13 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.glm.design import Design
-from steadfit.glm.matrices import Matrix, copy_rows
+from steadfit.glm.matrices import Matrix, copy_rows, linear_predictor
 from steadfit.shrinkage import operators
 from steadfit.shrinkage.operators import Norm
 from steadfit.shrinkage.scales import Scales, robust_scales
+
+# In robust deviations. A normal column loses 0.006% of its own to clipping here.
+_FAR = 4.0
 
 
 @dataclass(frozen=True)
@@ -18,22 +21,30 @@ class Sample:
     """Some ``rows`` of the user's ``X``, which is shared and never written to.
 
     ``y`` and ``repeats`` belong to those rows alone, and every one of the ``repeats`` is positive.
+    So does the ``offset``, if any, which is added to the linear predictor.
     """
 
     X: Matrix
     rows: Indices
     y: Floats
     repeats: Floats
+    offset: Floats | None = None
 
     @classmethod
-    def of(cls, X: Matrix, y: Floats, weight: Floats) -> "Sample":
-        rows = np.flatnonzero(weight)
-        return (
-            cls(X, rows, y, weight) if len(rows) == len(y) else cls(X, rows, y[rows], weight[rows])
-        )
+    def of(cls, X: Matrix, y: Floats, weight: Floats, offset: Floats | None = None) -> "Sample":
+        whole = cls(X, np.arange(len(y)), y, weight, offset)
+        return whole if weight.all() else whole.where(weight > 0)
 
-    def where(self, is_kept: Mask | Indices) -> "Sample":
-        return Sample(self.X, self.rows[is_kept], self.y[is_kept], self.repeats[is_kept])
+    def where(self, kept: Mask | Indices) -> "Sample":
+        offset = None if self.offset is None else self.offset[kept]
+        return Sample(self.X, self.rows[kept], self.y[kept], self.repeats[kept], offset)
+
+    def with_offset(self, eta: Floats) -> Floats:
+        return eta if self.offset is None else eta + self.offset
+
+    def linear_predictor(self, coef: Floats, intercept: float) -> Floats:
+        """Of the raw rows, offset included."""
+        return self.with_offset(linear_predictor(self.X, coef)[self.rows] + intercept)
 
     @property
     def n_features(self) -> int:
@@ -51,6 +62,14 @@ class Sample:
     @cached_property
     def scales(self) -> Scales:
         return robust_scales(self.features(), self.repeats)
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Each column's standard deviation, once its far cells are clipped."""
+        design, _ = self.design("elementwise", _FAR, fit_intercept=True)
+        deviations = np.where(self.scales.center == 0, 1.0, np.abs(self.scales.center))
+        deviations[design.varying] = design.unit[design.varying]
+        return deviations
 
     def features(self) -> Matrix:
         """A new copy of the rows."""

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.errors import InputError
 from steadfit.core.order_statistics import quantile
 from steadfit.core.validation import as_input_error
 from steadfit.glm.matrices import Matrix
 from steadfit.shrinkage.sample import Sample
+from steadfit.shrinkage.scales import center_and_scale, standard_scores
 
 _LEAST_SHARE_SCORED = 0.95
+_CLIP = 3.0
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,24 @@ def usable_folds(
             f"No fold of cv has {needs} with positive weight to fit, and rows to test."
         )
     return folds
+
+
+def are_unlike(sample: Sample, folds: list[Fold]) -> bool:
+    """Whether some column's mean, or the response's, differs among folds far beyond chance.
+
+    The table is then sorted, and a run of its rows may hold all of one category.
+    """
+    design, _ = sample.design("elementwise", _CLIP, fit_intercept=True)
+    y = standard_scores(sample.y, *center_and_scale(sample.y, sample.weight)).clip(-_CLIP, _CLIP)
+    y -= sample.weight @ y
+    y /= np.sqrt(sample.weight @ np.square(y)) + TINY
+    chance = np.sqrt(2 * np.log((sample.n_features + 1) * len(folds)))
+    for fold in folds:
+        contrast = sample.weight * (fold.held_out - sample.weight @ fold.held_out)
+        largest = np.abs(design.correlate(design.varying, contrast)).max(initial=abs(y @ contrast))
+        if largest > (chance + 1.5) * np.sqrt(contrast @ contrast):
+            return True
+    return False
 
 
 def _is_plausible(sample: Sample) -> Mask:

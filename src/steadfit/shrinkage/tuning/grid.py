@@ -53,7 +53,7 @@ def first_alphas(response: Response, options: Options, request: Request) -> list
         return [1.0]
     solver, ratio = Solver(design, objective.loss), options.l1_ratio
     # In logarithms, since an unshrunk cell of 1e300 would overflow these products.
-    log_units = np.log(design.unit[design.varying])
+    log_units = np.log(fitter.spreads[design.varying])
     narrow, wide = np.quantile(log_units, [0.1, 1], method="lower")
     ends = []
     if ratio > 0:

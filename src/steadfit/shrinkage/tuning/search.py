@@ -15,6 +15,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.progress import Progress
 from steadfit.glm.solver import Status
 from steadfit.shrinkage.fitting import Fitter, Options
+from steadfit.shrinkage.harm import has_light_tails
 from steadfit.shrinkage.operators import Norm
 from steadfit.shrinkage.responses import Response, ValidationLoss
 from steadfit.shrinkage.sample import Sample
@@ -85,6 +86,12 @@ def search(
     alphas += unpenalised
     means = scorer.means(alphas)
     pair, place = np.argwhere(means <= means.min() * (1 + 1e-9))[0]  # Rounding breaks no tie.
+    if not request.states_a_threshold:
+        # The first pair shrinks nothing. On light tails, chance alone should not unseat it.
+        plain_place = np.argmax(means[0] <= means[0].min() * (1 + 1e-9))
+        plain, best = scorer.settings(alphas[plain_place])[0], scorer.settings(alphas[place])[pair]
+        if alphas[-1] == 0 and scorer.is_close(plain, best) and has_light_tails(response, options):
+            pair, place = 0, plain_place
     path = [scorer.settings(alpha)[pair] for alpha in alphas]
     return Search(scorer.losses, scorer.unbounded, scorer.fold_weights, path, path[place])
 
@@ -138,6 +145,13 @@ class _Scorer:
         is_unbounded = np.array([[one in self.unbounded for one in line] for line in table])
         return (means if is_unbounded.all() else np.where(is_unbounded, np.inf, means)).T
 
+    def is_close(self, rival: Setting, best: Setting) -> bool:
+        """Whether another candidate loses by less than twice the standard error over the folds."""
+        gaps = self.losses[rival] - self.losses[best]
+        if rival == best or rival in self.unbounded or len(gaps) < 2:
+            return False
+        return bool(gaps @ self.fold_weights < 2 * gaps.std(ddof=1) / np.sqrt(len(gaps)))
+
     def score(self, alphas: list[float]) -> None:
         designs: dict[tuple[Norm, float], dict[float, list[Setting]]] = {}
         for setting in dict.fromkeys(one for alpha in alphas for one in self.settings(alpha)):
@@ -174,6 +188,8 @@ def _score_design(
     for path in paths:
         trials = fitter.trials(path[0].response_threshold, [setting.alpha for setting in path])
         for setting, (fit, eta) in zip(path, trials, strict=True):
-            mean = float(held_out.weight @ loss(held_out.y, eta[held_out.rows]))
+            mean = float(
+                held_out.weight @ loss(held_out.y, held_out.with_offset(eta[held_out.rows]))
+            )
             scores.append((setting, mean, fit.status))
     return scores

@@ -21,6 +21,10 @@ class Setting:
     feature_threshold: float
     response_threshold: float
 
+    @property
+    def unshrunk(self) -> "Setting":
+        return replace(self, feature_threshold=np.inf, response_threshold=np.inf)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -31,6 +35,12 @@ class Request:
     norm: Norm | Literal["auto"]
     feature_thresholds: Values
     response_thresholds: Values
+
+    @property
+    def states_a_threshold(self) -> bool:
+        """Whether the user asked for some finite threshold, as opposed to "auto" or none."""
+        stated = (self.feature_thresholds or ()) + (self.response_thresholds or ())
+        return bool(np.isfinite(stated).any())
 
     def norm_at(self, alpha: float) -> Norm:
         if self.norm != "auto":
