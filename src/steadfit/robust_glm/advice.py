@@ -48,7 +48,7 @@ def suggest_family(
         has_zeros = weight @ (y == 0) >= MANY_ZEROS * weight.sum()
         # A rating from 0 to 4, say, is as often at its top as a count never is.
         has_tail = weight @ (y == values[-1]) < 0.03 * weight.sum()
-        if has_tail and (is_uneven or (has_zeros and _skewness(y, weight) > 0.1)):
+        if has_tail and (is_uneven or has_zeros):
             mean = weight @ y / weight.sum()
             center = mean if fitted is None else fitted
             is_wide = weight @ np.square(y - center) / weight.sum() > 2 * mean

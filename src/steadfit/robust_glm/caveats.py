@@ -16,7 +16,7 @@ CASES_PER_COEFFICIENT, RARE_SHARE = 10, 0.05
 # An outcome with under this share is very rare, however many cases there are.
 VERY_RARE_SHARE = 0.005
 # With more of the rows flagged than this, the law itself is in doubt.
-MANY_OUTLIERS = 0.2
+MANY_OUTLIERS, MANY_ZEROS = 0.2, 0.05
 
 
 def caveats(fit: GLMFit, terms: Sequence[str], *, is_forced: bool) -> Iterator[Warning]:
@@ -124,6 +124,15 @@ def _discounted_rows(fit: GLMFit, names: Sequence[str], is_forced: bool) -> Iter
             f"{share @ rejected:.0%} of the rows got little or no weight. If they are real, "
             f"family={fit.judge.family!r} does not suit the response, and the fit describes only "
             "the other rows. For the mean of them all, use contamination=0."
+        )
+    elif (
+        fit.judge.family != "binomial"
+        and (zeros := share @ (rejected & (rows.y == 0))) > MANY_ZEROS
+    ):
+        yield MisfitWarning(
+            f"{zeros:.0%} of the rows are zeros that the model cannot explain, and got little or "
+            "no weight. If they are real, the counts are zero-inflated, and the fit describes the "
+            "other rows. For the mean of them all, use contamination=0."
         )
     places = np.flatnonzero(fit.survey.grouping & is_two_valued(sample.columns))
     members = sample.columns[places] != 0  # The rarer value: the median is the other.

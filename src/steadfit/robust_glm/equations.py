@@ -139,7 +139,7 @@ class Scoring:
         """Newton's step, and its length in standard errors."""
         gradient, diagonal = gradient - self.ridge * coef, hessian.diagonal() + self.ridge + TINY
         # Scaling to a unit diagonal lets one row dwarf the others.
-        unit = np.sqrt(np.maximum(diagonal, 1e-12 * np.median(diagonal)))
+        unit = np.sqrt(np.maximum(diagonal, 1e-12 * np.sort(diagonal)[len(coef) // 2]))
         scaled = hessian / unit / unit[:, None]
         scaled.flat[:: len(coef) + 1] = 1 + 1e-13
         step = np.linalg.solve(scaled, gradient / unit) / unit
@@ -178,16 +178,15 @@ class Scoring:
 
         The sums are those before the last step.
         """
-        rows, history = self.sample.screened(screen), list[tuple[Sums, float]]()
+        rows, totals, stride = self.sample.screened(screen), list[Sums](), Stride()
 
         def weigh(fit: Iterate) -> Floats:
             return rows.weight * start.moved(fit.coef, fit.scale).weights(rows)
 
         def step(fit: Iterate, weight: Floats) -> Iterate:
             before = start.moved(fit.coef, fit.scale)
-            total = sums(rows, rows.eta(fit.coef), weight, before)
-            after, length = self.step(before, total, weight)
-            history[:] = [(total, length)]
+            totals[:] = [sums(rows, rows.eta(fit.coef), weight, before)]
+            after = stride.adjusted(before, *self.step(before, totals[0], weight), totals[0])
             return Iterate(after.coef, fit.residuals, after.judge.law.dispersion)
 
         fit = reweight(
@@ -195,6 +194,28 @@ class Scoring:
             weigh,
             step,
             max_steps=max_steps,
-            is_settled=lambda *_: history[0][1] < tolerance,
+            is_settled=lambda *_: stride.length < tolerance,
         )
-        return start.moved(fit.coef, fit.scale), history[0][0], fit.converged
+        return start.moved(fit.coef, fit.scale), totals[0], fit.converged
+
+
+class Stride:
+    """Damps steps that go back and forth.
+
+    They do where the law is so wrong that its expected derivatives are far below the true ones.
+    """
+
+    def __init__(self) -> None:
+        self.length, self._share, self._last = np.inf, 1.0, np.zeros(0)
+
+    def adjusted(self, before: Solution, after: Solution, length: float, total: Sums) -> Solution:
+        """``length`` is that of the full step from ``before`` to ``after``, in standard errors."""
+        dispersion = before.judge.law.dispersion
+        step = np.append(after.coef - before.coef, after.judge.law.dispersion - dispersion)
+        if len(self._last):
+            overlap = step[:-1] @ total.hessian @ self._last[:-1]
+            is_back = overlap + step[-1] * total.dispersion[1] * self._last[-1] < 0
+            is_stuck = is_back and length > 0.6 * self.length
+            self._share = self._share / 2 if is_stuck else min(1.2 * self._share, 1)
+        self.length, self._last, step = length, step, self._share * step
+        return before.moved(before.coef + step[:-1], dispersion + step[-1])

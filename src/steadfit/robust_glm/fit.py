@@ -93,9 +93,11 @@ class GLMFit:
 
     def verdicts(self, block: Block) -> Floats:
         """Shape (2, n_rows): each row's weight, and 1 if it is an outlier."""
-        rows = self.rows(block)
-        weights, flags = self.judge.verdicts(block.y, rows.eta(self.coef), block.trials)
-        return np.array([rows.weight * weights, flags])
+        basis = self.survey.basis
+        eta = passes.linear_predictor(block, basis, self.solution.coef)
+        weights, flags = self.judge.verdicts(block.y, eta, block.trials)
+        kept = self.screens.at(block, basis) if self.trimming is None else self.rows(block).weight
+        return np.array([kept * weights, flags])
 
 
 def fit_glm(
@@ -114,7 +116,7 @@ def fit_glm(
     survey, removable = sample.survey, np.inf
     if contamination is not None:
         removable = removable_weight(contamination, survey.drawn.total_weight, survey.drawn.n_rows)
-    if removable == 0 or not 0 < len(survey.basis.whitener) < sample.n_distinct:
+    if removable == 0 or len(survey.basis.whitener) >= sample.n_distinct:
         return _likeliest(source, sample, None)
 
     with progress.stage("Searching the sample"):
@@ -124,7 +126,9 @@ def fit_glm(
         tolerance = 0.02 if survey.drawn.is_complete else 0.5
         solution, total, converged = sample.scoring.solve(solution, screen, tolerance, 60)
     if not survey.drawn.is_complete:
-        solution, total, converged = passes.solve_on_all_rows(source, sample, solution, screens)
+        solution, total, converged = passes.solve_on_all_rows(
+            source, sample, solution, screens, seed + 3
+        )
     kind = "cautious" if screens.is_cautious else "efficient"
     pearson = sample.per_df(*total.pearson)
     fit = GLMFit(
@@ -190,7 +194,7 @@ def _separation(
     sample: Sample, solution: Solution, hessian: Floats, weight: Floats
 ) -> Floats | None:
     """Only a direction that the ridge does much to hold can be one."""
-    if solution.judge.family == "gamma" or not len(hessian) or not np.isfinite(hessian).all():
+    if solution.judge.family == "gamma" or not np.isfinite(hessian).all():
         return None
     if np.linalg.eigvalsh(hessian)[0] > 100 * RIDGE:
         return None

@@ -68,7 +68,7 @@ class Judge:
     @property
     def _least_deviance(self) -> float:
         """The more skewed a law, the further its deviance residuals fall short in the long tail."""
-        return 1.8 if self.law.dispersion < 2 else 0.0
+        return float(2.5 - 0.7 * np.sqrt(self.law.dispersion))
 
     def to_dict(self) -> dict[str, Any]:
         width = self.window.width

@@ -23,6 +23,8 @@ Trials = Floats | float
 
 # Means and ratios are held within exp(-+this), so that their fourth powers are finite.
 LARGEST_LOG = 130.0
+# A row with less information than this is at or near that bound.
+CERTAIN = 1e-45
 # Sums over a law use its quantiles at about these normal scores, and all of the smallest counts.
 NORMAL_SCORES = np.linspace(-6, 6, 37)
 SMALL_COUNTS = np.arange(10.0)
@@ -108,7 +110,7 @@ class CountLaw(Law):
     def score(self, y: Floats, eta: Floats, trials: Trials) -> tuple[Floats, Floats]:
         mean = _mean(eta)
         inflation = 1 + self.dispersion * mean
-        return (y - mean) / inflation, mean / inflation
+        return _faded((y - mean) / inflation, mean / inflation)
 
     def residuals(self, y: Floats, eta: Floats, trials: Trials) -> Floats:
         mean, size = _mean(eta), 1 / self.dispersion
@@ -122,7 +124,9 @@ class CountLaw(Law):
             rest = _log_less_digamma(y + size) - _log_less_digamma(np.array(size))
         else:  # The difference would lose its digits.
             rest = -y / (2 * size * (y + size)) * (1 + 1 / (3 * size))
-        return size**2 * (excess - _log1p(excess) + rest), mean / (1 + mean / size)
+        is_tiny = np.abs(excess) < 1e-5
+        curve = np.where(is_tiny, np.square(excess) * (1 / 2 - excess / 3), excess - _log1p(excess))
+        return size**2 * (curve + rest), mean / (1 + mean / size)
 
     def inflation(self, eta: Floats, trials: Trials) -> Trials:
         return 1 + self.dispersion * _mean(eta)
@@ -155,10 +159,12 @@ class ShareLaw(Law):
 
     def score(self, y: Floats, eta: Floats, trials: Trials) -> tuple[Floats, Floats]:
         (p, q), worth = _odds(eta), self._worth(trials)
-        return worth * (y * q - (1 - y) * p), worth * p * q
+        return _faded(worth * (y * q - (1 - y) * p), worth * p * q)
 
     def residuals(self, y: Floats, eta: Floats, trials: Trials) -> Floats:
         p, q = _odds(eta)
+        if not np.ndim(trials) and (y * (1 - y) == 0).all():  # One log is enough.
+            return np.sqrt(np.abs(2 * np.log(y * p + (1 - y) * q))) * (2 * y - 1)
         half = y * np.log(y / p + TINY) + (1 - y) * np.log((1 - y) / q + TINY)
         return np.copysign(np.sqrt(np.abs(half) * (2 * self._worth(trials))), y - p)
 
@@ -203,6 +209,14 @@ def law_of(family: str, dispersion: float = 0.0) -> Law:
 
 def _mean(eta: Floats) -> Floats:
     return np.exp(eta.clip(-LARGEST_LOG, LARGEST_LOG))
+
+
+def _faded(score: Floats, information: Floats) -> tuple[Floats, Floats]:
+    """A certain row says nothing, though its bounded mean times a wild cell's square would."""
+    if information.min() > CERTAIN:
+        return score, information
+    factor = np.where(information > CERTAIN, 1, 1e-100)
+    return np.where(np.abs(score) > CERTAIN, score, score * factor), information * factor
 
 
 def _odds(eta: Floats) -> tuple[Floats, Floats]:

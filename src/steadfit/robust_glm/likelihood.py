@@ -77,8 +77,7 @@ def maximize(
         is_finite = np.isfinite(total.hessian).all() and np.isfinite(total.gradient).all()
         if not (is_finite and now <= earlier + 1e-11 * abs(earlier)):
             halvings += 1
-            shorter = before + (fit.coef - before) / 2 ** min(halvings**2, 1000)
-            fit = replace(fit, coef=shorter)
+            fit = replace(fit, coef=before + (fit.coef - before) / 2.0 ** min(halvings**2, 1000))
             continue
         step, length = scoring.direction(fit.coef, total.gradient, total.hessian)
         if fit.judge.family != "negative_binomial":
@@ -88,12 +87,13 @@ def maximize(
             unit = np.sqrt(total.pearson[1] / (2 * expected))
             change = score / (slope if slope > 0.02 * expected else 0.3 * expected)
             dispersion += np.clip(change, -0.75 * unit, dispersion + 2 * unit)
-        after = fit.moved(fit.coef + step, dispersion)
+        shorter = scoring.shortened(fit.coef, step, scoring.sample.weight)
+        after = fit.moved(fit.coef + shorter, dispersion)
         if expected > 0:
             moved = (after.judge.law.dispersion - fit.judge.law.dispersion) * np.sqrt(expected)
             # Only the negative binomial's coefficients depend on it.
             length = np.hypot(length, moved * (1 if family_at(fit) != family_at(after) else 1e-3))
-        if length < tolerance:
+        if length < tolerance and np.array_equal(shorter, step):
             return replace(fit, coef=after.coef), total, True
         fit, before, halvings = after, fit.coef, 0
     return replace(fit, coef=before), total, False

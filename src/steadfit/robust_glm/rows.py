@@ -25,7 +25,8 @@ def row_blocks(X: Any, vectors: dict[str, Any], family: str, progress: Progress)
         raise InputError(
             f"trials is for family='binomial', not {family!r}. Give an exposure as offset=log(t)."
         )
-    width = X.shape[1] + 1
+    # Most passes make a few vectors and no copy of X, so their blocks can be longer than usual.
+    width = X.shape[1] // 3 + 1
     if not validation.is_dask(X):
         block = _checked(X, family, **vectors)
         with np.errstate(over="ignore"):

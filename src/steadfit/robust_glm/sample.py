@@ -92,6 +92,8 @@ def take_sample(
     standardizer = replace(survey.basis.standardizer, y_center=0.0, y_unit=1.0)
     survey = replace(survey, basis=replace(survey.basis, standardizer=standardizer))
     block, basis = survey.drawn.rows, survey.basis
+    if not basis.kept.any():
+        raise InputError("Every column of X is 0 and there is no intercept: nothing can be fitted.")
     columns = np.ascontiguousarray(standardizer.columns(block.X))
     per_row = block.weight.sum() / survey.sample.weight.sum()
     n_distinct = len(survey.sample.y)

@@ -11,7 +11,7 @@ from steadfit.inference.sandwich import DIFFERENCE_STEP, Inference, infer_from_s
 from steadfit.inference.scores import ErrorModel, Estimate, Scores
 from steadfit.robust_glm.fit import GLMFit
 from steadfit.robust_glm.likelihood import family_at
-from steadfit.robust_glm.window import moments
+from steadfit.robust_glm.window import shift
 
 
 def infer(
@@ -46,7 +46,7 @@ def glm_scores(fit: GLMFit, block: Block) -> Scores:
         """The row's centred score, its working weight, and its robustness weight."""
         score, information = law.score(rows.y, eta, rows.trials)
         if np.isfinite(window.width):
-            score -= information * moments(law, window, eta, rows.trials).shift
+            score -= information * shift(law, window, eta, rows.trials)
         is_own = fit.judge.family == "negative_binomial"
         inflation = 1.0 if is_own else law.inflation(eta, rows.trials)
         taper = window.weights(law.residuals(rows.y, eta, rows.trials))

@@ -7,6 +7,7 @@ Carroll (1989), with a weight that redescends.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -70,23 +71,42 @@ class Moments(NamedTuple):
 
 def moments(law: Law, window: Window, eta: Floats, trials: Trials) -> Moments:
     """The lattice is fixed, so a row's moments do not depend on the other rows."""
+    return Moments(*_interpolated(law, window, eta, trials, slice(None)))
+
+
+def shift(law: Law, window: Window, eta: Floats, trials: Trials) -> Floats:
+    """That one of the `Moments` alone."""
+    return _interpolated(law, window, eta, trials, slice(1, 2))[0]
+
+
+def _interpolated(law: Law, window: Window, eta: Floats, trials: Trials, fields: slice) -> Floats:
     if isinstance(law, GammaLaw):  # Its shape is the same at any mean.
-        return Moments(*_tabulate(law, window, np.zeros((1, 1)), np.ones((1, 1))))
+        return _single_trials(law, window, round(REACH / STEP), 1)[fields]
     place = (eta.clip(-REACH, REACH) + REACH) / STEP
     index = place.astype(np.intp)
-    first, count = index.min(), np.ptp(index) + 2
+    # Rounding the ends lets most blocks of a pass share one table.
+    first = int(index.min()) // 4 * 4
+    count = (int(index.max()) - first) // 4 * 4 + 5
     fraction, index = place - index, index - first
-    levels = np.ones(1)
-    if np.ndim(trials):
+    if not np.ndim(trials):
+        table = _single_trials(law, window, first, count)[fields]
+    else:
         rounded = np.exp(np.round(np.log(trials) / TRIALS_STEP) * TRIALS_STEP).round()
         levels, level = np.unique(np.maximum(rounded, 1), return_inverse=True)
         index += level * count
-    used = np.zeros(len(levels) * count, dtype=bool)
-    used[index] = used[index + 1] = True
-    level, step = np.divmod(np.flatnonzero(used)[:, None], count)
-    table = np.zeros((len(Moments._fields), len(used)))
-    table[:, used] = _tabulate(law, window, (first + step) * STEP - REACH, levels[level])
-    return Moments(*table.take(index, axis=1) + fraction * np.diff(table).take(index, axis=1))
+        used = np.zeros(len(levels) * count, dtype=bool)
+        used[index] = used[index + 1] = True
+        level, step = np.divmod(np.flatnonzero(used)[:, None], count)
+        table = np.zeros((len(Moments._fields), len(used)))
+        table[:, used] = _tabulate(law, window, (first + step) * STEP - REACH, levels[level])
+        table = table[fields]
+    return table.take(index, axis=1) + fraction * np.diff(table).take(index, axis=1)
+
+
+@lru_cache(maxsize=32)
+def _single_trials(law: Law, window: Window, first: int, count: int) -> Floats:
+    eta = (first + np.arange(count)[:, None]) * STEP - REACH
+    return _tabulate(law, window, eta, np.ones_like(eta))
 
 
 def _tabulate(law: Law, window: Window, eta: Floats, trials: Floats) -> Floats:
@@ -102,7 +122,7 @@ def _tabulate(law: Law, window: Window, eta: Floats, trials: Floats) -> Floats:
         return mean, (weighted * np.square(score - mean)).sum(axis=1, keepdims=True) / kept
 
     score, information = law.score(y, eta, trials)
-    shift, spread = mean_and_variance(score)
+    mean, spread = mean_and_variance(score)
     score, unit = law.dispersion_score(y, eta, trials)
     others = mean_and_variance(score / (unit + TINY))
-    return np.hstack([kept, shift / information, spread / information, *others]).T
+    return np.hstack([kept, mean / information, spread / information, *others]).T

@@ -41,7 +41,7 @@ def with_far_rows(
     rows, screens = sample.rows, Screens(sample.survey.basis.whitener, reach)
     if caution == "always":
         return fit, replace(screens, far=1.0, is_cautious=True)
-    if near.min() > 0.99:
+    if near.min() > 0.1:
         return fit, screens
     candidates = [sample.solve(fit, 1.0)]
     if (rows.weight * (1 - near)) @ (1 - candidates[0].weights(rows)) > 0.5:

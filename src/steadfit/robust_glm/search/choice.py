@@ -13,7 +13,7 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.order_statistics import robust_z
 from steadfit.diagnostics.roughness import discrete_columns, roughness
-from steadfit.robust.search.choice import ROUGHNESS, grade
+from steadfit.robust.search.choice import grade
 from steadfit.robust_glm.equations import Solution
 from steadfit.robust_glm.sample import Sample
 from steadfit.robust_glm.search.evidence import added_terms, smooth_terms
@@ -27,7 +27,10 @@ CHANCE = 14.0
 # The values at which each grade is 0, and 1. Evidence is a statistic over what chance can reach.
 EVIDENCE = 0.8, 1.4
 UNEXPLAINED_SHARE = 0.45, 0.65
-SCREENED_SHARE = 0.5, 0.35
+FEW = 0.32, 0.22
+GAP = 2.0, 3.2
+# The kept rows are straight along the suspect direction if a cubic gains them less than this.
+BEND = 14.0
 # A move of fewer deviations than this is not worth a warning.
 LEAST_MOVE = 0.03
 
@@ -43,7 +46,7 @@ def without_regions(
     cautious, screen = fit, near
     for _ in range(MAX_REGIONS):
         leads = np.vstack([cautious.coef, reach.axes @ frame[:, :-1]])
-        region, statistic = worst_region(rows.design, frame, leads, misfit, chance / 2)
+        region, statistic = worst_region(rows.design, frame, leads, misfit, 0.55 * chance)
         narrower = screen * region.weight(rows.design)
         is_wanted = statistic > chance or (is_forced and not regions)
         if not is_wanted or 2 * rows.weight @ narrower < rows.weight @ near:
@@ -81,21 +84,23 @@ def _caution(
     """From the misfit ``before`` the regions were screened, and ``after``."""
 
     design, terms = sample.rows.design, smooth_terms(sample, fit)
+    position = robust_z(regions[0].position(design), before.weight)
+    powers = position.clip(-3, 3) ** np.arange(2, 4)[:, None]
     statistic, df = added_terms(design, terms, after)
-    lack_of_fit = max(statistic / max(df, 1), 1)
+    lack_of_fit = max(
+        statistic / (df + np.sqrt(2 * df) + TINY), added_terms(design, powers, after)[0] / BEND, 1
+    )
     members = np.vstack([region.members(design) for region in regions])
     whole = added_terms(design, members, before)[0]
     unexplained = added_terms(np.vstack([design, terms]), members, before)[0]
-    unit = chance * lack_of_fit / sample.worth
-    abrupt = grade(unexplained / unit, EVIDENCE) * grade(
-        unexplained / (whole + TINY), UNEXPLAINED_SHARE
-    )
-    apart = grade(whole / unit / lack_of_fit**2 / 1.5, EVIDENCE)
-    gap = 0.0
+    unit = chance * lack_of_fit**2 / sample.worth
+    share = 1 - after.weight.sum() / before.weight.sum()
+    # A bend takes a good part of the rows with it, and smooth terms explain most of it.
+    unlike_a_bend = max(grade(unexplained / (whole + TINY), UNEXPLAINED_SHARE), grade(share, FEW))
+    abrupt = grade(unexplained / unit, EVIDENCE) * unlike_a_bend
+    apart = grade(whole / (1.5 * unit * lack_of_fit), EVIDENCE)
     if apart > abrupt:
-        position = robust_z(regions[0].position(design), before.weight)
         discrete = discrete_columns(sample.columns, sample.survey.grouping)
         gap = roughness(design, position, 0 * position, before.weight, discrete)
-        apart *= grade(gap * np.sqrt(sample.worth), ROUGHNESS)
-    share = 1 - after.weight.sum() / before.weight.sum()
-    return max(abrupt, apart) * grade(share, SCREENED_SHARE)
+        apart *= grade(gap * np.sqrt(sample.worth), GAP)
+    return max(abrupt, apart)

@@ -20,7 +20,7 @@ BIN, SIDE = 0.2, 20
 # A region holds at most this share of the rows.
 MOST_SHARE = 0.3
 # The screen fades in over this many deviations outside the region.
-MARGIN = 0.3
+MARGIN = 0.4
 MAX_REFINEMENTS = 4
 # What a pair of tails must gain over a single slab, for its second intercept.
 PAIR_COST = 4.0

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats
+from steadfit.core.basis import Basis
+from steadfit.core.blocks import Block
 from steadfit.robust_glm.search.far import Reach
 from steadfit.robust_glm.search.regions import Region
 
@@ -22,6 +24,10 @@ class Screens:
     regions: tuple[Region, ...] = ()
     caution: float = 0.0
     is_cautious: bool = False
+
+    def at(self, block: Block, basis: Basis) -> Floats | float:
+        """The `weight` of raw rows, which are standardised only if there is a screen."""
+        return self.weight(basis.standardizer.columns(block.X)) if self.far or self.regions else 1.0
 
     def weight(self, columns: Floats) -> Floats | float:
         weight: Floats | float = 1.0

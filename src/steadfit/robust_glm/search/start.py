@@ -22,7 +22,7 @@ def first_fit(sample: Sample, screen: Floats) -> Solution:
     rows, family, window = sample.rows.screened(screen), sample.family, sample.open_window
     at_end = (rows.y == 0) | ((rows.y == 1) & (family == "binomial"))
     if rows.weight @ at_end > COARSE_SHARE * rows.weight.sum():
-        dispersion = 0.1 if family == "binomial" else 1.0
+        dispersion = 0.1 * (not sample.is_binary) if family == "binomial" else 1.0
         judge = Judge(family, law_of(family, dispersion), window)
         return Solution(_bounded_scoring(sample.scoring, rows, judge), judge)
     coef, deviation = _least_absolute(rows, empirical_link(rows, family))

@@ -17,7 +17,7 @@ from steadfit.robust_glm.search.start import first_fit
 TIGHT, WIDE = 1.8, 3.2
 # The values at which each grade for the tight window is 0, and 1. The first is in deviations.
 PULL = 0.04, 0.12
-LOST_SHARE = 0.3, 0.2
+LOST_SHARE = 0.45, 0.35
 
 
 def search(sample: Sample, caution: Caution) -> tuple[Solution, Screens]:
@@ -38,14 +38,18 @@ def _on_near_rows(sample: Sample, near: Floats, caution: Caution) -> Solution:
     stays open if the tight one loses more than a minority: then the law is wrong, not the rows.
     """
     rows = sample.rows.screened(near)
-    tight = sample.solve(first_fit(sample, near).with_width(TIGHT), near, max_steps=10)
+    start = first_fit(sample, near)
+    if sample.is_binary and caution != "always":  # No label is mildly wrong.
+        return sample.solve(start.with_width(WIDE), near)
+    tight = sample.solve(start.with_width(TIGHT), near, max_steps=10)
     if caution == "always":
         return tight
     wide, n_rows = sample.solve(tight.with_width(WIDE), near, max_steps=10), rows.weight.sum()
     pull = np.sqrt(max(sample.objection(wide, tight, near) - len(wide.coef), 0) / n_rows)
     if pull <= PULL[0]:
         return wide
-    lost = 1 - rows.weight @ tight.weights(rows) / n_rows
+    # Zeros beyond what the law allows are often real, so they count twice.
+    lost = (rows.weight * (1 + (rows.y == 0))) @ (1 - tight.weights(rows)) / n_rows
     tightness = grade(pull, PULL) * grade(lost, LOST_SHARE)
     if not tightness:
         return wide
