@@ -1,4 +1,4 @@
-"""Seconds for a 100-value l1 path, beside glmnet, skglm and scikit-learn, at equal optimality.
+"""CPU seconds for a 100-value l1 path, beside glmnet, skglm and scikit-learn, at equal optimality.
 
 Optimality is measured here, the same way for all: the largest violation of the optimality
 conditions anywhere on the path, over the largest penalty. Each tool is timed at the loosest of its
@@ -93,13 +93,13 @@ def timed(path, family, X, y, alphas, tol, repeats, patience=600):
     seconds = np.inf
     signal.signal(signal.SIGALRM, _give_up)
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = time.process_time()
         signal.setitimer(signal.ITIMER_REAL, patience)
         try:
             fits = path(family, X, y, alphas, tol)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        seconds = min(seconds, time.perf_counter() - began)
+        seconds = min(seconds, time.process_time() - began)
     return seconds, *fits
 
 

@@ -66,7 +66,7 @@ class Design:
 
     def moments(self, columns: Indices, weight: Floats) -> tuple[Floats, Floats]:
         """The weighted sum of each of the ``columns``, and of its squares."""
-        return compiled().moments(*self.arrays, columns, weight)
+        return compiled().moments(*self.arrays, columns, np.ascontiguousarray(weight))
 
     def gram(self, columns: Indices, weight: Floats) -> Floats:
         """``Z[:, columns].T @ diag(weight) @ Z[:, columns]``. Weights may be negative."""
@@ -79,7 +79,7 @@ class Design:
             gram *= weight[0]
             return gram
         gram = np.zeros((len(columns), len(columns)))
-        for block in blocks(self.n_rows, len(columns), max(2**16, lines.size // 8)):
+        for block in blocks(self.n_rows, len(columns), max(2**15, lines.size // 8)):
             part = lines[columns, block]
             if weight.min() < 0:
                 gram += (part * weight[block]) @ part.T

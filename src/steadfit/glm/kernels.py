@@ -58,12 +58,35 @@ def _add(
 
 
 @_compiled
+def _four_columns(
+    values: Floats, starts: Indices, columns: Indices
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The first four of the dense ``columns``, each followed by the rest of the matrix."""
+    a, b, c, d = starts[columns[0]], starts[columns[1]], starts[columns[2]], starts[columns[3]]
+    return values[a:], values[b:], values[c:], values[d:]
+
+
+@_compiled
 def correlate(
     values: Floats, rows: Any, starts: Indices, columns: Indices, vector: Floats
 ) -> Floats:
-    """``Z[:, columns].T @ vector``."""
-    products = np.empty(len(columns))
-    for k in range(len(columns)):
+    """``Z[:, columns].T @ vector``.
+
+    Dense columns go four at a time, to read ``vector`` less often and keep more loads in flight.
+    """
+    products, done = np.empty(len(columns)), 0
+    while rows is None and done + 4 <= len(columns):
+        a, b, c, d = _four_columns(values, starts, columns[done:])
+        first = second = third = fourth = 0.0
+        for i in range(len(vector)):
+            first += a[i] * vector[i]
+            second += b[i] * vector[i]
+            third += c[i] * vector[i]
+            fourth += d[i] * vector[i]
+        products[done], products[done + 1] = first, second
+        products[done + 2], products[done + 3] = third, fourth
+        done += 4
+    for k in range(done, len(columns)):
         products[k] = _dot(values, rows, starts, columns[k], vector)
     return products
 
@@ -73,10 +96,16 @@ def combine(
     values: Floats, rows: Any, starts: Indices, columns: Indices, coef: Floats, n_rows: int
 ) -> Floats:
     """``Z[:, columns] @ coef``, which reads no column whose coefficient is zero."""
-    total = np.zeros(n_rows)
-    for k in range(len(columns)):
-        if coef[k] != 0:
-            _add(values, rows, starts, columns[k], coef[k], None, total)
+    total, used = np.zeros(n_rows), np.flatnonzero(coef)
+    columns, coef, done = columns[used], coef[used], 0
+    while rows is None and done + 4 <= len(columns):
+        a, b, c, d = _four_columns(values, starts, columns[done:])
+        first, second, third, fourth = coef[done], coef[done + 1], coef[done + 2], coef[done + 3]
+        for i in range(n_rows):
+            total[i] += first * a[i] + second * b[i] + third * c[i] + fourth * d[i]
+        done += 4
+    for k in range(done, len(columns)):
+        _add(values, rows, starts, columns[k], coef[k], None, total)
     return total
 
 

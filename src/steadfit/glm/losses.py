@@ -1,7 +1,8 @@
 """Each row's loss as a function of its linear predictor ``eta``, and its two derivatives."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -15,9 +16,13 @@ from steadfit.glm import families
 class Loss(ABC):
     """What the solver needs to know of a loss. Values may leave out terms without ``eta``."""
 
-    is_quadratic = False
+    is_quadratic, is_convex = False, True
     can_run_away = False
     """Whether the loss can keep falling as the coefficients grow without bound."""
+
+    @abstractmethod
+    def on(self, rows: slice) -> "Loss":
+        """The loss of some of the rows."""
 
     @abstractmethod
     def values(self, eta: Floats) -> Floats: ...
@@ -44,6 +49,9 @@ class Likelihood(Loss):
     target: Floats
     log_unit: float = 0.0
     family: ClassVar[families.Family]
+
+    def on(self, rows: slice) -> Loss:
+        return replace(self, target=self.target[rows])
 
     def values(self, eta: Floats) -> Floats:
         return self.family.loss(self.target, self._shifted(eta))
@@ -73,6 +81,9 @@ class Huber(Loss):
     """``r^2 / 2`` for a residual ``r = target - eta`` within 1, and ``|r| - 1/2`` beyond."""
 
     target: Floats
+
+    def on(self, rows: slice) -> Loss:
+        return replace(self, target=self.target[rows])
 
     def values(self, eta: Floats) -> Floats:
         # Less |target|, or one wild response would round away the changes in all other rows.
@@ -128,13 +139,22 @@ class FlippedLogistic(Loss):
     ``flips`` is ``(p0, p1)``: the chance that a true 0 is recorded as 1, and a true 1 as 0.
     """
 
-    can_run_away = True
+    can_run_away, is_convex = True, False
 
     def __init__(self, labels: Floats, flips: tuple[float, float]) -> None:
         self._labels, self._flips = labels, flips
-        self._sign = 2 * labels - 1
-        self._floor = np.where(labels > 0, *flips) + 1e-300
         self._span = 1 - sum(flips)
+
+    @cached_property
+    def _sign(self) -> Floats:
+        return 2 * self._labels - 1
+
+    @cached_property
+    def _floor(self) -> Floats:
+        return np.where(self._labels > 0, *self._flips) + 1e-300
+
+    def on(self, rows: slice) -> Loss:
+        return FlippedLogistic(self._labels[rows], self._flips)
 
     def likelihoods(self, eta: Floats) -> Floats:
         return self._floor + self._span * expit(self._sign * eta)
@@ -158,11 +178,13 @@ class FlippedLogistic(Loss):
         return self._span * agrees * disagrees / (self._floor + self._span * agrees)
 
 
-@dataclass(frozen=True)
 class _Offset(Loss):
-    loss: Loss
-    offset: Floats
-    can_run_away = True
+    def __init__(self, loss: Loss, offset: Floats) -> None:
+        self.loss, self.offset = loss, offset
+        self.can_run_away, self.is_convex = loss.can_run_away, loss.is_convex
+
+    def on(self, rows: slice) -> Loss:
+        return _Offset(self.loss.on(rows), self.offset[rows])
 
     def values(self, eta: Floats) -> Floats:
         return self.loss.values(eta + self.offset)

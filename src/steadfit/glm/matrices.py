@@ -1,6 +1,6 @@
 """Dense and sparse matrices behind one set of functions, none of which densifies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,13 +11,34 @@ from steadfit.core.arrays import Floats, Indices, Mask
 Matrix: TypeAlias = Any
 """A two-dimensional NumPy array, or a SciPy ``csc_array`` without duplicate entries."""
 
-_BLOCK_CELLS = 2**15
+_BLOCK_CELLS = 2**14
+# A formula has up to this many temporaries for each row.
+_TEMPORARIES = 4
 
 
 def blocks(length: int, width: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
     """Cut ``length`` lines of ``width`` cells into blocks whose temporaries stay in the cache."""
     step = max(1, cells // max(width, 1))
     return (slice(start, start + step) for start in range(0, length, step))
+
+
+def row_blocks(n_rows: int) -> Iterator[slice]:
+    """Blocks for a formula on vectors, whose whole temporaries would outweigh a narrow matrix."""
+    return blocks(n_rows, _TEMPORARIES)
+
+
+def in_blocks(formula: Callable[[slice], Floats], n_rows: int) -> Floats:
+    """The vector whose `row_blocks` the ``formula`` gives."""
+    vector = np.empty(n_rows)
+    for rows in row_blocks(n_rows):
+        vector[rows] = formula(rows)
+    return vector
+
+
+def compact(weight: Floats) -> Floats:
+    """Many equal weights as a read-only view of one number."""
+    is_worthwhile = len(weight) > _BLOCK_CELLS and weight.min() == weight.max()
+    return np.broadcast_to(float(weight[0]), len(weight)) if is_worthwhile else weight
 
 
 def copy_rows(X: Matrix, rows: Indices | None = None) -> Matrix:
@@ -68,6 +89,7 @@ def column_blocks(matrix: Matrix, weight: Floats) -> Iterator[tuple[Indices, Flo
     """
     n_rows, n_columns = matrix.shape
     if not sparse.issparse(matrix):
+        weight = np.ascontiguousarray(weight)  # BLAS cannot use a `compact` one.
         for block in blocks(n_columns, n_rows):
             yield np.arange(*block.indices(n_columns)), matrix.T[block], weight[None]
         return

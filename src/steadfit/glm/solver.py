@@ -4,9 +4,11 @@ from enum import Enum, auto
 
 import numpy as np
 
-from steadfit.core.arrays import TINY, Floats, Indices
+from steadfit.core.arrays import Floats, Indices
 from steadfit.glm.design import Design
 from steadfit.glm.losses import Loss
+from steadfit.glm.matrices import row_blocks
+from steadfit.glm.objective import MeanLoss
 from steadfit.glm.penalty import Penalty
 from steadfit.glm.quadratic import ImplicitQuadratic, Quadratic, StoredQuadratic
 
@@ -54,11 +56,12 @@ class Solver:
         self.design, self.loss, self.n_steps = design, loss, 0
         self._columns = design.varying if columns is None else columns
         self._whole, self._intercept_slope = whole, 0.0
+        self._mean, self._slopes = MeanLoss(loss, design.weight), np.empty(design.n_rows)
         self.restart()
-        self.slope_unit = _root_mean_square(loss.slopes(self.eta), design.weight) or 1.0
+        self.slope_unit = self._mean.slope_size(self.eta) or 1.0
         """The size of the rows' slopes before any column is used. Tolerances are relative to it."""
         # If a constant fits all but exactly, those slopes are themselves near the rounding of eta.
-        curvature = abs(float(design.weight @ loss.curvatures(self.eta)))
+        curvature = abs(float(self._mean.curvatures(self.eta).sum()))
         self._least_tolerance = _ROUNDING * abs(self.intercept) * curvature
 
     def restart(self, coef: Floats | None = None, intercept: float = 0.0) -> None:
@@ -84,10 +87,9 @@ class Solver:
         step = np.where((start + step) * start > 0, step, -start)
         change = self.design.combine(columns, step)
         change += intercept_change
-        eta = self.eta + change
-        value = float(self.design.weight @ self.loss.values(eta))
+        value = self._mean.value(self.eta, change)
         if value + penalty.on(columns).change(start, step) < self._value:
-            self._move(columns, step, intercept_change, eta, value)
+            self._move(columns, step, intercept_change, change, value)
 
     def solve(self, penalty: Penalty, tol: float, max_steps: int) -> Status:
         tolerance = max(tol * self.slope_unit, self._least_tolerance)
@@ -100,8 +102,10 @@ class Solver:
         must_settle = may_run_away and not penalty.l1.any() and len(self._columns) > 0
         movement, unsettled_steps, previous = np.inf, 0, np.inf
         for step in range(max_steps + 1):
-            if not self.loss.can_run_away:  # A narrow Huber loss magnifies the rounding of eta.
-                tolerance = max(tol * self.slope_unit, _ROUNDING * float(np.abs(self.eta).mean()))
+            if not self.loss.can_run_away and (step == 0 or not self.loss.is_quadratic):
+                # A narrow Huber loss magnifies the rounding of eta.
+                size = float(np.abs(self.eta).sum()) / len(self.eta)
+                tolerance = max(tol * self.slope_unit, _ROUNDING * size)
             residual = self._residual(penalty, tolerance)
             if residual <= tolerance:
                 if not must_settle or movement < 1e-3:
@@ -124,12 +128,13 @@ class Solver:
                 continue
             previous = residual
             if must_settle:
-                movement = float(np.max(np.abs(change) / (1 + np.abs(self.eta))))
+                movement = _largest_relative(change, self.eta)
+            del change  # Before the next is made.
             if may_run_away and self._falls_for_ever(penalty):
                 return Status.RUNAWAY
         if self._residual(penalty, tolerance) <= tolerance:
             return Status.CONVERGED
-        is_saturated = may_run_away and self.loss.curvatures(self.eta).min() < 1e-13
+        is_saturated = may_run_away and self._mean.least_curvature(self.eta) < 1e-13
         return Status.RUNAWAY if is_saturated and step < max_steps else Status.UNFINISHED
 
     def _solve_without_rows(self, model: Quadratic, penalty: Penalty, tolerance: float) -> Status:
@@ -145,13 +150,14 @@ class Solver:
 
     def _recompute(self) -> None:
         """Bring ``eta`` and the whole gradient up to date with the coefficients."""
-        self.eta = self.design.combine(self._columns, self.coef[self._columns]) + self.intercept
-        self._value = float(self.design.weight @ self.loss.values(self.eta))
+        self.eta = self.design.combine(self._columns, self.coef[self._columns])
+        self.eta += self.intercept
+        self._value = self._mean.value(self.eta)
         self._differentiate(self._columns)
         self._is_behind, self._knows_outside = False, True
 
     def _differentiate(self, columns: Indices) -> None:
-        self._slopes = self.loss.slopes(self.eta) * self.design.weight
+        self._mean.gradient(self.eta, out=self._slopes)
         self._intercept_slope = float(self._slopes.sum()) if self.design.fit_intercept else 0.0
         self.gradient[columns] = self.design.correlate(columns, self._slopes)
 
@@ -208,16 +214,17 @@ class Solver:
 
     def _quadratic(self, columns: Indices, penalty: Penalty) -> Quadratic:
         design = self.design
-        curvatures = self.loss.curvatures(self.eta)
         can_store = _can_store(design, columns)
         if not self.loss.is_quadratic and penalty.l1.any():  # It would not be reused for long.
             can_store &= len(columns) ** 2 < max(design.stored_entries(columns) / 4, 2_500)
-        if can_store and curvatures.min() < 0 < curvatures @ design.weight:
+        if can_store and not self.loss.is_convex:
             # Near a minimum the sum is convex although some rows are not, and Newton is quick.
-            model = StoredQuadratic(design, columns, curvatures * design.weight)
-            if model.is_convex(penalty.l2[columns]):
-                return model
-        weight = np.maximum(curvatures, 1e-30 - 0.01 * curvatures) * design.weight
+            weight = self._mean.curvatures(self.eta)
+            if weight.min() < 0 < weight.sum():
+                model = StoredQuadratic(design, columns, weight)
+                if model.is_convex(penalty.l2[columns]):
+                    return model
+        weight = self._mean.curvatures(self.eta, positive=True)
         return (StoredQuadratic if can_store else ImplicitQuadratic)(design, columns, weight)
 
     def _step(self, model: Quadratic, penalty: Penalty, precision: float) -> Floats | None:
@@ -232,31 +239,35 @@ class Solver:
         promise = min(float(self._slopes @ change) + penalty.change(start, step), 0)
         length = 1.0
         if not self.loss.is_quadratic:  # Where the loss is nearly flat, the model is no guide.
-            length = min(1.0, (10 + 2 * np.abs(self.eta).max()) / (np.abs(change).max() + 1e-100))
+            length = min(1.0, (10 + 2 * _peak(self.eta)) / (_peak(change) + 1e-100))
+            change *= length
         rounding = 1e-14 * (abs(self._value) + self.slope_unit * (1 + abs(self.intercept)))
         for _ in range(40):
-            eta = self.eta + length * change
-            value = float(design.weight @ self.loss.values(eta))
+            value = self._mean.value(self.eta, change)
             gain = self._value - value - penalty.change(start, length * step)
             if gain >= -1e-4 * length * promise - rounding:
                 break
             length /= 2
+            change /= 2
         else:
             return None
-        self._move(columns, length * step, length * lift, eta, value)
+        self._move(columns, length * step, length * lift, change, value)
         self.n_steps += 1
-        return length * change
+        return change
 
-    def _move(self, columns: Indices, step: Floats, lift: float, eta: Floats, value: float) -> None:
+    def _move(
+        self, columns: Indices, step: Floats, lift: float, change: Floats, value: float
+    ) -> None:
         self.coef[columns] += step
         self.intercept += lift
-        self.eta, self._value = eta, value
+        self.eta += change
+        self._value = value
         self._differentiate(columns)
         self._knows_outside = len(self._outside) == 0
 
     def _falls_for_ever(self, penalty: Penalty) -> bool:
         """Whether multiples of this very fit prove that there is no minimum."""
-        slope = self.loss.final_slope(self.eta, self.design.weight)
+        slope = self._mean.final_slope(self.eta)
         return slope <= 0 and slope + penalty.value(self.coef) <= 0 and bool(self.coef.any())
 
 
@@ -265,6 +276,9 @@ def _can_store(design: Design, columns: Indices) -> bool:
     return len(columns) ** 2 <= max(len(design.arrays[0]) / 4, 200**2)
 
 
-def _root_mean_square(values: Floats, weight: Floats) -> float:
-    peak = np.abs(values).max() + TINY
-    return float(peak * np.sqrt(weight @ np.square(values / peak)))
+def _peak(values: Floats) -> float:
+    return float(max(values.max(), -values.min()))
+
+
+def _largest_relative(change: Floats, eta: Floats) -> float:
+    return max(_peak(change[rows] / (1 + np.abs(eta[rows]))) for rows in row_blocks(len(eta)))

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.progress import Progress
-from steadfit.glm.matrices import Matrix, linear_predictor
+from steadfit.glm.matrices import Matrix, compact, linear_predictor
 from steadfit.glm.solver import Status
 from steadfit.shrinkage import arguments
 from steadfit.shrinkage.caveats import caveats, rests_on_the_penalty
@@ -67,7 +67,7 @@ class ShrinkageModel(BaseEstimator, ABC):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, options: Options
     ) -> Problem:
         features = validation.check_dense_or_sparse_features(self, X, reset=True)
-        weight = validation.check_sample_weight(sample_weight, features.shape[0])
+        weight = compact(validation.check_sample_weight(sample_weight, features.shape[0]))
         offset = arguments.check_offset(offset, len(weight))
         return self._problem(features, y, weight, offset, options)
 

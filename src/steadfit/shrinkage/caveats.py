@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Indices
 from steadfit.core.errors import SteadfitWarning, counted, listed
-from steadfit.glm.matrices import column_ranges
+from steadfit.glm.matrices import column_ranges, in_blocks, row_blocks
 from steadfit.glm.solver import Status
 from steadfit.shrinkage.fitting import Fit, Fitter
 from steadfit.shrinkage.operators import effective_count
@@ -147,15 +147,19 @@ def _significant_bias(fitter: Fitter, fit: Fit) -> float:
     """
     response, design, sample = fitter.response, fitter.design, fitter.response.sample
     eta = sample.linear_predictor(fit.coef, fit.intercept)
-    residuals, slopes = response.residuals(eta)
-    eta -= sample.with_offset(np.array([fit.intercept]))
+    level = sample.with_offset(np.broadcast_to(fit.intercept, len(eta)))
     with np.errstate(all="ignore"):  # Absurd cells give NaN, which is not significant.
         instrument = design.combine(design.varying, (fit.coef * design.unit)[design.varying])
         if design.fit_intercept:
-            instrument -= (sample.weight * slopes) @ instrument / (sample.weight @ slopes)
-        scores = residuals * instrument
-        excess, error = sample.weight @ scores, np.sqrt(sample.weight @ scores**2 / sample.count)
-        share = excess / ((sample.weight * slopes * instrument) @ eta)
+            weight = in_blocks(lambda rows: response.residuals(eta[rows], rows)[1], len(eta))
+            weight *= sample.weight
+            instrument -= weight @ instrument / weight.sum()
+        sums = np.zeros(3)
+        for rows in row_blocks(len(eta)):
+            residuals, slopes = response.residuals(eta[rows], rows)
+            scores, rise = residuals * instrument[rows], eta[rows] - level[rows]
+            sums += [scores, scores**2, slopes * instrument[rows] * rise] @ sample.weight[rows]
+        excess, error, share = sums[0], np.sqrt(sums[1] / sample.count), sums[0] / sums[2]
     return float(share) if abs(excess) > _SIGNIFICANT * error and np.isfinite(share) else 0.0
 
 

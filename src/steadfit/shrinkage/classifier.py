@@ -15,7 +15,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import SteadfitWarning
 from steadfit.core.progress import Progress
 from steadfit.glm.losses import FlippedLogistic
-from steadfit.glm.matrices import Matrix, linear_predictor
+from steadfit.glm.matrices import Matrix, in_blocks, linear_predictor
 from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.caveats import rare_class
@@ -78,13 +78,17 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
 
     def _describe(self, problem: Problem, fitter: Fitter, setting: Setting) -> None:
         """By Bayes's rule, ``P(other class | x) P(flip) / P(this label | x)``."""
-        eta = linear_predictor(problem.response.sample.X, self.coef_) + self.intercept_
-        if problem.offset is not None:
-            eta += problem.offset
-        (first, second), is_second = self.flip_probability_, problem.y > 0
-        flipped = np.where(is_second, first * expit(-eta), second * expit(eta))
-        recorded = FlippedLogistic(problem.y, (first, second)).likelihoods(eta)
-        self.mislabel_probability_ = np.minimum(flipped / recorded, 1)
+        products, y = linear_predictor(problem.response.sample.X, self.coef_), problem.y
+        first, second = self.flip_probability_
+
+        def chances(rows: slice) -> Floats:
+            eta = products[rows] + self.intercept_
+            if problem.offset is not None:
+                eta += problem.offset[rows]
+            flipped = np.where(y[rows] > 0, first * expit(-eta), second * expit(eta))
+            return flipped / FlippedLogistic(y[rows], (first, second)).likelihoods(eta)
+
+        self.mislabel_probability_ = in_blocks(lambda rows: chances(rows).clip(max=1), len(y))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

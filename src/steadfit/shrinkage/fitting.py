@@ -70,7 +70,7 @@ class Fitter:
     def trials(
         self, response_threshold: float, alphas: Sequence[float]
     ) -> Iterator[tuple[Fit, Floats]]:
-        """Fits just close enough to compare, each with its linear predictor on all of ``X``."""
+        """Fits just close enough to compare, each with ``X @ coef`` on all of ``X``."""
         fits = self._solutions(response_threshold, alphas, is_rough=True)
         return self._with_predictors(fits, recenter=self._moves_intercept(response_threshold))
 
@@ -89,11 +89,11 @@ class Fitter:
         while batch := list(islice(fits, batch_size)):
             etas = linear_predictor(sample.X, np.column_stack([fit.coef for fit in batch]))
             for fit, slopes_part in zip(batch, etas.T, strict=True):
-                intercept = fit.intercept
                 if recenter:
-                    eta = sample.with_offset(slopes_part[sample.rows] + intercept)
-                    intercept += self.response.intercept_shift(eta)
-                yield replace(fit, intercept=intercept), slopes_part + intercept
+                    shift = self.response.intercept_shift(sample.own(slopes_part, fit.intercept))
+                    fit = replace(fit, intercept=fit.intercept + shift)
+                yield fit, slopes_part
+            del etas, slopes_part  # Before the next are made.
 
     def _solutions(
         self, response_threshold: float, alphas: Sequence[float], *, is_rough: bool
@@ -118,7 +118,7 @@ class Fitter:
                 fit = refit if fit.status is Status.CONVERGED else replace(refit, status=fit.status)
             coef = fit.coef * objective.eta_unit / design.unit
             intercept = objective.shift + objective.eta_unit * fit.intercept - coef @ design.offset
-            yield replace(fit, coef=coef, intercept=float(intercept))
+            yield Fit(coef, float(intercept), fit.status, fit.n_steps)
 
     def _penalty(self, objective: Objective, alpha: float) -> Penalty:
         """Unless it standardises, ``alpha`` means what it does in scikit-learn's ElasticNet."""
@@ -168,7 +168,7 @@ class _Descent:
         design = solver.design
         lightest = float(penalty.l1[design.varying].min(initial=np.inf)) / solver.slope_unit
         if lightest > 0 and 3 * design.n_columns > design.n_rows:
-            leap = min(float(np.max(np.abs(solver.gradient) / (penalty.l1 + 1e-200))), 1e9)
+            leap = min(float((np.abs(solver.gradient) / (penalty.l1 + 1e-200)).max()), 1e9)
             for halvings in range(int(np.log2(max(leap, 1))) - 1, 0, -1):
                 heavier = Penalty(penalty.l1 * 2**halvings, penalty.l2)
                 tol = max(options.tol, min(0.02 * lightest * 2**halvings, 0.01))

@@ -7,6 +7,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.errors import SteadfitWarning, listed
 from steadfit.core.linear_algebra import inverse_root
+from steadfit.glm.matrices import in_blocks
 from steadfit.glm.solver import Status
 from steadfit.shrinkage.fitting import Fit, Fitter, Options
 from steadfit.shrinkage.responses import Response
@@ -99,7 +100,8 @@ def held_back_by_units(fitter: Fitter, fit: Fit, names: list[str]) -> Iterator[W
     scales = sample.scales.scale[columns]
     if not len(columns) or not (is_small := _UNLIKE_UNITS * scales < scales.max()).any():
         return
-    residuals = response.residuals(sample.linear_predictor(fit.coef, fit.intercept))[0]
+    eta = sample.linear_predictor(fit.coef, fit.intercept)
+    residuals = in_blocks(lambda rows: response.residuals(eta[rows], rows)[0], len(eta))
     residuals -= design.fit_intercept * (sample.weight @ residuals)
     residuals /= np.abs(residuals).max() or 1.0
     pulls = np.abs(design.correlate(columns, residuals * sample.weight))

@@ -43,9 +43,11 @@ def noise_scale(sample: Sample, y: Floats) -> float:
         solver.restart(coef, intercept)
         solver.solve(penalty, tol=1e-9, max_steps=50)
         freedom = max(1 - np.count_nonzero(solver.coef) / sample.count, 0.25)
-        residual = quantile(np.abs(target - solver.eta), sample.weight) / NORMAL_MAD
+        target -= solver.eta
+        residual = quantile(np.abs(target, out=target), sample.weight) / NORMAL_MAD
         ratio = np.clip(HUBER_CONSTANT * residual / np.sqrt(freedom), 0.02, 1)
         scale, coef, intercept = scale * ratio, solver.coef / ratio, solver.intercept / ratio
+        del solver, target  # Before the next are made.
         if ratio > 0.9 or scale < least:
             break
     return float(scale)

@@ -12,6 +12,7 @@ from steadfit.core.arrays import TINY, Floats
 from steadfit.glm import losses
 from steadfit.glm.design import Design
 from steadfit.glm.families import LARGEST_EXPONENT, Binomial, Family, Gaussian, Poisson
+from steadfit.glm.matrices import in_blocks, row_blocks
 from steadfit.shrinkage.counts import PILOT_THRESHOLD, Expectation, expected_counts
 from steadfit.shrinkage.noise import HUBER_CONSTANT, noise_scale
 from steadfit.shrinkage.sample import Sample
@@ -53,8 +54,8 @@ class Response(ABC):
         """A bounded loss, on the scale of a log-likelihood, by which to compare candidates."""
 
     @abstractmethod
-    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Bounded residuals, whose mean is zero at the right intercept, and their slopes."""
+    def residuals(self, eta: Floats, rows: slice) -> tuple[Floats, Floats]:
+        """Bounded residuals of ``rows``, of mean zero at the right intercept, and their slopes."""
 
     def scores(self) -> Floats:
         """The response in the robust standard deviations that its threshold is stated in."""
@@ -75,21 +76,27 @@ class Response(ABC):
     def largest_residual(self, eta: Floats) -> float:
         """Of the Pearson residuals, in their own robust deviations."""
         residuals = self._pearson(eta)
-        scores = standard_scores(residuals, *center_and_scale(residuals, self.sample.weight))
-        return float(np.abs(scores).max())
+        center, scale = center_and_scale(residuals, self.sample.weight)
+        ends = np.array([residuals.min(), residuals.max()])
+        return float(np.abs(standard_scores(ends, center, scale)).max())
 
     def information(self, eta: Floats) -> tuple[Floats, float]:
         """Each row's weight in Fisher's information, and the root of Pearson's dispersion."""
         residuals = self._pearson(eta)
         peak = np.abs(residuals).max() + TINY
-        dispersion = peak * np.sqrt(self.sample.weight @ np.square(residuals / peak))
-        return self.family.variance(self.family.mean(eta)), float(dispersion)
+        residuals /= peak
+        dispersion = peak * np.sqrt(self.sample.weight @ np.square(residuals))
+        return in_blocks(lambda rows: self._variance(eta[rows]), len(eta)), float(dispersion)
+
+    def _variance(self, eta: Floats) -> Floats:
+        return self.family.variance(self.family.mean(eta))
 
     def _pearson(self, eta: Floats) -> Floats:
-        means = self.family.mean(eta)
-        return standard_scores(
-            self._unbiased_y, means, np.sqrt(self.family.variance(means) + 1e-12)
-        )
+        def residuals(rows: slice) -> Floats:
+            deviations = np.sqrt(self._variance(eta[rows]) + 1e-12)
+            return standard_scores(self._unbiased_y[rows], self.family.mean(eta[rows]), deviations)
+
+        return in_blocks(residuals, len(eta))
 
     @property
     def _unbiased_y(self) -> Floats:
@@ -122,9 +129,11 @@ class Response(ABC):
         """
         shift, low, high, longest = 0.0, -np.inf, np.inf, self._step
         for _ in range(200):
-            excess, slope = (
-                float(self.sample.weight @ part) for part in self.residuals(eta + shift)
-            )
+            excess = slope = 0.0
+            for rows in row_blocks(len(eta)):
+                residuals, slopes = self.residuals(eta[rows] + shift, rows)
+                excess += float(self.sample.weight[rows] @ residuals)
+                slope += float(self.sample.weight[rows] @ slopes)
             low, high = (low, shift) if excess > 0 else (shift, high)
             step = -excess / max(slope, abs(excess) / longest, TINY)
             # A step that is lost to rounding would send it to the middle of an open bracket.
@@ -160,7 +169,7 @@ class GaussianResponse(Response):
         if self._is_huber:
             unit = self.huber_threshold
             return Objective(losses.Huber(standard_scores(y, shift, unit)), shift, unit, unit)
-        unit = float(np.abs(y / 2 - shift / 2).max()) or 1.0
+        unit = float(max(y.max() / 2 - shift / 2, shift / 2 - y.min() / 2)) or 1.0
         return Objective(losses.Squared(y / unit - shift / unit), shift, unit, unit)
 
     def validation_loss(self) -> ValidationLoss:
@@ -175,9 +184,9 @@ class GaussianResponse(Response):
     def _step(self) -> float:
         return self.huber_threshold if self._is_huber else self._location[1]
 
-    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, eta: Floats, rows: slice) -> tuple[Floats, Floats]:
         reach = self.huber_threshold if self._is_huber else self._far * self._location[1]
-        residuals = standard_scores(eta, self.sample.y, 1.0)
+        residuals = standard_scores(eta, self.sample.y[rows], 1.0)
         return residuals.clip(-reach, reach), (np.abs(residuals) < reach).astype(np.float64)
 
 
@@ -232,9 +241,9 @@ class PoissonResponse(Response):
 
         return loss
 
-    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, eta: Floats, rows: slice) -> tuple[Floats, Floats]:
         means = self.family.mean(eta)
-        residuals, reach = means - self.sample.y, self._far * self._location[1]
+        residuals, reach = means - self.sample.y[rows], self._far * self._location[1]
         return residuals.clip(-reach, reach), means * (np.abs(residuals) < reach)
 
 
@@ -246,7 +255,7 @@ class BinomialResponse(Response):
     def __init__(self, sample: Sample, *, flips: tuple[float, float], is_exact: bool) -> None:
         super().__init__(sample)
         self.flips, self.is_exact = flips, is_exact
-        self._pseudo_labels = (sample.y - flips[0]) / (1 - sum(flips))
+        self._pseudo_labels = (sample.y - flips[0]) / (1 - sum(flips)) if any(flips) else sample.y
         self._true_share = float(sample.weight @ self._pseudo_labels)
 
     @property
@@ -285,9 +294,9 @@ class BinomialResponse(Response):
 
         return loss
 
-    def residuals(self, eta: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, eta: Floats, rows: slice) -> tuple[Floats, Floats]:
         probabilities = self.family.mean(eta)
-        return probabilities - self._pseudo_labels, self.family.variance(probabilities)
+        return probabilities - self._pseudo_labels[rows], self.family.variance(probabilities)
 
 
 def _huber(size: Floats, bend: float) -> Floats:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.glm.design import Design
-from steadfit.glm.matrices import Matrix, copy_rows, linear_predictor
+from steadfit.glm.matrices import Matrix, compact, copy_rows, linear_predictor
 from steadfit.shrinkage import operators
 from steadfit.shrinkage.operators import Norm
 from steadfit.shrinkage.scales import Scales, robust_scales
@@ -32,19 +33,27 @@ class Sample:
 
     @classmethod
     def of(cls, X: Matrix, y: Floats, weight: Floats, offset: Floats | None = None) -> "Sample":
-        whole = cls(X, np.arange(len(y)), y, weight, offset)
+        index: Any = np.int32 if len(y) < 2**31 else np.intp  # Beside a narrow X, its size counts.
+        whole = cls(X, np.arange(len(y), dtype=index), y, weight, offset)
         return whole if weight.all() else whole.where(weight > 0)
 
     def where(self, kept: Mask | Indices) -> "Sample":
         offset = None if self.offset is None else self.offset[kept]
-        return Sample(self.X, self.rows[kept], self.y[kept], self.repeats[kept], offset)
+        repeats = self.repeats[kept] if self.repeats.strides[0] else compact(self.repeats[kept])
+        return Sample(self.X, self.rows[kept], self.y[kept], repeats, offset)
 
     def with_offset(self, eta: Floats) -> Floats:
         return eta if self.offset is None else eta + self.offset
 
     def linear_predictor(self, coef: Floats, intercept: float) -> Floats:
         """Of the raw rows, offset included."""
-        return self.with_offset(linear_predictor(self.X, coef)[self.rows] + intercept)
+        return self.own(linear_predictor(self.X, coef), intercept)
+
+    def own(self, products: Floats, intercept: float) -> Floats:
+        """The same, from ``X @ coef`` on all rows of ``X``."""
+        eta = products[self.rows]
+        eta += intercept
+        return self.with_offset(eta)
 
     @property
     def n_features(self) -> int:
@@ -57,7 +66,8 @@ class Sample:
     @cached_property
     def weight(self) -> Floats:
         """Each row's share of the sample."""
-        return self.repeats / self.repeats.sum()
+        shares = self.repeats / self.repeats.sum()
+        return shares if self.repeats.strides[0] else compact(shares)
 
     @cached_property
     def scales(self) -> Scales:

@@ -38,7 +38,8 @@ def robust_scales(matrix: Matrix, weight: Floats) -> Scales:
     for columns, values, weights in column_blocks(matrix, weight):
         center[columns] = quantiles(values, weights)
         with np.errstate(over="ignore"):
-            deviations = np.minimum(np.abs(values - center[columns, None]), _LARGEST)
+            deviations = values - center[columns, None]
+        np.abs(deviations, out=deviations).clip(max=_LARGEST, out=deviations)
         distance[columns] = _typical_distances(deviations, weights)
         low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
         has_tails[columns] = ((values > low) & (values < high)).any(axis=1)
@@ -54,12 +55,18 @@ def center_and_scale(values: Floats, weight: Floats) -> tuple[float, float]:
 def standard_scores(values: Floats, center: Floats | float, scale: Floats | float) -> Floats:
     """``(values - center) / scale``, kept finite."""
     with np.errstate(over="ignore"):
-        scores = (values - center) / scale
+        scores = np.subtract(values, center, dtype=np.float64)
+        scores /= scale
     return scores.clip(-_LARGEST, _LARGEST, out=scores)
 
 
 def _typical_distances(deviations: Floats, weights: Floats) -> Floats:
     """Of two middle values it takes the lower, since of two nonzero entries one may be wild."""
+    if weights.min() == weights.max():  # Ranks will do, and the caller's array may be overwritten.
+        deviations.sort()
+        count, n_nonzero = deviations.shape[1], np.count_nonzero(deviations, axis=1)
+        median = deviations[np.arange(len(deviations)), count - 1 - n_nonzero // 2]
+        return np.maximum(median, deviations[:, count - 1 - count // 4] * _FLOOR)
     ordered, weights = ascending(deviations, weights)
     median = lower_quantiles(ordered, (weights * (ordered > 0)).cumsum(axis=-1), 0.5)
     return np.maximum(median, lower_quantiles(ordered, weights.cumsum(axis=-1), 0.75) * _FLOOR)

@@ -1,7 +1,6 @@
 """The rows that each fold of a cross-validation learns from, and those that it is scored on."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,19 @@ _LEAST_SHARE_SCORED = 0.95
 _CLIP = 3.0
 
 
-@dataclass(frozen=True)
 class Fold:
-    """Two masks over the rows of a sample."""
+    """Two masks over the rows of a sample, which are kept as bits."""
 
-    training: Mask
-    held_out: Mask
+    def __init__(self, training: Mask, held_out: Mask) -> None:
+        self._bits, self._n_rows = np.packbits([training, held_out], axis=1), len(training)
+
+    @property
+    def training(self) -> Mask:
+        return np.unpackbits(self._bits[0], count=self._n_rows).view(bool)
+
+    @property
+    def held_out(self) -> Mask:
+        return np.unpackbits(self._bits[1], count=self._n_rows).view(bool)
 
 
 def splits_of(

@@ -187,9 +187,10 @@ def _score_design(
     fitter = Fitter(training, options, first.norm, first.feature_threshold)
     for path in paths:
         trials = fitter.trials(path[0].response_threshold, [setting.alpha for setting in path])
-        for setting, (fit, eta) in zip(path, trials, strict=True):
-            mean = float(
-                held_out.weight @ loss(held_out.y, held_out.with_offset(eta[held_out.rows]))
-            )
-            scores.append((setting, mean, fit.status))
+        for setting in path:
+            fit, products = next(trials)
+            eta = held_out.own(products, fit.intercept)
+            del products
+            scores.append((setting, float(held_out.weight @ loss(held_out.y, eta)), fit.status))
+        del trials  # With its solver, before the next is made.
     return scores
