@@ -207,6 +207,7 @@ def test_help_loads_no_numerical_library():
 def test_a_plain_fit_loads_no_heavy_library():
     program = (
         "import sys; from steadfit.cli.main import main; main(standalone_mode=False); "
-        "assert not {'matplotlib', 'torch', 'dask', 'numba', 'sklearn', 'formulaic'} & set(sys.modules)"
+        "assert not {'matplotlib', 'torch', 'dask', 'numba', 'sklearn', 'formulaic'} "
+        "& set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, *FIT.split()], check=True, capture_output=True)

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -97,7 +97,7 @@ class Fits(Mapping[Hashable, Analysis]):
         styles = {
             "estimate": ".6g",
             "std_error": ".3g",
-            "p_value": ".4f",
+            "p_value": ".2g",
             "n_rows": ".0f",
             "n_flagged": ".0f",
         }
@@ -196,7 +196,8 @@ def analyze_each(
     if not results:
         raise next(iter(errors.values()))
     failures = {key: str(error) for key, error in errors.items()}
-    notes = list(dict.fromkeys(source.notes + notes)) + _account(results, failures)
+    notes = list(dict.fromkeys(source.notes + notes))
+    notes += _account(results, failures, set(map(_kind, notes)))
     return Fits(results, [*by, *["response"] * names_response], failures, notes)
 
 
@@ -219,13 +220,23 @@ def _groups(
     return dict(zip(keys, members, strict=True)), [note] * bool(len(absent))
 
 
-def _account(results: Mapping[Hashable, Analysis], failures: Mapping[Hashable, str]) -> list[str]:
+def _kind(text: str) -> str:
+    """Messages that begin with the same words are of one kind."""
+    return re.sub(r"[\d\W]+", "", text)[:20]
+
+
+def _account(
+    results: Mapping[Hashable, Analysis], failures: Mapping[Hashable, str], said: Collection[str]
+) -> list[str]:
     """A thousand fits must not raise a thousand warnings, so those of one kind are counted."""
-    total, kinds = len(results) + len(failures), dict[tuple[str, str], list[tuple[Hashable, str]]]()
-    texts = [("could not be made", key, text) for key, text in failures.items()]
-    texts += [("warned", key, text) for key, one in results.items() for text in one.warnings]
-    for verb, key, text in texts:
-        kinds.setdefault((verb, re.sub(r"[\d\W]+", "", text)[:20]), []).append((key, text))
+    total = len(results) + len(failures)
+    kinds: dict[tuple[str, str], list[tuple[Hashable, str]]] = {}
+    for key, text in failures.items():
+        kinds.setdefault(("could not be made", _kind(text)), []).append((key, text))
+    for key, result in results.items():
+        for text in result.warnings:
+            if _kind(text) not in said:
+                kinds.setdefault(("warned", _kind(text)), []).append((key, text))
     return [
         f"{len(own):,} of {total:,} fits {verb}, for {listed([repr(key) for key, _ in own], 5)}. "
         f"{'The first: ' * (len(own) > 1)}{own[0][1]}"

@@ -94,7 +94,7 @@ def build_design(table: Table, formula: Formula, roles: Roles, random_state: Any
 
     plan, scanned = rows.plan, rows.scanned
     _refuse_identifiers(learnt, scanned.totals.n_rows, header, roles)
-    response, notation = Response.of(formula, learnt, observed.table), header.notation
+    response, notation = Response.of(formula, learnt, observed), header.notation
     encoding = encode(formula, learnt, observed)
     encoding = replace(encoding, missing=notation.missing, date_order=notation.date_order)
     notes += Account(header, plan, scanned).lone_levels(encoding) + header.notes

@@ -109,7 +109,7 @@ class Contents:
             return replace(self, has_blank_part=bool(piece.raw[name].count()))
         column = piece.table[name]
         cell = column[column.first_valid_index()]
-        return replace(self, examples={columns.kind_of(column): (number, cell)})
+        return replace(self, examples={columns.kind_of(column.dtype): (number, cell)})
 
     def plus(self, other: "Contents") -> "Contents":
         first, second = self.levels, other.levels

@@ -106,9 +106,11 @@ def is_categorical(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def kind_of(column: pd.Series) -> str:
+def kind_of(dtype: Any) -> str:
     """Of a clean column: "category", "number" or "date"."""
-    return "category" if is_categorical(column) else "date" if dates.is_date(column) else "number"
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "category"
+    return "date" if dtype.kind in "mM" else "number"
 
 
 def looks_like_identifier(n_levels: int, n_values: int, *, most: int = MOST_LEVELS) -> str | None:

@@ -14,7 +14,6 @@ import pandas as pd
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError, listed
 from steadfit.core.polynomial import MAX_TERMS
-from steadfit.files.columns import kind_of
 from steadfit.formula import library
 from steadfit.formula.expressions import (
     OF_DATES,
@@ -119,7 +118,8 @@ class Encoding:
         return [part for part in parts if isinstance(part, PythonCode)]
 
     @cached_property
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
+        """Whether the features are just columns of numbers."""
         is_numbers = all(self.inputs.get(name) == "number" for name in self.names)
         return is_numbers and self.factors == tuple(map(Column, self.names))
 
@@ -128,7 +128,7 @@ class Encoding:
 
     def matrix(self, table: pd.DataFrame) -> Floats:
         """Shape (n_rows, n_features), for a table of clean ``inputs`` that lacks no value."""
-        if self._is_plain:
+        if self.is_plain:
             # The features are the columns themselves, which pandas can often give without a copy.
             return table[self.names].to_numpy(np.float64)
         values = [outputs(factor, table) for factor in self.factors]
@@ -164,8 +164,8 @@ def encode(
     offsets = [one_column(factor, learnt[factor]) for factor in formula.offsets]
     in_terms = dict.fromkeys(factor for term in formula.terms for factor in term)
     encoding = _of_terms(formula, {factor: learnt[factor] for factor in in_terms}, observed)
-    inputs = {name: kind_of(observed.table[name]) for one in offsets for name in columns_in(one)}
-    inputs |= {name: kind_of(observed.table[name]) for one in formula.absorbed for name in one}
+    inputs = {name: observed.kinds[name] for one in offsets for name in columns_in(one)}
+    inputs |= {name: observed.kinds[name] for one in formula.absorbed for name in one}
     return replace(
         encoding,
         inputs={**encoding.inputs, **inputs},
@@ -209,9 +209,7 @@ def _of_terms(
     if clashes := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"Two coefficients would be called {clashes[0]!r}. Rename that column.")
     factors = tuple(block.expression for block in distinct)
-    inputs = {
-        name: kind_of(observed.table[name]) for factor in factors for name in columns_in(factor)
-    }
+    inputs = {name: observed.kinds[name] for factor in factors for name in columns_in(factor)}
     crossings = _crossings(factors, features, observed)
     has_intercept = formula.has_intercept and not formula.absorbed
     return Encoding(inputs, factors, tuple(features), has_intercept, crossings=crossings)

@@ -1,14 +1,17 @@
 """Every use of formulaic, which is slow to import, and not all of whose parts are documented.
 
-tests/formula/test_library.py fails if one of them changes.
+tests/formula/test_library.py fails if one of them changes. Parsing takes about as long as a small
+fit, so its results are kept, and must not be changed.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
 
+@lru_cache
 def tokens(text: str) -> list[tuple[str, str]]:
     """The kind of each, such as "name", "python" or "operator", and its text."""
     from formulaic.parser.algos.tokenize import tokenize
@@ -16,13 +19,15 @@ def tokens(text: str) -> list[tuple[str, str]]:
     return [(getattr(token.kind, "value", ""), token.token) for token in tokenize(text)]
 
 
+@lru_cache(maxsize=16)
 def syntax_tree(text: str) -> Any:
     from formulaic.parser import DefaultFormulaParser
 
     return DefaultFormulaParser().get_ast(text)
 
 
-def sides(text: str, dot: Sequence[str]) -> list[list[list[tuple[str, str]]]] | None:
+@lru_cache(maxsize=16)
+def sides(text: str, dot: tuple[str, ...]) -> list[list[list[tuple[str, str]]]] | None:
     """The terms before and after the tilde, or None if the text has another form.
 
     A factor is its code, and whether that is a "lookup", a "literal" or "python". The intercept is

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats
-from steadfit.files.columns import level_name, sorted_levels
+from steadfit.files.columns import kind_of, level_name, sorted_levels
 from steadfit.formula.cell_types import CellType
 from steadfit.formula.expressions import Categories, Expression, vector
 
@@ -55,6 +56,11 @@ class Observed:
     table: pd.DataFrame
     raw: pd.DataFrame | None = field(default=None, kw_only=True)
     weights: str | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Each column's, without the time that pandas takes to hand a column over."""
+        return dict(zip(self.table.columns.tolist(), map(kind_of, self.table.dtypes), strict=True))
 
     def cell_type(self, name: str) -> CellType:
         return CellType.of((self.table if self.raw is None else self.raw)[name], self.table[name])

@@ -185,7 +185,7 @@ class _Parser:
 
     def sides(self, dot: Sequence[str]) -> list[list[Term]]:
         """The terms before and after the tilde. The intercept is the term of no factors."""
-        available = [self._alias(name) for name in dot]
+        available = tuple(map(self._alias, dot))
         try:
             self._check_tokens()
             formula_size.check_expansion(library.syntax_tree(self._plain), len(dot))

@@ -8,9 +8,10 @@ import pandas as pd
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
-from steadfit.files.columns import kind_of, level_name
+from steadfit.files.columns import level_name
 from steadfit.formula.encoding import one_column
 from steadfit.formula.expressions import Expression, columns_in, outputs, vector
+from steadfit.formula.observed import Observed
 from steadfit.formula.terms import Factor, Formula
 from steadfit.formula.transforms import Grouping, Learnt
 
@@ -31,7 +32,7 @@ class Response:
 
     @classmethod
     def of(
-        cls, formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], table: pd.DataFrame
+        cls, formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], observed: Observed
     ) -> "Response":
         target, own = formula.target, learnt[formula.target]
         if isinstance(own, Learnt) and len(own.full.names) != 1:
@@ -40,7 +41,7 @@ class Response:
         return cls(
             target.name,
             next(iter(target.columns.values()), target.name),
-            {name: kind_of(table[name]) for name in columns_in(expression)},
+            {name: observed.kinds[name] for name in columns_in(expression)},
             expression,
             own.levels if isinstance(own, Grouping) else None,
             one_column(formula.trials, learnt[formula.trials]) if formula.trials else None,

@@ -126,6 +126,10 @@ class Learner:
         self._table = observed.table
 
     def learn(self) -> Learnt | Grouping:
+        if self._factor.is_column:
+            (name,) = self._factor.columns.values()
+            if self._observed.kinds[name] == "number":
+                return Learnt(Block(Column(name), [self._factor.name]))
         bases: dict[str, Callable[..., Learnt | Grouping]] = {
             "C": self._categories,
             "poly": self._poly,

@@ -42,6 +42,7 @@ def with_certificate(fit: Fit, **assumed: Any) -> Fit:
         name: getattr(certificate, name) for name in ("error_bound", "floor", "least_kurtosis")
     }
     described = {name: value if value < np.inf else None for name, value in figures.items()} | {
+        "is_refuted": certificate.is_refuted,
         "contamination": certificate.contamination,
         "kurtosis": certificate.kurtosis,
         "loss": certificate.loss,

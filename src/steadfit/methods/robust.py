@@ -167,11 +167,13 @@ def _explained(result: Fit, fitted: RobustFit, degree: int) -> Fit:
     """With remarks and warnings in the table's own columns, from a sample of the rows."""
     design = result.design
     (rows, weight), encoding = design.sample, design.encoding
-    table = rows.cells.table
-    columns = {name: vector(Column(name), table) for name in encoding.numeric_inputs}
+    if encoding.is_plain:
+        columns = dict(zip(encoding.names, rows.X.T, strict=True))
+    else:
+        columns = {name: vector(Column(name), rows.cells.table) for name in encoding.numeric_inputs}
     for name, kind in encoding.inputs.items():
         if kind == "category":
-            columns[name] = table[name].to_numpy(object)
+            columns[name] = rows.cells.table[name].to_numpy(object)
     uses = Counter(names[0] for names in encoding.sources if len(names) == 1)
     n_terms = {name: count * degree for name, count in uses.items()}
     words = Vocabulary(columns, encoding.names, design.target, n_terms, has_formula=True)
