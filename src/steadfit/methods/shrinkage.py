@@ -40,21 +40,14 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         model = (ShrinkageRegressor if is_stated else ShrinkageRegressorCV)()
         options["family"] = family
         steps.check_response(design, FAMILIES[family])
-    if (
-        isinstance(options.get("alpha", "auto"), str) and "standardize" in model.get_params()
-    ):  # A stated penalty keeps its meaning.
+    if isinstance(options.get("alpha", "auto"), str):  # A stated penalty keeps its meaning.
         options.setdefault("standardize", True)
     accepted, rows = [*model.get_params(), "family"], design.whole
     options = steps.checked_options("shrinkage", options, accepted, f" for the family {family!r}")
     model.set_params(fit_intercept=design.encoding.has_intercept, **options)
     if not is_stated and model.cv == FOLDS:
         _check_folds(rows.y, has_classes=family == "binomial")
-    model.fit(
-        steps.named_features(design),
-        rows.y,
-        rows.weight,
-        **({} if rows.offset is None else {"offset": rows.offset}),
-    )
+    model.fit(steps.named_features(design), rows.y, rows.weight, offset=rows.offset)
 
     curve = Curve.linear(model.intercept_, model.coef_, FAMILIES[family].link.name)
     known: dict[str, Any] = {"columns": {"shrunk": model.shrunk_mask_}}

@@ -42,7 +42,9 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
 
 def _gap_in_words(model: SoSRegressor) -> str:
     if not model.lower_bound_ and model.objective_:
-        return f"The trimmed {model.loss} loss is {model.objective_:.6g}. No lower bound was proved."
+        return (
+            f"The trimmed {model.loss} loss is {model.objective_:.6g}. No lower bound was proved."
+        )
     among = ""
     if np.isfinite(model.norm_bound_):
         among = f" with standardised coefficients no longer than {model.norm_bound_:.4g}"
