@@ -10,3 +10,8 @@ Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
 TINY = 1e-300
 """Added to a denominator that is zero only when its numerator is."""
+
+# Until a program has freed one large array, glibc hands the memory of each temporary back to the
+# system and then faults it in again, which took a fifth of a mid-sized fit (see M_MMAP_THRESHOLD in
+# mallopt(3)). This array is never touched, so it costs neither time nor memory.
+np.empty(2**21)

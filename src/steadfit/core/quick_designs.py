@@ -1,7 +1,7 @@
 """Forms of a design on which the many steps of a robust fit cost less than `regress` does.
 
 A step's cost is the weighted Gram matrix. With few columns, their products are worth keeping. A
-category's dummies make most of it diagonal. With many dense columns, it is better not formed.
+category's dummies make most of it diagonal. In a large dense design, it is better not formed.
 """
 
 from dataclasses import dataclass, field, replace
@@ -24,19 +24,21 @@ from steadfit.core.linear_algebra import (
 
 # Products are kept of up to this many columns, if they take no more cells than fit in a cache.
 NARROW, MOST_PRODUCTS = 12, 250_000
-# About as many conjugate gradients as cost what the Gram matrix does, for each column.
-ITERATIONS_PER_COLUMN = 0.05
+LARGE_CELLS = 150_000
+# About as many conjugate gradients as cost what the Gram matrix does.
+LEAST_ITERATIONS, ITERATIONS_PER_COLUMN = 8, 0.05
 # They stop when the gradient is under these shares of the first one, and of the residuals' size.
 GRADIENT_SHARE, RESIDUAL_SHARE = 0.1, 0.01
 
 
 def quickest(design: Design) -> Design:
-    """The form that suits an array's shape. A wide one's columns should be nearly orthonormal."""
+    """The form that suits an array's shape. A large one's columns should be nearly orthonormal."""
     if not isinstance(design, np.ndarray):
         return design
     if 0 < len(design) <= NARROW and design.size * (len(design) + 1) / 2 <= MOST_PRODUCTS:
         return NarrowDesign(design)
-    return WideDesign(design) if len(design) > WIDE else design
+    is_large = len(design) > WIDE or (len(design) > NARROW and design.size > LARGE_CELLS)
+    return LargeDesign(design) if is_large else design
 
 
 def compact(columns: Floats) -> "Floats | LevelDesign":
@@ -174,7 +176,7 @@ class LevelDesign(QuickDesign):
 
 
 @dataclass(frozen=True)
-class WideDesign(_DenseDesign):
+class LargeDesign(_DenseDesign):
     """A dense design on which a step is taken by conjugate gradients, in single precision.
 
     The step is approximate, but the first gradient is exact, so reweighting has the same fixed
@@ -193,8 +195,9 @@ class WideDesign(_DenseDesign):
             coef = self._conjugate_gradients(target, share)
         return regress(self.matrix, target, weight) if coef is None else coef
 
-    def extended(self, terms: Floats) -> "WideDesign":
-        return WideDesign(np.concatenate([self.matrix, terms]), whitened=False)
+    def extended(self, terms: Floats) -> Design:
+        matrix = np.concatenate([self.matrix, terms])
+        return LargeDesign(matrix, whitened=False) if len(self) > WIDE else matrix
 
     @cached_property
     def _single(self) -> tuple[Floats, Floats]:
@@ -210,7 +213,7 @@ class WideDesign(_DenseDesign):
         gradient, weight = self.matrix @ (share * target) / size, (share * squares).astype("f4")
         coef, direction = np.zeros((2, len(self)))
         unexplained, first, last = 1.0, 0.0, np.inf
-        for _ in range(int(10 + ITERATIONS_PER_COLUMN * len(self))):
+        for _ in range(int(LEAST_ITERATIONS + ITERATIONS_PER_COLUMN * len(self))):
             descent = gradient if self.whitened else self._roots[0] @ gradient @ self._roots[0]
             steepness = float(gradient @ descent)
             first = first or steepness

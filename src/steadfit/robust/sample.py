@@ -84,6 +84,12 @@ class Sample:
     def df_share(self) -> float:
         return min(self.df_weight / self.capped_weight.sum(), 0.95)
 
+    @cached_property
+    def has_ties(self) -> bool:
+        """Whether any two of the rows have the same response."""
+        ordered = np.sort(self.y)
+        return bool((ordered[1:] == ordered[:-1]).any())
+
     def residuals(self, coef: Floats) -> Floats:
         return self.y - coef @ self.regressors
 

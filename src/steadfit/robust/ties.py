@@ -29,7 +29,8 @@ def rounding_noise(survey: Survey, coef: Floats | None = None) -> float:
 
 def modal_share(sample: Sample) -> float:
     """The share of the weight on the most common response."""
-    return float(value_weights(sample.y, sample.weight)[1].max() / sample.weight.sum())
+    mass = value_weights(sample.y, sample.weight)[1] if sample.has_ties else sample.weight
+    return float(mass.max() / sample.weight.sum())
 
 
 def scale_floor(survey: Survey, coef: Floats) -> tuple[float, Mask | None]:
@@ -49,6 +50,8 @@ def scale_floor(survey: Survey, coef: Floats) -> tuple[float, Mask | None]:
 def grid_floor(survey: Survey) -> float:
     """Half the step between responses, if they fall on a grid that many rows share; else 0."""
     sample = survey.sample
+    if not sample.has_ties:
+        return 0.0
     values, level, n_rows = np.unique(sample.y, return_inverse=True, return_counts=True)
     mass = np.bincount(level, sample.weight).astype(np.float64)
     others = np.arange(len(values)) != mass.argmax()
@@ -79,6 +82,8 @@ def _atom_floor(survey: Survey, coef: Floats) -> float:
     A flat fit through it needs only a few more rows to look tight. So the floor is a quantile of
     the other rows' misfit, which grows with the share to the median that `_tie_floor` takes.
     """
+    if not survey.sample.has_ties:
+        return 0.0
     weight = survey.sample.capped_weight
     values, mass = value_weights(survey.sample.y, weight)
     others = survey.sample.y != values[mass.argmax()]

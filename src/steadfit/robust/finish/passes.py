@@ -1,5 +1,6 @@
 """The passes over all rows that finish a fit found on the sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Basis, Rows
+from steadfit.core.basis import Basis, Rows, Standardizer
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.linear_algebra import WIDE, inverse_cholesky, inverse_root
 from steadfit.core.quick_designs import compact, gram_of
@@ -103,9 +104,9 @@ def solve_on_all_rows(
     source: RowBlocks, survey: Survey, choice: Choice
 ) -> tuple[list[Solution], bool]:
     """Each of the sample's solutions, in the same passes; and whether the first converged."""
-    drawn = survey.drawn
+    drawn, sample = survey.drawn, survey.sample
     # A pass cannot tell copies of a row from others, so with many the sample's scale stands.
-    keeps_scale = drawn.is_complete or survey.sample.duplicate_share > 0.01
+    keeps_scale = drawn.is_complete or sample.duplicate_share > 0.01
     states = [
         _Newton(
             one,
@@ -119,7 +120,11 @@ def solve_on_all_rows(
             break
         # The roots stay here: a pass is sent with each of its tasks.
         summary = partial(_all_sums, [replace(states[place], root=None) for place in moving], count)
-        sums = source.summarize(f"All rows, pass {count}", summary, _added)
+        if drawn.is_complete:  # The sample is all of the rows, and is already standardised.
+            sums = summary(survey.rows, sample.weight * (drawn.total_weight / sample.weight.sum()))
+        else:
+            on_block = partial(_on_block, survey.basis.standardizer, summary)
+            sums = source.summarize(f"All rows, pass {count}", on_block, _added)
         for place, own in zip(moving, sums, strict=True):
             states[place] = states[place].stepped(own, drawn.total_weight / drawn.n_rows)
     return [one.solution for one in states], states[0].converged
@@ -134,9 +139,14 @@ def _newton_step(sums: _Sums, root: Floats, gradient: Floats, least_slope: float
     return axes @ (gradient @ axes / np.maximum(slopes, least_slope))
 
 
-def _all_sums(states: list[_Newton], count: int, block: Block) -> list[_Sums]:
-    rows = states[0].solution.equations.basis.standardizer.rows(block)
-    return [_sums(rows, block.weight, state, count) for state in states]
+def _on_block(
+    standardizer: Standardizer, summary: Callable[[Rows, Floats], list[_Sums]], block: Block
+) -> list[_Sums]:
+    return summary(standardizer.rows(block), block.weight)
+
+
+def _all_sums(states: list[_Newton], count: int, rows: Rows, weight: Floats) -> list[_Sums]:
+    return [_sums(rows, weight, state, count) for state in states]
 
 
 def _added(first: list[_Sums], second: list[_Sums]) -> list[_Sums]:

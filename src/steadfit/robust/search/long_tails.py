@@ -25,7 +25,8 @@ def search_in_both_units(
     The second fit is kept if it fits the far rows better, and the others about as well.
     """
     narrow = survey, search(survey, caution, seed, progress)
-    if survey.bulk.min() > 0.01 or not any(long_tail(row) for row in np.abs(survey.columns)):
+    far = np.abs(survey.columns.compress(survey.bulk <= 0.01, axis=1))
+    if not any(long_tail(row) for row in far[far.max(axis=1, initial=0) > FAR_RADIUS]):
         return narrow
     rows = survey.drawn.rows
     is_far = np.abs(survey.basis.standardizer.columns(rows.X)).max(axis=0) > FAR_RADIUS
