@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the kinds of array that the package passes around, and how they lie in memory."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,16 @@ Mask = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
 TINY = 1e-300
 """Added to a denominator that is zero only when its numerator is."""
+
+
+def transposed(matrix: Floats, out: Floats | None = None) -> Floats:
+    """A copy of ``matrix.T`` in C order, made in pieces that stay in the cache."""
+    out = np.empty(matrix.shape[::-1]) if out is None else out
+    step = len(matrix) + 1 if matrix.flags.f_contiguous else max(2**12 // (len(out) + 1), 128)
+    for start in range(0, len(matrix), step):
+        out[:, start : start + step] = matrix[start : start + step].T
+    return out
+
 
 # Until a program has freed one large array, glibc hands the memory of each temporary back to the
 # system and then faults it in again, which took a fifth of a mid-sized fit (see M_MMAP_THRESHOLD in

@@ -11,12 +11,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Indices, Mask, transposed
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import WIDE, inverse_cholesky, qr_triangle
-from steadfit.core.order_statistics import quantile, quantiles, spreads, value_weights
+from steadfit.core.order_statistics import (
+    NONZERO_SHARE,
+    quantile,
+    quantiles,
+    spreads,
+    value_weights,
+)
 from steadfit.core.polynomial import Monomials, Polynomial
-from steadfit.core.quick_designs import compact, gram_of
+from steadfit.core.quick_designs import LevelDesign, compact, gram_of
 
 # Standardised values are capped here, so that their fourth powers are finite.
 LARGEST = 1e60
@@ -233,8 +239,10 @@ class Basis:
         """Whether sums of products of the columns may be whitened afterwards."""
         return bool(np.vdot(self.whitener, self.whitener) < WELL_CONDITIONED)
 
-    def whiten(self, columns: Floats) -> Floats:
-        return self.whitener @ compact(columns)
+    def whiten(self, columns: Floats) -> Floats | LevelDesign:
+        if isinstance(levels := compact(columns), LevelDesign):
+            return replace(levels, whitener=self.whitener)
+        return self.whitener @ columns
 
     def breaks_a_relation(self, columns: Floats) -> Mask:
         """Rows on which a column taken for redundant is not."""
@@ -286,13 +294,22 @@ def _center_and_unit(
     rounding: Floats | float = 1e-15,
 ) -> tuple[Floats, Floats]:
     """Medians and spreads. Values within a relative ``rounding`` of the median tie with it."""
-    size, center = columns.copy(order="C"), np.zeros(len(columns))
+    size, center = transposed(columns.T), np.zeros(len(columns))
+    if len(size) > WIDE and precision is None and not wide:
+        # A dummy's median is 0, and its spread comes from its few other rows.
+        unit, is_dense = np.ones(len(size)), np.ones(len(size), dtype=bool)
+        for place, rows in enumerate((column != 0).nonzero()[0] for column in size):
+            if 0 < len(rows) < len(weight) / 8 and weight[rows].sum() < weight.sum() / 4:
+                unit[place] = quantile(np.abs(size[place, rows]), weight[rows], NONZERO_SHARE)
+                is_dense[place] = False
+        if not is_dense.all():
+            rounding = np.broadcast_to(rounding, len(size))[is_dense]
+            center[is_dense], unit[is_dense] = _center_and_unit(
+                size[is_dense], weight, precision=None, centered=centered, rounding=rounding
+            )
+            return center, unit
     if centered and precision is not None:
         center[:] = [_precise_center(precision, column, weight) for column in size]
-    elif centered and len(size) > WIDE:  # A dummy's median is known without sorting.
-        for place, column in enumerate(size):
-            is_zero = weight.dot(column == 0) > 0.51 * weight.sum()
-            center[place] = 0 if is_zero else quantile(column, weight)
     elif centered:
         center[:] = quantiles(size, weight)
     with np.errstate(over="ignore"):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dposv, dpotrs, dsyevd, dsyevr, dtrtri
@@ -23,6 +24,12 @@ class QuickDesign(ABC):
 
     @abstractmethod
     def __rmatmul__(self, coef: Floats) -> Floats: ...
+
+    @abstractmethod
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats: ...
+
+    def squared_lengths(self) -> Floats:
+        return squared_lengths(np.asarray(self))
 
     @abstractmethod
     def regress(self, target: Floats, weight: Floats) -> Floats:
@@ -63,8 +70,28 @@ def rough_gram(design: Floats, weight: Floats) -> Floats:
     return gram(design, weight)
 
 
-def squared_lengths(design: Floats) -> Floats:
+def rough_product(matrix: Floats, design: Floats) -> Floats:
+    """The same for ``matrix @ design``."""
+    if len(design) > WIDE:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isfinite(product := matrix.astype("f4") @ design.astype("f4")).all():
+                return product.astype(np.float64)
+    return matrix.dot(design)
+
+
+def lower_product(triangle: Floats, design: Floats) -> Floats:
+    """``triangle @ design``, without most of the work on a lower triangle's zeros."""
+    product = np.empty(design.shape)
+    for start in range(0, len(design), 2 * WIDE):
+        end = start + 2 * WIDE
+        np.matmul(triangle[start:end, :end], design[:end], out=product[start:end])
+    return product
+
+
+def squared_lengths(design: Design) -> Floats:
     """``|z_i|^2`` for each row of data."""
+    if not isinstance(design, np.ndarray):
+        return design.squared_lengths()
     return np.einsum("ij,ij->j", design, design)
 
 
@@ -134,27 +161,34 @@ def inverse_cholesky(matrix: Floats, cutoff: float) -> Floats | None:
 
     It is a fifth of the work, and None if the other columns may have an eigenvalue to leave out.
     """
-    kept = matrix.diagonal() > max(cutoff**2 * matrix.diagonal().max(), TINY)
-    with suppress(np.linalg.LinAlgError), np.errstate(over="ignore"):
-        if kept.any():
-            inverse = inverse_lower(np.linalg.cholesky(matrix[kept].compress(kept, axis=1)))
-            if cutoff * matrix.trace() * np.square(inverse).sum() < 1:  # A bound on the condition.
-                root = np.zeros((len(inverse), len(matrix)))
-                root[:, kept] = inverse
-                return root
-    return None
+    diagonal = matrix.diagonal()
+    kept = (diagonal > max(cutoff**2 * diagonal.max(), TINY)).nonzero()[0]
+    if not len(kept):
+        return None
+    try:
+        inverse = inverse_lower(np.linalg.cholesky(matrix.take(kept, 0).take(kept, 1)))
+    except np.linalg.LinAlgError:
+        return None
+    # The product bounds the condition number.
+    if not cutoff * float(diagonal.sum()) * float(np.vdot(inverse, inverse)) < 1:
+        return None
+    if len(kept) == len(matrix):
+        return inverse
+    root = np.zeros((len(kept), len(matrix)))
+    root[:, kept] = inverse
+    return root
 
 
 def inverse_lower(triangle: Floats) -> Floats:
     return dtrtri(triangle.T)[0].T
 
 
-def extreme_axes(matrix: Floats) -> Floats:
-    """The eigenvectors of the smallest and of the largest eigenvalue, as rows."""
-    size = len(matrix)
-    if size <= WIDE:
-        return eigh(matrix)[1].T.take([0, -1], axis=0)
-    return np.array([dsyevr(matrix, range="I", il=k, iu=k)[1][:, 0] for k in (1, size)])
+def extreme_axes(matrix: Floats, ends: tuple[int, ...] = (0, -1)) -> Floats:
+    """The eigenvectors of the smallest and of the largest eigenvalue, as rows, or one of them."""
+    if len(matrix) <= WIDE:
+        return eigh(matrix)[1].T.take(ends, axis=0)
+    places = (end % len(matrix) + 1 for end in ends)
+    return np.array([dsyevr(matrix, range="I", il=k, iu=k)[1][:, 0] for k in places])
 
 
 def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
@@ -171,9 +205,16 @@ def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
     return inverse_root(covariance * varies, cutoff=1e-11), mean
 
 
-def kurtosis_axes(points: Floats, share: Floats) -> Floats:
+def whitened_points(design: Floats, transform: Floats, mean: Floats) -> Floats:
+    """``transform @ (z - mean)``. A cap, which only weightless rows reach, keeps powers finite."""
+    points = rough_product(transform, design)
+    points -= transform.dot(mean)[:, None]
+    return points if np.vdot(points, points) < 1e16 else points.clip(-1e8, 1e8)
+
+
+def kurtosis_axes(points: Floats, share: Floats, ends: tuple[int, ...] = (0, -1)) -> Floats:
     """The directions of least and of most multivariate kurtosis among whitened ``points``."""
-    return extreme_axes(rough_gram(points, share * squared_lengths(points)))
+    return extreme_axes(rough_gram(points, share * squared_lengths(points)), ends)
 
 
 def fast_ica(
@@ -188,11 +229,12 @@ def fast_ica(
     The ``points`` z are whitened under ``share``. From the projections, ``contrast`` gives g and
     the mean of g'. The results have length 1, and are not made orthogonal.
     """
-    directions = unit_rows(starts)
+    directions, weighted = unit_rows(starts).astype(points.dtype), (points * share).T
+    tiny = np.finfo(points.dtype).tiny
     for _ in range(n_steps):
         g, slope = contrast(directions.dot(points))
-        moved = (g * share).dot(points.T) - slope * directions
-        length = np.sqrt(np.vecdot(moved, moved)) + TINY
+        moved = g.dot(weighted) - slope * directions
+        length = np.sqrt(np.vecdot(moved, moved) + tiny)
         directions = moved / np.copysign(length, np.vecdot(moved, directions))[:, None]
     return directions
 

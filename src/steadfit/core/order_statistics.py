@@ -7,6 +7,9 @@ from steadfit.core.arrays import TINY, Floats, Indices, Mask
 NORMAL_MAD = 0.6744897501960817
 """The median of |N(0, 1)|."""
 
+NONZERO_SHARE = 0.15
+"""The quantile of a mostly-zero column's other values that stands in for its `spread`."""
+
 # A cumulative weight this close to its target has reached it, whatever the order of summation.
 _SLACK = 1e-11
 
@@ -23,10 +26,17 @@ def quantiles(values: Floats, weight: Floats, share: float = 0.5) -> Floats:
         cumulative = weight.cumsum(axis=-1)
         lower = lower_quantiles(ordered, cumulative, share)
         return lower / 2 + _reached(ordered, cumulative, share * (1 + _SLACK)) / 2
-    count = counted.shape[-1]
+    return _plain_quantiles(counted, share)
+
+
+def _plain_quantiles(values: Floats, share: float) -> Floats:
+    count = values.shape[-1]
     low = min(int(share * count * (1 - _SLACK)), count - 1)
     high = min(int(share * count * (1 + _SLACK)), count - 1)
-    parted = counted.copy(order="C")
+    parted = values.copy(order="C")
+    if count <= 200:  # Sorting these takes less than finding the lower middle value does.
+        parted.sort()
+        return parted.T[low] / 2 + parted.T[high] / 2
     parted.partition(high)
     upper = parted.T[high]
     return upper if low == high else parted[..., :high].max(axis=-1) / 2 + upper / 2
@@ -34,7 +44,7 @@ def quantiles(values: Floats, weight: Floats, share: float = 0.5) -> Floats:
 
 def medians(values: Floats) -> Floats:
     """Of each line, along the last axis: `np.median`, at a fraction of its cost."""
-    return quantiles(values, np.ones(values.shape[-1]))
+    return _plain_quantiles(values, 0.5)
 
 
 def _counted_equally(values: Floats, weight: Floats) -> Floats | None:
@@ -98,7 +108,7 @@ def spread(deviation: Floats, weight: Floats) -> float:
     nonzero = size > 0
     if np.count_nonzero(nonzero) == len(size) or _is_most(nonzero, weight):
         return quantile(size, weight)
-    return quantile(size[nonzero], weight[nonzero], 0.15) if nonzero.any() else 1.0
+    return quantile(size[nonzero], weight[nonzero], NONZERO_SHARE) if nonzero.any() else 1.0
 
 
 def spreads(sizes: Floats, weight: Floats) -> Floats:
@@ -137,8 +147,6 @@ def largest(values: Floats, count: int) -> Indices:
 
 def is_two_valued(columns: Floats) -> Mask:
     """Whether each line, along the last axis, is a dummy in any coding, or a constant."""
-    if columns.shape[-1] > 1000 and not (answer := is_two_valued(columns[..., :100])).any():
-        return answer
     low, high = columns.min(axis=-1, keepdims=True), columns.max(axis=-1, keepdims=True)
     return np.asarray(((columns == low) | (columns == high)).all(axis=-1))
 

@@ -7,13 +7,11 @@ from math import comb
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Indices, Mask, transposed
 from steadfit.core.blocks import block_rows
 from steadfit.core.errors import InputError
 
 MAX_TERMS = 2_500
-# Transposing is several times faster in pieces that stay in the cache.
-TRANSPOSED_CELLS = 2**15
 
 
 def monomial_powers(n_features: int, degree: int) -> Indices:
@@ -92,9 +90,7 @@ class Monomials:
         """Values of shape (n_terms, n_rows), in ``out`` if that is given."""
         n_terms = len(self.center) if self.is_linear else len(self.powers)
         values = np.empty((n_terms, len(X))) if out is None else out
-        features, step = values[: len(self.center)], max(TRANSPOSED_CELLS // (n_terms + 1), 256)
-        for start in range(0, len(X), step):
-            features[:, start : start + step] = X[start : start + step].T
+        features = transposed(X, out=values[: len(self.center)])
         features -= self.center[:, None]
         features /= self.unit[:, None]
         if self.is_linear:

@@ -6,6 +6,7 @@ category's dummies make most of it diagonal. In a large dense design, it is bett
 
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +67,25 @@ def gram_of(design: "Floats | LevelDesign", weight: Floats) -> Floats:
     return design.gram(weight) if isinstance(design, LevelDesign) else gram(design, weight)
 
 
+def rewhitened(design: Design, weight: Floats) -> "tuple[Floats | LevelDesign, Floats]":
+    """``root @ design``, whose Gram matrix under ``weight`` is the identity, and that ``root``."""
+    if not isinstance(design, LevelDesign):
+        root = inverse_root(gram(matrix := np.asarray(design), weight))
+        return root.dot(matrix), root
+    root = inverse_root(design.gram(weight))
+    white = replace(design, whitener=root, unwhitener=None)
+    return white, root if design.unwhitener is None else root @ design.unwhitener
+
+
+def leverages(design: Design, weight: Floats, rows: Indices) -> Floats:
+    """``z' G^+ z`` for some ``rows``, with G the Gram matrix under ``weight``."""
+    if isinstance(design, LevelDesign):
+        root = inverse_root(design.gram(weight))
+        return squared_lengths(replace(design.take(rows), whitener=root))
+    matrix = np.asarray(design)
+    return squared_lengths(inverse_root(gram(matrix, weight)) @ matrix.take(rows, axis=1))
+
+
 @dataclass(frozen=True)
 class _DenseDesign(QuickDesign):
     matrix: Floats
@@ -75,6 +95,9 @@ class _DenseDesign(QuickDesign):
 
     def __rmatmul__(self, coef: Floats) -> Floats:
         return coef.dot(self.matrix)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return self.matrix
 
     def take(self, rows: Indices, axis: int = 1) -> Design:
         return quickest(self.matrix.take(rows, axis))
@@ -115,7 +138,8 @@ class LevelDesign(QuickDesign):
 
     A row has the ``value`` in the marked column of its ``level``, and the ``others`` are dense.
     The marked block of the Gram matrix is diagonal, so a step costs little more than one on the
-    others. With a square ``whitener``, coefficients are on ``whitener @ columns``.
+    others. With a ``whitener``, the design is ``whitener @ columns``, and to `regress` on it
+    takes its inverse, the ``unwhitener``.
     """
 
     others: Floats
@@ -126,7 +150,7 @@ class LevelDesign(QuickDesign):
     unwhitener: Floats | None = None
 
     def __len__(self) -> int:
-        return len(self.is_level)
+        return len(self.is_level if self.whitener is None else self.whitener)
 
     def __rmatmul__(self, coef: Floats) -> Floats:
         coef = coef if self.whitener is None else coef @ self.whitener
@@ -135,16 +159,25 @@ class LevelDesign(QuickDesign):
         fitted += coef[..., ~self.is_level] @ self.others
         return fitted
 
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        return self._whitener @ replace(self, whitener=None)
+
     def __matmul__(self, values: Floats) -> Floats:
-        """``columns @ values``, for a vector."""
-        sums = np.empty(len(self))
+        """For a vector with an entry for each row."""
+        sums = np.empty(len(self.is_level))
         sums[self.is_level], sums[~self.is_level] = self._by_level(values), self.others @ values
-        return sums
+        return sums if self.whitener is None else self.whitener @ sums
+
+    def squared_lengths(self) -> Floats:
+        of_levels, of_others = (self._whitener[:, one] for one in (self.is_level, ~self.is_level))
+        crossed = 2 * (of_others.T @ of_levels).take(self.level, axis=1) * self.value
+        others = ((crossed + of_others.T @ of_others @ self.others) * self.others).sum(axis=0)
+        return others + squared_lengths(of_levels)[self.level] * self.value**2
 
     def gram(self, weight: Floats) -> Floats:
-        """Of the columns. The weights may be negative."""
+        """Of the columns, before any whitening."""
         levels, others = self.is_level.nonzero()[0], (~self.is_level).nonzero()[0]
-        weighted, matrix = self.others * weight, np.zeros((len(self), len(self)))
+        weighted, matrix = self.others * weight, np.zeros((len(self.is_level),) * 2)
         matrix[levels, levels] = self._by_level(weight * self.value)
         for place, column in zip(others, weighted, strict=True):
             matrix[place, levels] = matrix[levels, place] = self._by_level(column)
@@ -170,8 +203,12 @@ class LevelDesign(QuickDesign):
         is_level = np.append(self.is_level, np.zeros(len(terms), dtype=bool))
         return LevelDesign(np.vstack([self.others, terms]), self.level, self.value, is_level)
 
+    @property
+    def _whitener(self) -> Floats:
+        return np.eye(len(self)) if self.whitener is None else self.whitener
+
     def _by_level(self, values: Floats) -> Floats:
-        n_levels = len(self) - len(self.others)
+        n_levels = len(self.is_level) - len(self.others)
         return np.bincount(self.level, values * self.value, n_levels).astype(np.float64)
 
 

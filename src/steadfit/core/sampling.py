@@ -51,6 +51,8 @@ class _Leaders:
         return np.concatenate([priority for _, priority in self.pieces])
 
     def above(self, threshold: float) -> "_Leaders":
+        if len(self.pieces) == 1 and (self.pieces[0][1] > threshold).all():
+            return replace(self, floor=threshold)
         places = [(priority > threshold).nonzero()[0] for _, priority in self.pieces]
         pairs = list(zip(self.pieces, places, strict=True))
         rows = joined([rows.take(kept) for (rows, _), kept in pairs])
@@ -79,16 +81,16 @@ def draw(
     )
     threshold = _threshold(leaders.priority, size)
     rows = leaders.above(threshold).pieces[0][0]
-    rows = replace(rows, weight=np.maximum(rows.weight, threshold))
+    rows = replace(rows, weight=np.maximum(rows.weight, threshold), first_row=0)
     return Draw(rows, leaders.n_rows, leaders.total_weight)
 
 
-def thin(weight: Floats, size: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+def thin(weight: Floats, size: int, rng: np.random.Generator | int) -> tuple[Indices, Floats]:
     """The same sample of rows in memory: which to keep, and their new weights."""
     if len(weight) <= size:
         kept = (weight > 0).nonzero()[0]
         return kept, weight[kept]
-    priority = _priority(weight, rng)
+    priority = _priority(weight, np.random.default_rng(rng))
     threshold = _threshold(priority, size)
     kept = np.flatnonzero(priority > threshold)
     return kept, np.maximum(weight[kept], threshold)

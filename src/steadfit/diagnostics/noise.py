@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from steadfit.core import bisquare
-from steadfit.core.arrays import TINY, Floats
+from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import knots, robust_z
 from steadfit.core.reweighting import Iterate, reweight
@@ -57,30 +57,39 @@ class NoiseShape:
 
 
 def noise_shape(
-    columns: Floats, coef: Floats, residuals: Floats, weight: Floats, known: NoiseShape
+    columns: Floats,
+    coef: Floats,
+    residuals: Floats,
+    weight: Floats,
+    known: NoiseShape,
+    ignored: Mask | None = None,
 ) -> NoiseShape:
     """Select terms forwards, among the standardised ``columns`` and the fit ``coef @ columns``.
 
     ``residuals`` are in scales. Rows out of reach of the ``known`` shape are left out, so a shape
-    that is learnt again reaches farther into a long tail.
+    that is learnt again reaches farther into a long tail. The ``ignored`` columns get no term.
     """
     weight = weight * bisquare.within_reach(residuals, known.factor(columns))
     sides = [weight * (residuals > 0), weight * (residuals < 0)]
     if min(side.sum() for side in sides) < 10:
         return NoiseShape()
     fitted = robust_z(coef @ columns, weight)
+    places = np.arange(len(coef)) if ignored is None else (~ignored).nonzero()[0]
+    tested = columns if len(places) == len(coef) else columns[places]
     # Both sides must pass a test on 2 degrees of freedom, each by chance with exp(-threshold / 2).
-    threshold = np.log((1 + len(coef)) / FALSE_ALARM_RATE)
+    threshold = np.log((1 + len(places)) / FALSE_ALARM_RATE)
     terms: list[NoiseTerm] = []
     for _ in range(MAX_TERMS):
         left = residuals / NoiseShape(tuple(terms)).factor(columns)
-        evidence = _score_tests(fitted, columns, left, sides[0])
+        evidence = _score_tests(fitted, tested, left, sides[0])
         if evidence.max() > threshold:
-            evidence = np.minimum(evidence, _score_tests(fitted, columns, left, sides[1]))
+            evidence = np.minimum(evidence, _score_tests(fitted, tested, left, sides[1]))
         best = int(evidence.astype(np.float32).argmax())
         if evidence[best] <= threshold:
             break
-        term = _term(np.eye(1, len(coef), best - 1)[0] if best else coef, columns, left, sides)
+        term = _term(
+            np.eye(1, len(coef), places[best - 1])[0] if best else coef, columns, left, sides
+        )
         # No step, so that no one row turns it on.
         share = min(2 * (evidence[best] / threshold - 1), 1)
         terms.append(NoiseTerm(term.direction, term.knots, share * term.logs))

@@ -116,18 +116,19 @@ class _Groups:
 
     @classmethod
     def of(cls, survey: Survey) -> "_Groups":
-        places = np.flatnonzero(survey.grouping)
-        columns = survey.observed.columns[places]
-        is_dummy = is_two_valued(columns)
-        high = columns[is_dummy].max(axis=1, keepdims=True)
-        return cls(places[is_dummy], high, places[~is_dummy])
+        places, columns = np.flatnonzero(survey.grouping), survey.observed.columns
+        is_dummy = np.array([is_two_valued(columns[place]) for place in places])
+        return cls(places[is_dummy], columns.max(axis=1)[places[is_dummy]], places[~is_dummy])
 
     def tally(self, fit: RobustFit, block: Block) -> Floats:
         """Shape (2, n_groups): the weight of each group, and that of its outliers."""
         rows, precision = fit.rows(block)
-        is_high = rows.columns[self.dummies] == self.high
-        members = np.vstack(
-            [is_high, ~is_high, ~is_high.any(axis=0), rows.columns[self.sparse] != 0]
-        )
         count = fit.reading.counts(block).weight
-        return np.array([count, count * fit.is_outlier(rows, precision)]) @ members.T
+        weights = np.array([count, count * fit.is_outlier(rows, precision)])
+        is_baseline, high = np.ones(len(count), dtype=bool), np.zeros((2, len(self.dummies)))
+        for number, place in enumerate(self.dummies):
+            members = (rows.columns[place] == self.high[number]).nonzero()[0]
+            high[:, number], is_baseline[members] = weights[:, members].sum(axis=1), False
+        low = weights.sum(axis=1, keepdims=True) - high
+        others = np.vstack([is_baseline, rows.columns[self.sparse] != 0])
+        return np.hstack([high, low, weights @ others.T])

@@ -124,7 +124,10 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         fit, names = self._fit(X, y, sample_weight), validation.feature_names(self)
         sample = fit.survey.drawn.rows
         n_terms = dict.fromkeys(names, int(self.powers_.max()))
-        words = Vocabulary(dict(zip(names, sample.X.T, strict=True)), names, n_terms=n_terms)
+        # One level among hundreds is no column to speak of. Features are the first of the terms.
+        is_level = fit.survey.is_level[int(self.fit_intercept) :]
+        columns = {name: sample.X[:, j] for j, name in enumerate(names) if not is_level[j]}
+        words = Vocabulary(columns, names, n_terms=n_terms)
         for finding in Explanation(fit, sample, words).warnings():
             notices.warn(finding, stacklevel=2)
         return self

@@ -14,7 +14,6 @@ from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block
 from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning, backticked, counted
 from steadfit.core.order_statistics import bins_of, quantile
-from steadfit.core.quick_designs import LevelDesign, compact
 from steadfit.core.sampling import thin
 from steadfit.diagnostics.bends import Bend, bend_along, screening_p_values, without_a_cluster
 from steadfit.diagnostics.cells.codes import is_code_like, missing_codes
@@ -90,7 +89,7 @@ class Explanation:
         if fit.efficient is not None:
             weight = weight * self._weights**2
         size = max(BEND_ROWS, 10 * fit.survey.sample.rank)
-        rows, weight = thin(weight, size, np.random.default_rng(0))
+        rows, weight = thin(weight, size, 0)
         if not len(rows):
             return None
         weight = weight / weight.max()
@@ -131,7 +130,7 @@ class Explanation:
     def _design(self, rows: Indices) -> Floats:
         """As `bend_along` takes it."""
         basis, columns = self.fit.survey.basis, self._rows.columns.take(rows, axis=1)
-        has_levels = isinstance(compact(columns), LevelDesign)
+        has_levels = self.fit.survey.is_level.any()
         design = columns[basis.kept] if has_levels else basis.whitener @ columns
         if basis.standardizer.fit_intercept:
             return design

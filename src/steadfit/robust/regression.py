@@ -52,7 +52,7 @@ class Regression:
         solved = reweight(
             Iterate(fit.coef, self.sample.residuals(fit.coef), fit.scale),
             lambda now: precision * bisquare.weights(now.residuals / (reach * now.scale)),
-            dense_step(self.sample.regressors, self.sample.y),
+            dense_step(self.sample.design, self.sample.y),
             max_steps=max_steps,
             rescale=self._improved_scale,
             is_settled=moved_less_than(tolerance),

@@ -8,7 +8,13 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
 from steadfit.core.blocks import Block, RowBlocks, joined
-from steadfit.core.linear_algebra import Design, inverse_lower, squared_lengths, unit_rows
+from steadfit.core.linear_algebra import (
+    Design,
+    inverse_lower,
+    lower_product,
+    squared_lengths,
+    unit_rows,
+)
 from steadfit.core.order_statistics import is_two_valued, medians, unique_rows
 from steadfit.core.quick_designs import LevelDesign, compact, quickest
 from steadfit.core.sampling import Draw, draw
@@ -25,38 +31,32 @@ RARE_GROUP_ROWS = 20
 class Sample:
     """Distinct rows: the whitened ``design`` (rank, n_rows), standardised ``y``, and ``weight``.
 
-    Weights are scaled so that their sum is about the number of independent observations.
-    ``regressors`` is the design in the form on which steps are quickest. If there are ``axes``,
-    bad rows are sought only in the span of ``axes @ design``.
+    Weights are scaled so that their sum is about the number of independent observations. If there
+    are ``axes``, bad rows are sought only in the span of ``axes @ design``.
     """
 
-    design: Floats
+    design: Design
     y: Floats
     weight: Floats
-    regressors: Design
     axes: Floats | None = None
 
     @classmethod
     def of(cls, basis: Basis, rows: Rows, weight: Floats) -> "Sample":
         columns = rows.columns if basis.kept.all() else rows.columns[basis.kept]
         whitener = basis.whitener.compress(basis.kept, axis=1)
-        design = whitener @ (levels := compact(columns))
-        if not isinstance(levels, LevelDesign):
-            return cls(design, rows.y, weight, quickest(design))
+        if not isinstance(levels := compact(columns), LevelDesign):
+            return cls(quickest(lower_product(whitener, columns)), rows.y, weight)
         # Among hundreds of dummies, chance would hide any direction. So search the other columns,
         # as they are and within the levels.
         unwhitener, others = inverse_lower(whitener), (~levels.is_level).nonzero()[0]
         others = others[others >= basis.standardizer.fit_intercept]
         axes = unit_rows(np.concatenate([unwhitener[others], whitener.T[others]]))
-        levels = replace(levels, whitener=whitener, unwhitener=unwhitener)
-        return cls(design, rows.y, weight, levels, axes)
+        return cls(replace(levels, whitener=whitener, unwhitener=unwhitener), rows.y, weight, axes)
 
     def take(self, rows: Indices, weight: Floats) -> "Sample":
         """Some of the rows, in order, with a new ``weight``."""
-        if len(rows) == len(self.y):
-            return Sample(self.design, self.y, weight, self.regressors, self.axes)
-        design, regressors = self.design.take(rows, axis=1), self.regressors.take(rows, axis=1)
-        return Sample(design, self.y[rows], weight, regressors, self.axes)
+        design = self.design if len(rows) == len(self.y) else self.design.take(rows, axis=1)
+        return Sample(design, self.y[rows], weight, self.axes)
 
     @property
     def rank(self) -> int:
@@ -91,12 +91,12 @@ class Sample:
         return bool((ordered[1:] == ordered[:-1]).any())
 
     def residuals(self, coef: Floats) -> Floats:
-        return self.y - coef @ self.regressors
+        return self.y - coef @ self.design
 
     @cached_property
     def searched(self) -> Floats:
         """The part of the design in which bad rows are sought."""
-        return self.design if self.axes is None else self.axes @ self.regressors
+        return np.asarray(self.design) if self.axes is None else self.axes @ self.design
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,14 @@ class Survey:
         return self.columns if self.basis.kept.all() else self.columns[self.basis.kept]
 
     @property
+    def is_level(self) -> Mask:
+        """The columns that are dummies of a category with so many levels that it is `compact`."""
+        is_level = np.zeros(len(self.columns), dtype=bool)
+        if isinstance(design := self.sample.design, LevelDesign):
+            is_level[self.basis.kept] = design.is_level
+        return is_level
+
+    @property
     def rows(self) -> Rows:
         return Rows(self.columns, self.sample.y)
 
@@ -133,11 +141,10 @@ class Survey:
     def without_rows(self) -> "Survey":
         """All that a pass needs, and small enough to send with each of its tasks."""
         none, sample = np.arange(0), self.sample
-        design = sample.design[:, none]
         return replace(
             self,
             drawn=replace(self.drawn, rows=self.drawn.rows.take(none)),
-            sample=Sample(design, sample.y[none], sample.weight[none], design),
+            sample=Sample(np.empty((sample.rank, 0)), sample.y[none], sample.weight[none]),
             columns=self.columns[:, none],
             observed=self.observed.take(none),
         )
@@ -176,10 +183,12 @@ def take_survey(
     sampled, join = (draw_precise, joined_precise) if model.has_precisions else (draw, joined)
     drawn = drawn or sampled(source, "Sampling", size=size, seed=seed, by_content=by_content)
     check_total_weight(drawn.total_weight)
-    survey = describe(drawn, model)
-    if drawn.is_complete or (survey.basis.kept.all() and not survey.grouping.any()):
-        return survey
-    is_rare = partial(_is_rare, basis=survey.basis, size=size)
+    basis, observed = _coordinates(drawn.rows, model)
+    if drawn.is_complete or (
+        basis.kept.all() and not _grouping(basis, observed, drawn.rows.weight).any()
+    ):
+        return _merged(drawn, basis, observed)
+    is_rare = partial(_is_rare, basis=basis, size=size)
     rare = sampled(
         source,
         "Sampling rare groups",
@@ -189,14 +198,19 @@ def take_survey(
         by_content=by_content,
     )
     if not rare.n_rows:
-        return survey
-    rows = join([drawn.rows.take(~is_rare(drawn.rows)), rare.rows])
+        return _merged(drawn, basis, observed)
+    is_common = ~_are_rare(observed.equalized.columns, basis, size)
+    del observed  # It is as large as the sample.
+    rows = join([drawn.rows.take(is_common), rare.rows])
     return describe(replace(drawn, rows=rows), model)
 
 
 def _is_rare(block: Block, basis: Basis, size: int) -> Mask:
+    return _are_rare(basis.standardizer.rows(block).columns, basis, size)
+
+
+def _are_rare(columns: Floats, basis: Basis, size: int) -> Mask:
     """Rows of a kind that the sample lacks or nearly lacks. A group of k rows has leverage 1/k."""
-    columns = basis.standardizer.rows(block).columns
     leverage = squared_lengths(basis.whiten(columns)) * bulk_weight(columns) / size
     threshold = max(1 / RARE_GROUP_ROWS, 3 * len(basis.whitener) / size)
     return (leverage > threshold) | basis.breaks_a_relation(columns)
@@ -204,31 +218,42 @@ def _is_rare(block: Block, basis: Basis, size: int) -> Mask:
 
 def describe(drawn: Draw, model: Model, *, wide: bool = False) -> Survey:
     """Standardise, merge and whiten the drawn rows. ``wide`` is as in `Standardizer.learn`."""
-    rows = drawn.rows
+    return _merged(drawn, *_coordinates(drawn.rows, model, wide=wide))
+
+
+def _coordinates(rows: Block, model: Model, *, wide: bool = False) -> tuple[Basis, Rows]:
+    """The basis that suits the ``rows``, and the rows as `Standardizer.observed` gives them."""
     standardizer = Standardizer.learn(
         rows, model.powers, fit_intercept=model.fit_intercept, wide=wide
     )
     observed = standardizer.observed(rows)
-    equalized = observed.equalized
-    basis = Basis.learn(standardizer, equalized.columns, rows.weight, precision=model.precision)
-    kept = slice(None) if basis.kept.all() else basis.kept
-    distinct, weight = _distinct_rows(
-        np.vstack([equalized.columns[kept], equalized.y]), rows.weight
-    )
+    columns = observed.equalized.columns
+    return Basis.learn(standardizer, columns, rows.weight, precision=model.precision), observed
+
+
+def _merged(drawn: Draw, basis: Basis, observed: Rows) -> Survey:
+    """The survey of the drawn rows, with the copies of each made one."""
+    kept, rows = slice(None) if basis.kept.all() else basis.kept, observed.equalized
+    table = np.concatenate([rows.columns[kept], rows.y[None]])
+    distinct, weight = _distinct_rows(table, drawn.rows.weight)
     observed = observed.take(distinct)
-    equalized = observed.equalized
-    columns = equalized.columns
-    weight = weight / _weight_unit(columns[kept], equalized.y, weight)
-    grouping = is_two_valued(observed.columns) | _is_mostly_zero(columns, weight)
-    for place in grouping.nonzero()[0]:
-        grouping[place] = basis.kept[place] and np.ptp(observed.columns[place]) > 0
-    sample = Sample.of(basis, equalized, weight)
-    lacks_rows = len(columns) >= drawn.n_rows or sample.rank >= len(weight)
-    return Survey(drawn, basis, sample, columns, grouping, lacks_rows, observed)
+    rows = observed.equalized
+    weight = weight / _weight_unit(rows.columns[kept], rows.y, weight)
+    sample, grouping = Sample.of(basis, rows, weight), _grouping(basis, observed, weight)
+    lacks_rows = len(rows.columns) >= drawn.n_rows or sample.rank >= len(weight)
+    return Survey(drawn, basis, sample, rows.columns, grouping, lacks_rows, observed)
 
 
-def _is_mostly_zero(columns: Floats, weight: Floats) -> Mask:
-    return np.einsum("ij,j->i", columns == 0, weight) >= weight.sum() / 2
+def _grouping(basis: Basis, observed: Rows, weight: Floats) -> Mask:
+    """Dummies and mostly-zero columns, unless they are constant or redundant."""
+    columns = observed.columns
+    grouping = basis.kept & (np.einsum("ij,j->i", columns == 0, weight) >= weight.sum() / 2)
+    unsure = basis.kept & ~grouping
+    unsure[unsure] = is_two_valued(columns[unsure, :50])  # The first rows rule out most columns.
+    # A column that is kept is not all 0, but it may be all 1.
+    for place in unsure.nonzero()[0]:
+        grouping[place] = np.ptp(columns[place]) > 0 and is_two_valued(columns[place])
+    return grouping
 
 
 def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:

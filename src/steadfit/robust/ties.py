@@ -126,10 +126,10 @@ def _follows_the_features(survey: Survey) -> bool:
     """A score test, at the 1% level, for a trend in the side of the median, among the bulk rows."""
     sample = survey.sample
     weight = sample.weight * (survey.bulk >= min(1, quantile(survey.bulk, sample.weight)))
-    transform, mean = whitening(sample.design, weight)
+    transform, mean = whitening(design := np.asarray(sample.design), weight)
     y = np.sign(sample.y - quantile(sample.y, sample.weight))
     y = y - weight @ y / weight.sum()
-    trend = transform @ ((sample.design - mean[:, None]) @ (weight * y))
+    trend = transform @ ((design - mean[:, None]) @ (weight * y))
     return bool(len(trend) and trend @ trend > chdtri(len(trend), 0.01) * (weight @ (y * y)))
 
 
@@ -140,7 +140,7 @@ def _leaves_the_rest_open(survey: Survey, exact: Mask) -> bool:
     itself has leverage 1 and does not count: it is on the plane because the plane was put there.
     """
     sample = survey.sample
-    design = unit_rows(sample.design.T).T
+    design = unit_rows(np.asarray(sample.design).T).T
     copies = np.where(sample.weight > 1.5 * sample.weight.min(), 2.0, 1.0) * exact
     leverage = np.square(inverse_root(gram(design, copies)) @ design).sum(axis=0)
     root = inverse_root(gram(design, copies * (leverage < 1 - 1e-6)), cutoff=1e-11)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.blocks import Block
 from steadfit.core.linear_algebra import gram, inverse_root
-from steadfit.core.order_statistics import ascending, lower_quantiles, value_weights
+from steadfit.core.order_statistics import ascending, is_two_valued, lower_quantiles, value_weights
 from steadfit.diagnostics.cells.spikes import distinct_rows, is_remote, near_values, stands_apart
 
 # A code has this share of its column's far rows. A block in other units has many values.
@@ -40,8 +40,8 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
         sample, residuals = sample.take(counted), residuals[counted]
     if not (far_cells := list(_far_cells(sample))):
         return []
-    size = np.minimum(np.abs(residuals) / EFFICIENT_CUTOFF, scale) / scale
-    weight = sample.weight * (1 - size**2) ** 2
+    size = np.minimum(np.abs(residuals) / bisquare.EFFICIENT_CUTOFF, scale) / scale
+    weight = sample.weight * bisquare.weights(size)
     codes, indicators, filled, stray = [], [], sample.X.copy(), np.zeros(len(weight), dtype=bool)
     for column, median, far in far_cells:
         values, mass = value_weights(sample.X[far, column], sample.weight[far])
@@ -79,7 +79,8 @@ def is_code_like(value: float, column: Floats, weight: Floats) -> bool:
 
 def _far_cells(sample: Block) -> Iterator[tuple[int, float, Mask]]:
     """Each column in which a value stands apart: its number, its median and those rows."""
-    for number, column in enumerate(sample.X.T):
+    for number in np.flatnonzero(~is_two_valued(sample.X.T)).tolist():
+        column = sample.X[:, number]
         ordered, weight = ascending(column, sample.weight)
         median = float(lower_quantiles(ordered, weight.cumsum(), 0.5))
         values = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]

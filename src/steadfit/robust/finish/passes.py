@@ -157,7 +157,7 @@ def _sums(rows: Rows, weight: Floats, state: _Newton, count: int) -> _Sums:
     """In pass ``count``. They are whitened later if they can be: once, and not for each row."""
     equations, scale = state.solution.equations, state.solution.scale
     basis, stretch = equations.basis, equations.stretch(rows.columns)
-    design = compact(rows.columns) if basis.is_well_conditioned else basis.whiten(rows.columns)
+    design = compact(rows.columns) if basis.is_well_conditioned else basis.whitener @ rows.columns
     residuals = rows.residuals(state.solution.coef) / stretch
     weight = weight * equations.leverage_weight(rows.columns)
     taper = bisquare.taper(residuals / (equations.cutoff * scale))

@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import squared_lengths
+from steadfit.core.linear_algebra import Design, squared_lengths
 from steadfit.core.order_statistics import NORMAL_MAD, bins_of, quantile, spread
 from steadfit.diagnostics.slabs import snapped
 from steadfit.robust.regression import Fit, Regression
@@ -35,7 +35,7 @@ class Screen:
     center: float
     deviation: float
 
-    def weight(self, design: Floats) -> Floats:
+    def weight(self, design: Design) -> Floats:
         projection = self.direction @ design - self.offset
         reach = CENTRAL_DEVIATIONS * self.deviation
         centrality = np.square(reach / np.maximum(np.abs(projection - self.center), reach))
@@ -55,10 +55,8 @@ class CautiousFit:
     suspect: Suspect | None
 
 
-def leverage_weight(design: Floats, screens: tuple[Screen, ...] | None) -> Floats:
+def leverage_weight(design: Design, screens: tuple[Screen, ...]) -> Floats:
     """The product of the screens' weights and of a bound on leverage in any direction."""
-    if screens is None:
-        return np.ones(design.shape[1])
     total = np.square(_nearness(design))
     for screen in screens:
         total *= screen.weight(design)
@@ -86,7 +84,7 @@ def tight_fit(screened: CautiousFit) -> CautiousFit:
     return CautiousFit(regression.solve(screened.fit, 3e-3, 30), regression, None, screened.suspect)
 
 
-def _nearness(design: Floats) -> Floats:
+def _nearness(design: Design) -> Floats:
     """``min(1, R^2 / |z|^2)``, where most rows of a normal sample lie within R."""
     radius = len(design) + 3 * np.sqrt(len(design))
     return radius / np.maximum(squared_lengths(design), radius)

@@ -85,7 +85,7 @@ class Comparison:
     def position(self) -> Floats:
         """Where each row lies along the direction in which the fits part."""
         difference = self.cautious.fit.coef - self.efficient.coef
-        return difference @ self.survey.sample.regressors / self.efficient.scale
+        return difference @ self.survey.sample.design / self.efficient.scale
 
     @cached_property
     def gap(self) -> Floats:
@@ -136,7 +136,7 @@ class Comparison:
         positions = [self.position] + ([suspect.table.projection] if suspect else [])
         discrete = discrete_columns(survey.columns, survey.grouping)
         return max(
-            roughness(survey.sample.regressors, one, self.residuals, self.seen, discrete)
+            roughness(survey.sample.design, one, self.residuals, self.seen, discrete)
             for one in (robust_z(position, self.seen) for position in positions)
         )
 

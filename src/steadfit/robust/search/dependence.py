@@ -18,6 +18,7 @@ from steadfit.core.linear_algebra import (
     rough_gram,
     squared_lengths,
     unit_rows,
+    whitened_points,
     whitening,
 )
 from steadfit.core.order_statistics import medians
@@ -48,10 +49,7 @@ def most_suspect(sample: Sample, residuals: Floats, weight: Floats) -> Suspect |
     transform, mean = whitening(design, weight)
     if not len(transform):
         return None
-    # The cap touches only rows of no weight, whose powers would overflow.
-    points = transform @ design
-    points -= (transform @ mean)[:, None]
-    points.clip(-1e8, 1e8, out=points)
+    points = whitened_points(design, transform, mean)
     bands = Bands.of(residuals, weight)
 
     def best_of(directions: list[Floats]) -> tuple[Floats, SlabTable]:
@@ -87,7 +85,7 @@ def _far_group(points: Floats, weight: Floats, leads: list[Floats]) -> Floats | 
     """
     share = weight / weight.sum()
     # A tight group makes its direction that of the least multivariate kurtosis.
-    starts = np.array([*leads, kurtosis_axes(points, share)[0]])
+    starts = np.array([*leads, *kurtosis_axes(points, share, (0,))])
     units = fast_ica(points, share, starts, lambda u: (u * u * u, 3), n_steps=3)
     projections = units @ points
     is_central = np.abs(projections - medians(projections)[:, None]) < NARROW_MIDDLE
@@ -116,7 +114,7 @@ def _moment_directions(points: Floats, bands: Bands) -> list[Floats]:
         diagonals -= diagonals.sum(axis=1, keepdims=True) / dimension
     squared = rough_gram(contrasts.reshape(-1, dimension).T, sizes.repeat(dimension))
     by_mean = extreme_axes(shifts @ shifts.T)[1] @ shifts
-    return [extreme_axes(squared)[1], by_mean, shifts[squared_lengths(shifts.T).argmax()]]
+    return [*extreme_axes(squared, (-1,)), by_mean, shifts[squared_lengths(shifts.T).argmax()]]
 
 
 def _towards_surplus(points: Floats, table: SlabTable) -> list[Floats]:

@@ -13,6 +13,7 @@ from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.basis import BULK_RADIUS, bulk_weight
 from steadfit.core.linear_algebra import WIDE, gram, inverse_root, regress, squared_lengths
+from steadfit.core.quick_designs import leverages
 from steadfit.diagnostics.splines import with_spline
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey
@@ -82,8 +83,8 @@ def _is_out_of_reach(regression: Regression, holder: Fit, is_fitted: Mask) -> bo
     # Even the mean row has the leverage 1 / n. In a wide table, this test costs what it saves.
     if sample.rank > WIDE or gap.min() <= FARTHEST_MOVE:
         return False
-    root = inverse_root(gram(sample.design, weight))
-    leverage = squared_lengths(root @ sample.design.take(rows, axis=1))
+    root = inverse_root(gram(design := np.asarray(sample.design), weight))
+    leverage = squared_lengths(root @ design.take(rows, axis=1))
     return len(root) == sample.rank and bool((gap * gap > least * leverage).all())
 
 
@@ -100,13 +101,12 @@ def _with_predicted_rows(regression: Regression, holder: Fit) -> Fit | None:
     rows = np.flatnonzero((weight == 0) & (3 * np.abs(residuals) < np.abs(sample.y)))
     if not len(rows):
         return None
-    white = inverse_root(gram(sample.design, weight)) @ sample.design[:, rows]
-    error = holder.scale * np.sqrt(1 + squared_lengths(white))
+    error = holder.scale * np.sqrt(1 + leverages(sample.design, weight, rows))
     rows = rows[np.abs(residuals[rows]) < PREDICTION_CUTOFF * error]
     if not len(rows):
         return None
     weight[rows] = sample.weight[rows]
-    coef = holder.coef + regress(sample.regressors, residuals, weight)
+    coef = holder.coef + regress(sample.design, residuals, weight)
     return regression.solve(Fit(coef, holder.scale), 0.01, 20)
 
 
@@ -132,7 +132,7 @@ def _wins(regression: Regression, challenger: Fit, holder: Fit, allowance: float
         return False
     is_fitted = np.abs(held) < regression.cutoff
     weight = sample.weight * is_fitted
-    curved = with_spline(sample.regressors, held - offered, weight, N_KNOTS)
+    curved = with_spline(sample.design, held - offered, weight, N_KNOTS)
     bent = bisquare.refitted(curved, held, weight)
     losses = bisquare.losses(np.array([held, bent]) / regression.cutoff) @ weight
     # Each knot gains one degree of freedom's worth by chance.

@@ -4,7 +4,8 @@ import numpy as np
 
 from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, inverse_root, squared_lengths
+from steadfit.core.linear_algebra import squared_lengths
+from steadfit.core.quick_designs import rewhitened
 from steadfit.robust.regression import Fit, Regression
 
 
@@ -28,10 +29,10 @@ def _influence(regression: Regression, fit: Fit, direction: Floats) -> Floats:
     sample, residuals = regression.sample, regression.standardized(fit)
     inside = bisquare.taper(residuals / regression.cutoff)
     weight = regression.leverage_weight * inside * inside
-    design = sample.design * (np.sqrt(weight) / regression.stretch)
-    root = inverse_root(gram(design, sample.weight))
-    white, along = root @ design, root @ direction
-    leverage = np.minimum(squared_lengths(white), 0.9)
+    precision = weight / regression.stretch**2
+    white, root = rewhitened(sample.design, sample.weight * precision)
+    leverage = np.minimum(precision * squared_lengths(white), 0.9)
     slope, level = bisquare.slope_ratio(inside, regression.weight)
-    response = along @ white * np.sqrt(weight) / max(slope / (level + TINY), 0.2)
+    response = root @ direction @ white * (weight / regression.stretch)
+    response /= max(slope / (level + TINY), 0.2)
     return response * residuals * fit.scale / (1 - leverage)

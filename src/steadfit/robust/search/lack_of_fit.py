@@ -5,6 +5,7 @@ import numpy as np
 from steadfit.core import bisquare
 from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import NORMAL_MAD, robust_z
+from steadfit.core.quick_designs import rewhitened
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey
 
@@ -20,10 +21,14 @@ def score_test(survey: Survey, regression: Regression, fit: Fit) -> tuple[float,
     is_numeric = survey.basis.kept & ~survey.grouping & (np.ptp(survey.columns, axis=1) > 0)
     columns = (survey.columns[is_numeric] * NORMAL_MAD).clip(-3, 3)
     fitted = robust_z(fit.coef @ sample.design, regression.weight).clip(-3, 3)
-    terms = np.vstack([columns**2, columns * fitted, fitted**2]) / regression.stretch
-    design = sample.design / regression.stretch
-    white = inverse_root(gram(design, weight)) @ design
-    terms -= (terms * weight) @ white.T @ white
+    terms = np.vstack([columns**2, columns * fitted, fitted**2])
+    precision = weight / regression.stretch**2
+    white = rewhitened(sample.design, precision)[0]
+    if isinstance(white, np.ndarray):
+        terms -= (terms * precision) @ white.T @ white
+    else:
+        terms -= np.array([white @ (term * precision) for term in terms]) @ white
+    terms /= regression.stretch
     scores = weight * residuals
     root = inverse_root(gram(terms, scores**2 / sample.weight), cutoff=1e-9)
     return float(np.square(root @ (terms @ scores)).sum()), max(len(root), 1)

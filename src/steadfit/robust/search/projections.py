@@ -6,12 +6,13 @@ its directions by FastICA, and not at random, is our own.
 
 import numpy as np
 
-from steadfit.core.arrays import TINY, Floats, Mask
+from steadfit.core.arrays import Floats, Mask
 from steadfit.core.linear_algebra import (
     fast_ica,
     kurtosis_axes,
     squared_lengths,
     unit_rows,
+    whitened_points,
     whitening,
 )
 from steadfit.core.order_statistics import medians, shortest_halves
@@ -37,7 +38,7 @@ def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Mask:
         transform, mean = whitening(table, weight)
         if not len(transform):
             break
-        points = transform @ (table - mean[:, None])
+        points = whitened_points(table, transform, mean)
         projections = _pursue(points, weight / weight.sum(), [sample.y, residuals])
         center, radius = shortest_halves(projections, sample.weight)
         distance = np.abs(projections - center[:, None]) / (radius[:, None] + 1e-9)
@@ -55,15 +56,16 @@ def _pursue(points: Floats, share: Floats, hints: list[Floats]) -> Floats:
     """
     predicted = (np.array([squared_lengths(points), *hints]) * share) @ points.T
     starts = np.vstack([kurtosis_axes(points, share), predicted])
-    center = medians(unit_rows(starts) @ points)
+    # A direction needs few digits, and single precision's exponential is several times as quick.
+    single, share = points.astype(np.float32), share.astype(np.float32)
+    center = medians(unit_rows(starts) @ points).astype(np.float32)[:, None]
 
     def contrast(projections: Floats) -> tuple[Floats, Floats]:
-        projections -= center[:, None]
-        # A direction needs few digits, and single precision's exponential is far quicker.
-        exponent = np.maximum(projections * -projections, -50.0).astype(np.float32)
-        kernel = np.exp(exponent).astype(np.float64)
+        projections -= center
+        squares = np.minimum(projections * projections, 50.0)
+        kernel = np.exp(-squares)
         mass, moment = kernel.dot(share), kernel * projections
-        center[:] += moment.dot(share) / (mass + TINY)  # Mean shift, towards the mode.
-        return moment, (mass - 2 * (moment * projections).dot(share))[:, None]
+        center[:, 0] += moment.dot(share) / mass  # Mean shift, towards the mode.
+        return moment, (mass - 2 * (kernel * squares).dot(share))[:, None]
 
-    return fast_ica(points, share, starts, contrast, PURSUIT_STEPS) @ points
+    return fast_ica(single, share, starts, contrast, PURSUIT_STEPS) @ points

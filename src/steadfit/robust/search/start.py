@@ -31,7 +31,7 @@ def robust_start(survey: Survey, floor: float, seed: int) -> Fit:
     sample = replace(survey.sample, weight=survey.sample.capped_weight * _without_far_tails(survey))
     bulk = survey.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
-    rows, weight = thin(sample.weight, size, np.random.default_rng(seed))
+    rows, weight = thin(sample.weight, size, seed)
     thinned = sample.take(rows, weight)
     winner = elect(sample, _candidates(thinned, bulk[rows], floor))
     return _refit_groups(survey, sample, winner, floor) if survey.grouping.any() else winner
@@ -62,12 +62,12 @@ def least_absolute(sample: Sample, weight: Floats) -> Floats:
         smoothing = 0.2 * fit.weights.dot(np.abs(fit.residuals)) / fit.weights.sum() + 1e-15
         return weight * absolute_weights(fit.residuals, smoothing)
 
-    return from_zero(sample.regressors, sample.y, weigh, n_steps=6).coef
+    return from_zero(sample.design, sample.y, weigh, n_steps=6).coef
 
 
 def _concentrate(sample: Sample, coef: Floats, floor: float) -> Fit:
     """Move to the nearest fit that is tight on half of the rows, as an S-estimator does."""
-    step, cutoff = dense_step(sample.regressors, sample.y), bisquare.SCALE_CUTOFF
+    step, cutoff = dense_step(sample.design, sample.y), bisquare.SCALE_CUTOFF
 
     def rescaled(fit: Iterate) -> Iterate:
         scale = bisquare.median_scale(fit.residuals, sample.weight, sample.df_share)
@@ -110,7 +110,7 @@ def _refit_groups(survey: Survey, sample: Sample, fit: Fit, floor: float) -> Fit
     concerned = weight * (np.abs(shift) > 2 * fit.scale)
     if not concerned.any():
         return fit
-    moved = _concentrate(sample, fit.coef + regress(sample.regressors, shift, weight), floor)
+    moved = _concentrate(sample, fit.coef + regress(sample.design, shift, weight), floor)
     before = concerned @ bisquare.losses(residuals / (3 * fit.scale))
     after = concerned @ bisquare.losses(sample.residuals(moved.coef) / (3 * fit.scale))
     return moved if after < before else fit

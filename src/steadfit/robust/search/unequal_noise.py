@@ -53,4 +53,4 @@ def learn_noise(survey: Survey, solution: Solution, floor: float) -> NoiseShape:
     residuals = survey.rows.residuals(solution.coef) / solution.scale
     weight = survey.sample.capped_weight * solution.equations.leverage_weight(survey.columns)
     known = replace(solution.equations.noise, least=floor / solution.scale)
-    return noise_shape(survey.columns, solution.coef, residuals, weight, known)
+    return noise_shape(survey.columns, solution.coef, residuals, weight, known, survey.is_level)

@@ -17,7 +17,7 @@ VOTE_MARGIN = 1.5
 
 def is_alike(sample: Sample, coef: Floats, fit: Fit) -> bool:
     """Whether ``coef`` is so near ``fit``, on nearly all rows, as to lead to the same result."""
-    gap = np.minimum(np.abs((coef - fit.coef) @ sample.regressors) / fit.scale, 5)
+    gap = np.minimum(np.abs((coef - fit.coef) @ sample.design) / fit.scale, 5)
     return bool(sample.weight @ gap < 0.25 * sample.weight.sum())
 
 
@@ -44,7 +44,7 @@ def _outvotes(sample: Sample, challenger: Fit, holder: Fit) -> bool:
     clarity = erf(np.minimum(np.abs(held - offered), 20 * sigma) / (np.sqrt(8) * sigma))
     # Next to where the fits cross, a vote is a coin toss and must not be magnified without end.
     stake = np.minimum(clarity / 0.02, 1) / np.maximum(clarity, 0.3)
-    stake *= _voting_share((challenger.coef - holder.coef) @ sample.regressors, sample.weight)
+    stake *= _voting_share((challenger.coef - holder.coef) @ sample.design, sample.weight)
     lead = (sample.weight * stake) @ votes
     doubt = sample.weight @ (stake**2 * (1 - clarity**2)) + sample.rank
     return bool(lead > VOTE_MARGIN * np.sqrt(doubt))
