@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from steadfit.core import order_statistics as stats
+from steadfit.core.order_statistics import equal_weight_bins, histogram, quantiles, shortest_halves
 
 
 def counted(seed, n=25):
@@ -81,3 +82,28 @@ def test_robust_z_is_that_of_the_repeated_values_in_any_unit(unit, decimals):
     centered = values - np.median(values.repeat(counts))
     expected = centered * stats.NORMAL_MAD / np.median(np.abs(centered).repeat(counts))
     assert stats.robust_z(values * unit, counts, decimals) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("most", [1, 3], ids=["in or out", "counts"])
+@pytest.mark.parametrize("n", [7, 400, 1001])
+def test_statistics_of_many_lines_are_those_of_their_repeated_values(n, most):
+    rng = np.random.default_rng(n)
+    lines, counts = rng.normal(size=(3, n)).round(2), rng.integers(most + 1, size=n)
+    repeated, weight = np.sort(lines.repeat(counts, axis=1)), counts / 3
+    assert np.array_equal(quantiles(lines, weight), np.median(repeated, axis=1))
+
+    edges, bins = equal_weight_bins(lines, weight, 4)
+    expected = np.quantile(repeated, [0.25, 0.5, 0.75], axis=1, method="inverted_cdf").T
+    assert np.array_equal(edges, expected)
+    assert np.array_equal(bins, [*map(np.searchsorted, edges, lines)])
+
+    half = repeated.shape[1] // 2
+    widths = repeated[:, half:] - repeated[:, : repeated.shape[1] - half]
+    assert shortest_halves(lines, weight)[1] == pytest.approx(widths.min(axis=1) / 2)
+
+
+def test_a_histogram_is_numpys():
+    values, weight = np.random.default_rng(0).normal(size=(2, 500)) * 3
+    values[0] = 1e300
+    expected = np.histogram(values, 44, (-2, 9), weights=weight)[0]
+    assert histogram(values, weight, -2, 9, 44) == pytest.approx(expected)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv, dpotrs, dsyevd, dsyevr, dtrtri
 
 from steadfit.core.arrays import TINY, Floats, Indices
@@ -179,7 +180,7 @@ def inverse_cholesky(matrix: Floats, cutoff: float) -> Floats | None:
     return root
 
 
-def inverse_lower(triangle: Floats) -> Floats:
+def inverse_lower(triangle: NDArray[np.floating]) -> Floats:
     return dtrtri(triangle.T)[0].T
 
 
@@ -218,7 +219,7 @@ def kurtosis_axes(points: Floats, share: Floats, ends: tuple[int, ...] = (0, -1)
 
 
 def fast_ica(
-    points: Floats,
+    points: NDArray[np.floating],
     share: Floats,
     starts: Floats,
     contrast: Callable[[Floats], tuple[Floats, Floats | float]],

@@ -44,7 +44,7 @@ class Sample:
     def of(cls, basis: Basis, rows: Rows, weight: Floats) -> "Sample":
         columns = rows.columns if basis.kept.all() else rows.columns[basis.kept]
         whitener = basis.whitener.compress(basis.kept, axis=1)
-        if not isinstance(levels := compact(columns), LevelDesign):
+        if not (basis.is_well_conditioned and isinstance(levels := compact(columns), LevelDesign)):
             return cls(quickest(lower_product(whitener, columns)), rows.y, weight)
         # Among hundreds of dummies, chance would hide any direction. So search the other columns,
         # as they are and within the levels.
