@@ -43,7 +43,9 @@ def test_the_dummies_of_a_large_category_are_found(rng):
 
 def test_columns_that_share_a_row_are_not_levels(rng):
     columns = with_levels(rng)
-    columns[60, 1] = 1
+    columns[10, 1] = 1  # That row is of the first level.
+    assert np.flatnonzero(compact(columns).is_level).tolist() == list(range(4, 123))
+    columns[60, 59] = 1
     assert compact(columns) is columns
 
 
@@ -80,7 +82,8 @@ def test_a_narrow_design_solves_least_squares_even_if_one_row_dwarfs_the_rest(rn
     matrix, weight, truth = rng.normal(size=(4, 50)), rng.random(50), np.arange(4.0)
     for far in (1, 1e9):
         matrix[:, 0] *= far
-        assert isinstance(design := quickest(matrix), NarrowDesign)
+        design = quickest(matrix)
+        assert isinstance(design, NarrowDesign)
         assert_allclose(regress(design, truth @ matrix, weight), truth, atol=1e-5)
 
 

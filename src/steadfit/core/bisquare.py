@@ -28,8 +28,8 @@ CHI_SQUARED_PER_LOSS = 9.0
 
 # Far rows pass for the noise's own tail up to this many times the weight of the rows at its edge.
 TAIL_RATIO = 4.0
-# In scales: where the loss levels off, where `within_reach` fades, and the corners of the edge.
-_CORNERS = np.array([[SCALE_CUTOFF, EFFICIENT_CUTOFF, 1.5 * EFFICIENT_CUTOFF, 3, 6, 9]]).T
+# In scales: where `within_reach` starts and ends its fading, and the corners of the edge.
+_CORNERS = np.array([[EFFICIENT_CUTOFF, 1.5 * EFFICIENT_CUTOFF, 3, 6, 9]]).T
 
 
 def taper(t: Floats) -> Floats:
@@ -98,10 +98,12 @@ def noise_sums(residuals: Floats, weight: Floats, scale: Floats | float, df_shar
     The edge counts a row fully at 6 scales, and not at all at 3 or 9. Like the reach it is a broken
     line in ``size = |r| / scale``, so both follow from the sums of ``min(size, corner)``.
     """
-    capped = np.minimum(np.abs(residuals) / scale, _CORNERS)
-    _, near, beyond, low, peak, high = capped.dot(weight).tolist()
-    far, total = (beyond - near) / (EFFICIENT_CUTOFF / 2), float(weight.sum())
-    inside = SCALE_CUTOFF**2 - capped[0] * capped[0]
+    size, total = np.abs(residuals) / scale, float(weight.sum())
+    # Rows within 3 scales add the same to each sum, and in a long sample are worth leaving out.
+    outer = (size > 3.0).nonzero()[0] if len(size) > 500 else slice(None)
+    near, beyond, low, peak, high = np.minimum(size[outer], _CORNERS).dot(weight[outer]).tolist()
+    far = (beyond - near) / (EFFICIENT_CUTOFF / 2)
+    inside = SCALE_CUTOFF**2 - np.square(np.minimum(size, SCALE_CUTOFF))
     square = weight * inside * inside
     cubed = float(square.dot(inside)) / SCALE_CUTOFF**6
     slope = 6 * (float(square.sum()) / SCALE_CUTOFF**4 - cubed)

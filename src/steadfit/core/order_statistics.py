@@ -193,16 +193,17 @@ def shortest_half(values: Floats, weight: Floats) -> tuple[float, float]:
 
 def shortest_halves(lines: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """The `shortest_half` of each of the ``lines``."""
-    ordered, weight = ascending(lines, weight)
-    if weight.ndim == 1:
-        half = len(weight) // 2
+    if weight.min() == weight.max():
+        ordered, half = np.sort(lines), len(weight) // 2
         widths = ordered[:, half:] - ordered[:, : len(weight) - half]
     else:
-        widths = np.full(lines.shape, np.inf)
-        for width, line, own, below in zip(widths, ordered, weight, weight.cumsum(1), strict=True):
+        ordered, widths = np.empty_like(lines), np.full(lines.shape, np.inf)
+        for place, order in enumerate(lines.argsort()):
+            ordered[place] = line = lines[place].take(order)
+            below = (own := weight.take(order)).cumsum()
             ends = below.searchsorted(below - own + below[-1] * (0.5 + _SLACK))
             count = ends.searchsorted(len(line))
-            width[:count] = line[ends[:count]] - line[:count]
+            widths[place, :count] = line.take(ends[:count]) - line[:count]
     best = np.arange(len(lines)), widths.argmin(axis=1)
     radii = widths[best] / 2
     return ordered[best] + radii, radii

@@ -110,17 +110,18 @@ class NarrowDesign(_DenseDesign):
     """Holds the product of each pair of columns, so that a Gram matrix is their weighted sum."""
 
     def regress(self, target: Floats, weight: Floats) -> Floats:
-        normal = self._products.dot(weight).take(_pairs(len(self.matrix))[2])
+        products, places = self._products
+        normal = products.dot(weight).take(places)
         coef = solve_if_well_posed(normal, self.matrix.dot(weight * target))
         return regress(self.matrix, target, weight) if coef is None else coef
 
     @cached_property
-    def _products(self) -> Floats:
+    def _products(self) -> tuple[Floats, Indices]:
         first, second, places = _pairs(len(self.matrix))
         products = self.matrix.take(first, axis=0)
         products *= self.matrix.take(second, axis=0)
         products[places.diagonal()] += 1e-12  # The ridge of `regress`.
-        return products
+        return products, places
 
 
 @cache

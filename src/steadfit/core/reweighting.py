@@ -54,7 +54,8 @@ def reweight(
         if rescale is not None:
             fit = Iterate(fit.coef, fit.residuals, rescale(fit.residuals, fit.scale), *fit[3:])
         weights = weigh(fit)
-        fit = Iterate(*step(fit, weights)[:3], weights, count)
+        moved = step(fit, weights)
+        fit = Iterate(moved.coef, moved.residuals, moved.scale, weights, count)
         if is_settled is not None and is_settled(before, fit):
             return Iterate(*fit[:5], converged=True)
     return fit

@@ -121,8 +121,10 @@ class RobustFit:
 
     def is_outlier(self, rows: Rows, precision: Floats | float = 1.0) -> Mask:
         """Whether the rows lie beyond the cutoff, and beyond what rounding explains."""
-        is_far = np.abs(self.misfit(rows, precision)) > bisquare.OUTLIER_CUTOFF * self.scale
-        return is_far & ~ties.is_exact(self.survey, self.coef, rows)
+        size = np.abs(rows.residuals(self.coef))
+        cutoff = bisquare.OUTLIER_CUTOFF * self.scale
+        is_far = size / self.noise_factor(rows, precision) > cutoff
+        return is_far & ~ties.is_rounding(self.survey, self.coef, size, rows.y)
 
     def judge(self, block: Block) -> Floats:
         """Shape (2, n_rows): each row's weight, and 1 if it is an outlier."""

@@ -125,7 +125,7 @@ class Survey:
     def kept_columns(self) -> Floats:
         return self.columns if self.basis.kept.all() else self.columns[self.basis.kept]
 
-    @property
+    @cached_property
     def is_level(self) -> Mask:
         """The columns that are dummies of a category with so many levels that it is `compact`."""
         is_level = np.zeros(len(self.columns), dtype=bool)

@@ -64,8 +64,13 @@ def grid_floor(survey: Survey) -> float:
 
 
 def is_exact(survey: Survey, coef: Floats, rows: Rows) -> Mask:
-    """Whether each row's residual is rounding error, which grows with the response."""
-    return np.abs(rows.residuals(coef)) / (1 + np.abs(rows.y)) <= rounding_noise(survey, coef)
+    """Whether each row's residual is rounding error."""
+    return is_rounding(survey, coef, np.abs(rows.residuals(coef)), rows.y)
+
+
+def is_rounding(survey: Survey, coef: Floats, misfit: Floats, y: Floats) -> Mask:
+    """The same from the residuals' sizes. Rounding error grows with the response ``y``."""
+    return misfit / (1 + np.abs(y)) <= rounding_noise(survey, coef)
 
 
 def exact_rows(survey: Survey, coef: Floats) -> Mask | None:

@@ -68,7 +68,7 @@ class _Newton:
         """``row_weight`` is the mean weight of a row."""
         old, least_slope = self.solution, self.least_slope
         scale = bisquare.improved_noise_scale(old.scale, sums.noise)
-        scale = float(np.clip(scale, *self.scale_range))
+        scale = min(max(scale, self.scale_range[0]), self.scale_range[1])
         basis, root = old.equations.basis, self.root
         if root is None or sums.gram.size:
             root = _whitened_root(basis, sums.gram)
@@ -93,10 +93,10 @@ def _whitened_root(basis: Basis, gram: Floats) -> Floats:
     """An `inverse_root` on the columns that are kept, for sums in the coordinates of `_sums`."""
     if not basis.is_well_conditioned:
         return inverse_root(gram)
-    # A wide matrix has Cholesky's factor tried first, which has no use for whitening.
-    kept = np.outer(basis.kept, basis.kept)
-    if len(gram) > WIDE and (root := inverse_cholesky(gram * kept, 1e-13)) is not None:
-        return root
+    if len(gram) > WIDE:  # Cholesky's factor, if it is found, needs no whitening.
+        root = inverse_cholesky(gram * np.outer(basis.kept, basis.kept), 1e-13)
+        if root is not None:
+            return root
     return inverse_root(basis.whitener @ gram @ basis.whitener.T) @ basis.whitener
 
 
@@ -158,15 +158,18 @@ def _sums(rows: Rows, weight: Floats, state: _Newton, count: int) -> _Sums:
     equations, scale = state.solution.equations, state.solution.scale
     basis, stretch = equations.basis, equations.stretch(rows.columns)
     design = compact(rows.columns) if basis.is_well_conditioned else basis.whitener @ rows.columns
-    residuals = rows.residuals(state.solution.coef) / stretch
-    weight = weight * equations.leverage_weight(rows.columns)
-    taper = bisquare.taper(residuals / (equations.cutoff * scale))
-    tapered, gram, hessian = weight * taper / stretch, np.empty(0), np.empty(0)
+    residuals = rows.residuals(state.solution.coef)
+    if equations.screens is not None:
+        weight = weight * equations.leverage_weight(rows.columns)
+    taper = bisquare.taper(residuals / (equations.cutoff * scale * stretch))
+    tapered, gram, hessian = weight * taper, np.empty(0), np.empty(0)
+    if equations.stretch_power:
+        tapered /= stretch**2
     if count == 1 or count >= FIRST_EXACT_PASS:
-        gram = gram_of(design, tapered * taper / stretch)
+        gram = gram_of(design, tapered * taper)
     if count >= FIRST_EXACT_PASS:
         # This is psi', and a symmetric product is half the work of one with signs in it.
-        hessian = 5 * gram - 4 * gram_of(design, tapered / stretch)
+        hessian = 5 * gram - 4 * gram_of(design, tapered)
     tapered *= residuals
     gradient = design @ (tapered * taper)
     return _Sums(
@@ -175,5 +178,5 @@ def _sums(rows: Rows, weight: Floats, state: _Newton, count: int) -> _Sums:
         gradient,
         4 * (design @ tapered - gradient),
         bisquare.slope_ratio(taper, weight),
-        bisquare.noise_sums(residuals, weight, scale, state.df_share),
+        bisquare.noise_sums(residuals, weight, scale * stretch, state.df_share),
     )
