@@ -97,7 +97,7 @@ def test_progress_goes_to_standard_error_when_verbose(verbose, capsys):
     RobustRegressor(verbose=verbose).fit(*plane()[:2])
     out, err = capsys.readouterr()
     assert out == ""
-    assert "All rows, pass 1" in err if verbose else err == ""
+    assert "Finding a start" in err if verbose else err == ""
 
 
 @pytest.mark.parametrize(

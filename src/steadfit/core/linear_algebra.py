@@ -230,11 +230,10 @@ def fast_ica(
     The ``points`` z are whitened under ``share``. From the projections, ``contrast`` gives g and
     the mean of g'. The results have length 1, and are not made orthogonal.
     """
-    directions, weighted = unit_rows(starts).astype(points.dtype), (points * share).T
-    tiny = np.finfo(points.dtype).tiny
+    directions, tiny = unit_rows(starts).astype(points.dtype), np.finfo(points.dtype).tiny
     for _ in range(n_steps):
         g, slope = contrast(directions.dot(points))
-        moved = g.dot(weighted) - slope * directions
+        moved = (g * share).dot(points.T) - slope * directions
         length = np.sqrt(np.vecdot(moved, moved) + tiny)
         directions = moved / np.copysign(length, np.vecdot(moved, directions))[:, None]
     return directions

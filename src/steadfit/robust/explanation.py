@@ -250,7 +250,7 @@ class Explanation:
             return
         # A quick look first: a code that does harm is far out and repeated, in rows that fit.
         fits, columns = self._weights > 0, self._rows.columns
-        far = (np.sort(column.compress(fits & (np.abs(column) > 3))) for column in columns)
+        far = map(np.sort, map(np.compress, fits & ((columns > 3) | (columns < -3)), columns))
         if not (self.fit.survey.grouping.any() or any((x[1:] == x[:-1]).any() for x in far)):
             return
         scale, said = self._y_unit * self.fit.scale, set()

@@ -5,6 +5,7 @@ leverage weights by the residuals is our own step. A row's weight depends on its
 in a linear model it costs only variance.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,15 +64,22 @@ def leverage_weight(design: Design, screens: tuple[Screen, ...]) -> Floats:
     return total
 
 
-def screened_fit(efficient: Regression, start: Fit) -> CautiousFit:
-    """Screen one suspect direction after another, for as long as the rest shows dependence."""
+def screened_fit(
+    efficient: Regression, start: Fit, is_harmless: Callable[[Fit], bool]
+) -> CautiousFit:
+    """Screen one suspect direction after another, for as long as the rest shows dependence.
+
+    If nothing shows any, and the fit without screens ``is_harmless``, that is the result.
+    """
     sample, bounded = efficient.sample, leverage_weight(efficient.sample.design, ())
     regression = replace(efficient, cutoff=SCREENED_CUTOFF, leverage_weight=bounded)
     # The start saw only some of the rows, and its error would pass for dependence.
     state = CautiousFit(regression.solve(start, 0.05, 2), regression, (), None)
-    unscreened = sample.weight
+    unscreened, is_optional = sample.weight, is_harmless(state.fit)
     for _ in range(MAX_DIRECTIONS):
-        state, evidence = _add_screen(state, unscreened)
+        state, evidence = _add_screen(state, unscreened, is_optional)
+        if is_optional and not state.screens:
+            return state
         if evidence < CLEAR_EVIDENCE or not state.screens:
             break
         unscreened = unscreened * state.screens[-1].weight(sample.design)
@@ -90,11 +98,13 @@ def _nearness(design: Design) -> Floats:
     return radius / np.maximum(squared_lengths(design), radius)
 
 
-def _add_screen(before: CautiousFit, unscreened: Floats) -> tuple[CautiousFit, float]:
+def _add_screen(
+    before: CautiousFit, unscreened: Floats, is_optional: bool
+) -> tuple[CautiousFit, float]:
     """Alternate between aiming one more screen and refitting behind it.
 
-    The first screen is added even without evidence: a small sample seldom has any, and the
-    comparison with the efficient fit has more power than the table.
+    Unless it ``is_optional``, the first screen is added even without evidence: a small sample
+    seldom has any, and the comparison with the efficient fit has more power than the table.
     """
     sample, state, earlier = before.regression.sample, before, before.screens or ()
     evidence, last_weight = 0.0, np.ones(len(unscreened))
@@ -106,6 +116,8 @@ def _add_screen(before: CautiousFit, unscreened: Floats) -> tuple[CautiousFit, f
             break
         suspect = most_suspect(sample, residuals.clip(-10.0, 10.0), weight)
         if suspect is None or (earlier and count == 0 and suspect.evidence < CLEAR_EVIDENCE):
+            break
+        if is_optional and count == 0 and suspect.evidence < 1 and not suspect.is_far:
             break
         # Find the middle of the projection among rows that fit and were let through a round ago.
         core = weight * bisquare.weights(residuals / 3.5) * last_weight**0.25

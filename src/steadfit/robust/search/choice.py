@@ -141,5 +141,17 @@ class Comparison:
         )
 
 
+def is_harmless(regression: Regression, efficient: Fit, other: Fit) -> bool:
+    """Whether the ``other`` fit is too near to be worth a move, in a table that hides nothing.
+
+    With several times `MOST_ROWS`, any dependence that could count here is plain in a `SlabTable`.
+    """
+    weight = regression.weight * (np.abs(regression.standardized(efficient)) < regression.cutoff)
+    if weight.sum() < 3 * MOST_ROWS:
+        return False
+    gap = (other.coef - efficient.coef) @ regression.sample.design / regression.stretch
+    return bool(weight @ np.square(gap / efficient.scale) < LEAST_MOVE**2 * weight.sum())
+
+
 def grade(value: float, ends: tuple[float, float]) -> float:
     return float(min(max((value - ends[0]) / (ends[1] - ends[0]), 0), 1))

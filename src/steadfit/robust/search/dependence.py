@@ -34,12 +34,16 @@ NARROW_MIDDLE = 0.4
 
 @dataclass(frozen=True)
 class Suspect:
-    """The projection ``direction @ z - offset``, its table, and the table's evidence."""
+    """The projection ``direction @ z - offset``, its table, and the table's evidence.
+
+    It ``is_far`` if it was chosen for a far group of rows, whose residuals need show nothing.
+    """
 
     direction: Floats
     offset: float
     table: SlabTable
     evidence: float
+    is_far: bool
 
 
 def most_suspect(sample: Sample, residuals: Floats, weight: Floats) -> Suspect | None:
@@ -69,12 +73,12 @@ def most_suspect(sample: Sample, residuals: Floats, weight: Floats) -> Suspect |
         if gain < 0.03 * table.dependence:
             break
     is_clear = table.evidence(len(points)) >= CLEAR_EVIDENCE
-    if not is_clear and (far := _far_group(points, weight, leads)) is not None:
+    if (far := None if is_clear else _far_group(points, weight, leads)) is not None:
         unit, table = best_of([far])
     direction = unit @ transform
     offset = float(direction @ mean)
     direction = direction if sample.axes is None else direction @ sample.axes
-    return Suspect(direction, offset, table, table.evidence(len(points)))
+    return Suspect(direction, offset, table, table.evidence(len(points)), far is not None)
 
 
 def _far_group(points: Floats, weight: Floats, leads: list[Floats]) -> Floats | None:

@@ -130,6 +130,7 @@ def _without_far_tails(survey: Survey) -> Floats:
     long = (size.max(axis=1) > BULK_RADIUS).nonzero()[0]
     for place in long:
         column = np.abs(columns[place])
-        size[place] /= max(quantile(column, weight * np.sign(column), 0.75), 1)
+        own = weight if column.min() else weight * np.sign(column)
+        size[place] /= max(quantile(column, own, 0.75), 1)
     bulk[far] = bulk_weight(size[long])
     return bulk
