@@ -72,7 +72,8 @@ def test_groups():
 def test_check_and_kept_columns(stream):
     TABLE.assign(code="007", note="=1+1").to_csv("t.csv", index=False)
     run(
-        f"fit t.csv --formula 'y ~ x + z + sector' --save m.json --rows r.csv --keep code,note {stream}"
+        f"fit t.csv --formula 'y ~ x + z + sector' --save m.json "
+        f"--rows r.csv --keep code,note {stream}"
     )
     assert pd.read_csv("r.csv", dtype=str).iloc[0, -2:].tolist() == ["007", "'=1+1"]
     new = TABLE.head(4).copy()

@@ -14,9 +14,6 @@ from steadfit.files.reading import is_unnamed
 from steadfit.files.source import Source
 from steadfit.formula.terms import Formula
 
-# pandas takes longer over each column that is put into a frame, the more there have been.
-MOST_INSERTED = 50
-
 Reading = Literal["number", "category", "verbatim", "date", "any", "unnamed"]
 """A "verbatim" column is categories just as they are written. An "unnamed" one is only counted."""
 
@@ -91,25 +88,33 @@ def check_has_rows(n_rows: int, source: Source) -> None:
 
 
 def clean_columns(
-    raw: pd.DataFrame, source: Source, readings: Mapping[str, Reading]
+    raw: pd.DataFrame,
+    source: Source,
+    readings: Mapping[str, Reading],
+    known: Mapping[str, Collection[str]] = {},
 ) -> pd.DataFrame:
-    """The columns as numbers, categories or dates, with NaN for a missing value."""
+    """The columns as numbers, categories or dates, with NaN for a missing value.
+
+    A column's ``known`` categories are never taken for missing.
+    """
     for name in readings:
         source.require(name)  # A partition may lack a column that the first one has.
     # Columns that are clean already stay in one array, which may then serve as the design.
-    table = raw if len(raw.columns) == len(readings) else raw[[*filter(readings.__contains__, raw)]]
-    clean = _clean_already(table, source)
+    names = [name for name in raw.columns.tolist() if name in readings]
+    table = raw if len(names) == raw.shape[1] else raw[names]
+    numeric = [
+        name for name in _plain_numbers(table, source) if readings[name] in ("number", "any")
+    ]
+    others = readings.keys() - numeric
     changed = {
-        name: _clean(raw[name], source, reading)
-        for name, reading in readings.items()
-        if not (name in clean and reading in ("number", "any"))
+        name: _clean(raw[name], source, readings[name], known.get(name, ()))
+        for name in readings
+        if name in others
     }
-    if len(changed) > MOST_INSERTED:
-        return pd.concat([table.drop(columns=list(changed)), pd.DataFrame(changed)], axis=1)
-    table = table.copy(deep=False)
-    for name, column in changed.items():
-        table[name] = column
-    return table
+    doubles = (table[numeric] if changed else table).astype(np.float64)
+    if not changed:
+        return doubles
+    return pd.concat([doubles, pd.DataFrame(changed, raw.index, copy=False)], axis=1)
 
 
 def usable_columns(
@@ -142,25 +147,30 @@ def _declared_categories(formula: Formula) -> set[str]:
     return declared - {name for factor in others for name in factor.columns.values()}
 
 
-def _clean_already(table: pd.DataFrame, source: Source) -> set[str]:
-    """Those of doubles, with no infinity and no mark for a missing value."""
-    if source.notation.missing:
-        return set()
-    is_float = (table.dtypes == np.float64).to_numpy()
-    floats = table if is_float.all() else table.loc[:, is_float]
-    runs = range(0, floats.shape[1], step := max(BLOCK_CELLS // max(len(table), 1), 1))
-    parts = [floats.iloc[:, at : at + step] for at in runs] if len(runs) > 1 else [floats]
-    return {name for one in parts for name in one.columns[~np.isinf(one.to_numpy()).any(axis=0)]}
+def _plain_numbers(table: pd.DataFrame, source: Source) -> list[str]:
+    """The columns of NumPy's numbers that have no infinity and no mark for a missing value."""
+    notation = source.notation
+    if notation.missing and columns.parsed_numbers(pd.Series(notation.missing), notation).count():
+        return []
+    is_number = [isinstance(one, np.dtype) and one.kind in "iuf" for one in table.dtypes]
+    numbers = table if all(is_number) else table.loc[:, is_number]
+    runs = range(0, numbers.shape[1], step := max(BLOCK_CELLS // max(len(table), 1), 1))
+    parts = [numbers.iloc[:, at : at + step] for at in runs] if len(runs) > 1 else [numbers]
+    return [name for one in parts for name in one.columns[~np.isinf(one.to_numpy()).any(axis=0)]]
 
 
-def _clean(column: pd.Series, source: Source, reading: Reading) -> pd.Series:
+def _clean(
+    column: pd.Series, source: Source, reading: Reading, known: Collection[str]
+) -> pd.Series:
     match reading:
         case "unnamed":
             return pd.Series(np.where(column.notna(), 0.0, np.nan))
         case "number":
             return columns.as_numbers(column, source)
         case "category" | "verbatim":
-            return columns.as_categories(column, source, verbatim=reading == "verbatim")
+            return columns.as_categories(
+                column, source, verbatim=reading == "verbatim", known=known
+            )
         case "date":
             return columns.as_dates(column, source)
     return columns.interpret(column, source)

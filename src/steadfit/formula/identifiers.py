@@ -24,6 +24,15 @@ def numeric_identifiers(formula: Formula, observed: Observed, n_rows: int) -> li
     ``n_rows`` includes the rows that were dropped.
     """
     names = [one.name for one in formula.factors if one.is_column and one.name in formula.optional]
+    if not (names := [name for name in names if observed.kinds[name] == "number"]):
+        return []
+    head = np.sort(observed.table.iloc[:LEAST_RUN][names].to_numpy(np.float64), axis=0)
+    are_whole, are_unique = is_whole(head).all(axis=0), np.diff(head, axis=0).all(axis=0)
+    names = [
+        name
+        for name, whole, unique in zip(names, are_whole, are_unique, strict=True)
+        if whole and (unique or _ID.search(_words(name)))
+    ]
     return [
         f"Column {name!r} looks like an identifier, but was fitted as a number. If it is one, "
         + (
@@ -36,15 +45,16 @@ def numeric_identifiers(formula: Formula, observed: Observed, n_rows: int) -> li
     ]
 
 
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.-]+", " ", name).lower().strip()
+
+
 def _is_identifier(name: str, observed: Observed, n_rows: int) -> bool:
     """Whole numbers, and the less the name says, the more the values must."""
-    column = observed.table[name]
-    if column.dtype.kind != "f" or not is_whole(column.to_numpy()[:LEAST_RUN]).all():
-        return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.-]+", " ", name).lower().strip()
+    column, words = observed.table[name], _words(name)
     if _ID.search(words):
         return column.nunique() > 2 and bool(is_whole(column.to_numpy()).all())
-    if not (column[:LEAST_RUN].is_unique and column.is_unique and is_whole(column).all()):
+    if not (column.is_unique and is_whole(column).all()):
         return False
     if _SERIAL.fullmatch(words):
         return len(column) >= LEAST_DISTINCT

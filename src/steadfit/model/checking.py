@@ -59,8 +59,8 @@ class Checker:
             rows = rows[kind[rows] < 0]
             kind[rows], suspect[rows] = VERDICTS.index(verdict), name
 
-        for name, column in table.items():
-            set_aside(table.index[column.isna()], INCOMPLETE, str(name))
+        for place in np.flatnonzero((is_missing := table.isna().to_numpy()).any(axis=0)):
+            set_aside(table.index[is_missing[:, place]], INCOMPLETE, table.columns[place])
         for name, is_unseen in self._unseen(complete := table[kind < 0]):
             set_aside(complete.index[is_unseen], UNSEEN, name)
         known = table[kind < 0]

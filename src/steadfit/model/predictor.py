@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError, listed
-from steadfit.files import columns
+from steadfit.design.cleaning import Reading, clean_columns
 from steadfit.files.source import Source
 from steadfit.formula.encoding import Encoding
 from steadfit.formula.expressions import Categories, Column
@@ -52,7 +53,7 @@ class Predictor:
         self.check(interval, level)
         inputs, notes = self.inputs(source, has_noise=interval == "prediction")
         table = self.read(source, inputs)[1]
-        is_known = table.notna().all(axis=1).to_numpy(copy=True)
+        is_known = ~(is_missing := table.isna().to_numpy()).any(axis=1)
         complete = table if is_known.all() else table[is_known]
         X, shift = self.encoding.matrix(complete), self.shift(complete)
         is_finite = np.asarray(np.isfinite(X).all(axis=1) & (shift is None or np.isfinite(shift)))
@@ -65,7 +66,7 @@ class Predictor:
             complete.iloc[rows], X[rows], None if shift is None else shift[rows], interval, level
         )
         if not is_known.all():
-            gaps = [repr(name) for name, column in table.items() if column.hasnans]
+            gaps = list(map(repr, table.columns[is_missing.any(axis=0)]))
             causes = [f"a value of {listed(gaps)} is missing"] * bool(gaps)
             unseen = {one.name: np.isnan(one.at(complete)) for one in self.effects}
             causes += [
@@ -133,14 +134,7 @@ class Predictor:
             for effect in self.effects
             for name in effect.columns
         }
-
-        def clean(name: str) -> pd.Series:
-            if inputs[name] == "category":
-                return columns.as_categories(raw[name], source, known=known.get(name, ()))
-            read = columns.as_dates if inputs[name] == "date" else columns.as_numbers
-            return read(raw[name], source)
-
-        table = pd.DataFrame({name: clean(name) for name in inputs}, index=raw.index, copy=False)
+        table = clean_columns(raw, source, cast(Mapping[str, Reading], inputs), known)
         if self.precision in table and len(rows := np.flatnonzero(table[self.precision] < 0)):
             raise InputError(
                 f"The weights in {self.precision!r} are negative in {source.rows(rows)}."
