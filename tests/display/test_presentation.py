@@ -95,6 +95,20 @@ def test_many_flagged_rows_may_be_a_second_population(n_shifted, is_remarked):
     assert ("second population" in str(result.summary())) == is_remarked
 
 
+def test_a_long_list_of_levels_folds_away(tmp_path):
+    table = houses.clean(300).assign(street=[f"<i>{row % 30:02}" for row in range(300)])
+    result = houses.fit_quietly(f"{houses.FORMULA} + street", table)
+    result.save(tmp_path / "model.json")
+    streets = [name for name in result.coefficients.index if name.startswith("street")]
+    for summary in (result.summary(), steadfit.load(tmp_path / "model.json").summary()):
+        assert re.findall(r"^street\[\S+", str(summary), re.MULTILINE) == streets[:5]
+        assert "24 more coefficients of street" in str(summary)
+        assert "district[T.Öst]" in str(summary)
+        page = summary._repr_html_()
+        folded = page[page.index("<details>") : page.index("</details>")]
+        assert list(map(unescape, re.findall(r">(street\[.*?)<", folded))) == streets[5:]
+
+
 def test_the_plots_show_the_rows_and_the_fit():
     table = houses.spoilt()
     result = steadfit.fit(houses.FORMULA, table)
@@ -128,13 +142,6 @@ def test_a_label_keeps_off_the_other_rows():
     points = axes.transData.transform(np.vstack([one.get_offsets() for one in axes.collections]))
     assert len(axes.texts) >= 5
     assert sum(Text.get_window_extent(label).count_contains(points) for label in axes.texts) <= 1
-
-
-def test_many_rows_are_thinned_but_keep_the_worst():
-    table = houses.spoilt(40_000)
-    outlier_map = drawn(steadfit.fit("price ~ area + age", table))["Outlier map"]
-    assert sum(len(one.get_offsets()) for one in outlier_map.collections) < 10_000
-    assert "h23" in {label.get_text() for label in outlier_map.texts}
 
 
 @pytest.mark.parametrize(
@@ -188,3 +195,5 @@ def test_the_report_explains_what_this_fit_has(tmp_path):
     classes = page("I(price > 250) ~ C(district)", method="shrinkage", family="binomial", alpha=0)
     assert "such as C(district)[T.north] compares" in classes
     assert "level band" not in classes
+    assert "multiplies the mean of price by its mean ratio" in page("price ~ age", family="gamma")
+    assert "Each level of district has an effect" in page("price ~ area | district")

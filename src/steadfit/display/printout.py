@@ -1,5 +1,6 @@
 """The summary of an analysis, laid out once and shown as text or as HTML."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ TEXT_WIDTH = 100
 LONGEST_LABEL = 40
 # Past this many coefficients, those that a penalty set to 0 are counted and not listed.
 MOST_ZEROS_SHOWN = 30
+# Of a term with more coefficients than this, the first few are listed and the others fold away.
+MOST_LEVELS, LEVELS_SHOWN = 20, 5
 # Even Cauchy noise puts only about a sixth of the rows beyond the cutoff.
 MANY_FLAGGED_SHARE, MANY_FLAGGED_ROWS = 0.25, 20
 
@@ -69,7 +72,22 @@ class Verbatim:
         return f"<pre>{escape(self.as_text())}</pre>"
 
 
-Part = str | Grid | Verbatim
+@dataclass(frozen=True)
+class Folded:
+    """A page can open the ``grid``. Text has only the ``heading``, and where else to look."""
+
+    heading: str
+    grid: Grid
+
+    def as_text(self) -> str:
+        return wrapped(f"{self.heading} The table of coefficients (--coefficients) has them all.")
+
+    def as_html(self) -> str:
+        heading = f"<summary>{as_inline(self.heading)}</summary>"
+        return f"<details>{heading}{self.grid.as_html()}</details>"
+
+
+Part = str | Grid | Verbatim | Folded
 
 
 class Printout:
@@ -115,7 +133,7 @@ def as_inline(text: str) -> str:
 
 def as_text(parts: Sequence[Part]) -> str:
     lines = (wrapped(part) if isinstance(part, str) else f"\n{part.as_text()}\n" for part in parts)
-    return "\n".join(lines).strip("\n")
+    return "\n".join(lines).strip("\n").replace("\n\n\n", "\n\n")
 
 
 def as_html(parts: Sequence[Part]) -> str:
@@ -145,12 +163,7 @@ def is_misfit(summary: Summary) -> bool:
     return bool(summary.details.get("term_to_try") or summary.details.get("is_skewed"))
 
 
-def _coefficients(summary: Summary) -> Iterator[Part]:
-    table, hidden = summary.coefficients, 0
-    if table.empty:
-        return
-    if "std_error" not in table and len(table) > MOST_ZEROS_SHOWN:
-        table, hidden = table[table["estimate"] != 0], int((table["estimate"] == 0).sum())
+def _coefficient_grid(summary: Summary, table: pd.DataFrame) -> Grid:
     columns = [("", table.index.tolist()), ("estimate", numbers(table["estimate"], ".6g"))]
     if "std_error" in table:
         columns += [
@@ -162,9 +175,31 @@ def _coefficients(summary: Summary) -> Iterator[Part]:
     for name in (summary.ratio, "efficient", summary.baseline):
         if name and name in table:
             columns.append((name.replace("_", " "), numbers(table[name], ".6g")))
-    if moved := moved_names(summary):
-        columns.append(("", ["moved" * (name in moved) for name in table.index]))
-    yield Grid(columns, frozenset({0, len(columns) - 1} if moved else {0}))
+    if "moved" not in table or not table["moved"].any():
+        return Grid(columns)
+    marks = ["moved" * bool(is_moved) for is_moved in table["moved"]]
+    return Grid([*columns, ("", marks)], frozenset({0, len(columns)}))
+
+
+def _with_folds(summary: Summary, table: pd.DataFrame) -> Iterator[Part]:
+    """Names such as ``dest[T.ATL]:year`` say which term they are of, in a saved model too."""
+    terms = pd.Series([re.sub(r"\[[^:]*\]", "", name) for name in table.index])
+    members = terms.groupby(terms)
+    is_folded = (members.transform("size") > MOST_LEVELS) & (members.cumcount() >= LEVELS_SHOWN)
+    yield _coefficient_grid(summary, table[~is_folded.to_numpy()])
+    for term, names in terms[is_folded].groupby(terms, sort=False):
+        heading = f"... and {len(names):,} more coefficients of {term}."
+        yield Folded(heading, _coefficient_grid(summary, table.iloc[names.index]))
+
+
+def _coefficients(summary: Summary) -> Iterator[Part]:
+    table, hidden, moved = summary.coefficients, 0, moved_names(summary)
+    if table.empty:
+        return
+    if "std_error" not in table and len(table) > MOST_ZEROS_SHOWN:
+        table, hidden = table[table["estimate"] != 0], int((table["estimate"] == 0).sum())
+    # What a penalty has selected is the result, however long.
+    yield from [_coefficient_grid(summary, table)] if hidden else _with_folds(summary, table)
     if kind := summary.details.get("std_error_kind"):
         yield f"Standard errors: {kind}."
     if hidden:
@@ -220,7 +255,8 @@ def _flagged_rows(summary: Summary) -> Iterator[Part]:
     n_names = len(columns)
     columns += [(name, numbers(worst[name], ".6g")) for name in ("observed", "fitted")]
     if summary.scale != 0:
-        heading = "scales off" if summary.scale else "std residual"
+        kind = "quantile" if "dispersion" in summary.details else "std"
+        heading = "scales off" if summary.scale else f"{kind} residual"
         columns.append((heading, numbers(worst["std_residual"], "+.3g")))
     columns += [("kind", _labels(worst["kind"])), ("check", _labels(worst["suspect"]))]
     yield Grid(columns, frozenset({*range(n_names), len(columns) - 2, len(columns) - 1}))

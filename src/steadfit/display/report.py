@@ -38,6 +38,7 @@ th { border-bottom: 2px solid #9aa5b1; white-space: nowrap }
             margin: 1rem 0 }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr));
          gap: 1.5rem }
+summary { cursor: pointer; color: #4d5966 }
 figure { margin: 0; break-inside: avoid }
 img { width: 100% }
 footer { margin-top: 3rem }
@@ -46,9 +47,10 @@ footer { margin-top: 3rem }
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 _KEY = (
-    "A hollow point on the frame lies beyond it. Of thousands of rows of a kind, the extremes and "
-    "a sample are drawn."
+    "A hollow point on the frame lies beyond it. Thousands of rows are drawn as shading, which is "
+    "darker where there are more."
 )
+_SAMPLED = " The table is in parts, so a random sample of its rows is drawn, with the worst ones."
 _MEANINGS = (
     "follows the fit, with ordinary features",
     "misses the fit, though its features are ordinary",
@@ -93,7 +95,8 @@ def page(
             ("a row that", _MEANINGS),
         ]
         body += ["<h2>All rows</h2>", as_html([Grid(columns, frozenset({0, 2}))])]
-        body += ["<h2>Plots</h2>", _gallery(panels(data)), f'<p class="guide">{_KEY}</p>']
+        key = _KEY + _SAMPLED * (len(data.shown[1]) < summary.n_rows)
+        body += ["<h2>Plots</h2>", _gallery(panels(data)), f'<p class="guide">{key}</p>']
     body.append(f"<footer>Made with steadfit {__version__}.</footer>")
     content = "\n".join(body)
     return (
@@ -127,18 +130,42 @@ def _brief(summary: Summary) -> Iterator[str]:
     elif "moved" in summary.coefficients:
         yield f"{usual_fit(summary).capitalize()} gives much the same coefficients."
     if summary.r_squared is not None:
+        effects = ", counting the absorbed effects" * ("effects" in summary.details)
         yield (
             f"Among the rows that follow it, the fit explains {summary.r_squared:.1%} of the "
-            f"variation in {summary.target}."
+            f"variation in {summary.target}{effects}."
+        )
+
+
+def _readings(summary: Summary) -> Iterator[str]:
+    """What a coefficient means in this kind of model."""
+    together = "those of a spline or an interaction act only together"
+    if summary.scale is not None:
+        yield (
+            f"An estimate is the change in {summary.target} for one more unit of its column, with "
+            f"the others fixed; {together}."
+        )
+    elif summary.ratio is not None:
+        what = "odds" if summary.ratio == "odds_ratio" else f"mean of {summary.target}"
+        yield (
+            f"One more unit of a column, with the others fixed, multiplies the {what} by its "
+            f"{summary.ratio.replace('_', ' ')}, so 1 is no effect. The estimate and its interval "
+            f"are for the logarithm of that; {together}. Maximum likelihood is the usual estimate."
+        )
+    if effects := summary.details.get("effects"):
+        yield (
+            f"Each level of {listed(list(effects))} has an effect of its own, so the estimates "
+            "rest only on differences among rows that share a level."
+        )
+    if summary.details.get("alpha"):
+        yield (
+            "A penalty has pulled the estimates towards 0. One that is 0 was not needed to "
+            "predict, which does not show that its column has no effect."
         )
 
 
 def _guides(summary: Summary) -> dict[str, str]:
-    is_linear = summary.scale is not None
-    coefficients = (
-        f"An estimate is the change in {summary.target} for one more unit of its column, with the "
-        "others fixed; those of a spline or an interaction act only together."
-    ) * is_linear
+    is_linear, coefficients = summary.scale is not None, " ".join(_readings(summary))
     if dummies := [name for name in summary.coefficients.index if "[T." in name]:
         coefficients += (
             f" A name such as {dummies[0]} compares a category with the baseline, the one that is "
@@ -155,6 +182,8 @@ def _guides(summary: Summary) -> dict[str, str]:
         "Flagged rows": (
             "A flagged row is worth checking at its source; it may also be a true exception. "
             "The column under “check” is a guess at the cell that is wrong."
+            + " A quantile residual is the normal score that is as rare as the row's response."
+            * ("dispersion" in summary.details)
         )
         * bool(summary.n_flagged),
     }
