@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from steadfit.core.linear_algebra import block_triangle, fast_ica, kurtosis_axes, regress, whitening
+from steadfit.core.linear_algebra import (
+    block_triangle,
+    fast_ica,
+    kurtosis_axes,
+    regress,
+    stacked_triangle,
+    whitening,
+)
 
 
 @pytest.mark.parametrize("n_columns", [3, 70])
@@ -47,3 +54,16 @@ def test_fast_ica_finds_the_flat_and_the_peaked_source_of_a_mixture():
     starts = kurtosis_axes(points, share) + 0.2
     directions = fast_ica(points, share, starts, lambda u: (u**3, 3), n_steps=8)
     assert (np.abs(np.corrcoef(directions @ points, sources[:2])[:2, 2:].diagonal()) > 0.995).all()
+
+
+@pytest.mark.parametrize("collinearity", [1, 1e-7])
+def test_the_triangles_of_wide_blocks_stack_to_that_of_all_rows(collinearity):
+    design = np.random.default_rng(0).normal(size=(110, 600))
+    design[1] = design[0] + collinearity * design[1]
+    design[7, :300] = 0
+    design[9] *= 1e-200
+    for columns in (design, np.delete(design, 9, axis=0)):
+        triangle = stacked_triangle(*map(block_triangle, np.split(columns, 2, axis=1)))
+        expected = np.linalg.qr(columns.T, mode="r")
+        assert np.abs(triangle.diagonal() / expected.diagonal()) == pytest.approx(1, rel=1e-6)
+        assert triangle.T @ triangle == pytest.approx(columns @ columns.T, abs=1e-9)

@@ -60,6 +60,7 @@ def test_a_level_design_acts_as_its_matrix(rng, is_whitened):
     y, weight, rows = rng.normal(size=N_ROWS), rng.random(N_ROWS), np.arange(0, N_ROWS, 7)
     assert isinstance(design, LevelDesign)
     assert_allclose(np.asarray(design.take(rows)), matrix[:, rows], atol=1e-12)
+    assert_allclose(design.whitened_gram(y), (matrix * y) @ matrix.T, atol=1e-10)
     assert_allclose(design @ y, matrix @ y, atol=1e-10)
     assert_allclose(squared_lengths(design), np.square(matrix).sum(axis=0))
     assert_allclose(regress(design, y, weight), least_squares(matrix, y, weight), atol=1e-7)

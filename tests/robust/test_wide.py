@@ -79,3 +79,10 @@ def test_unequal_noise_is_found_beside_many_levels():
     X, y, mean = categories()
     model = fit_quietly(X, mean + (y - mean) * np.exp(X[:, 0].clip(-3, 3) / 2))
     assert model.outlier_mask_[X[:, 0] > 1.5].mean() < 0.1
+
+
+def test_least_squares_on_levels_is_scikit_learns():
+    X, y, _ = categories()
+    weight = 1 + np.arange(len(y)) % 3
+    expected = LinearRegression().fit(X, y, weight).coef_
+    assert_allclose(RobustRegressor(0).fit(X, y, weight).coef_, expected, atol=1e-8)

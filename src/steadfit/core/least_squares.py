@@ -8,7 +8,8 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.basis import Basis, Rows
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import block_triangle, qr_triangle
+from steadfit.core.linear_algebra import block_triangle, cholesky_triangle, stacked_triangle
+from steadfit.core.quick_designs import LevelDesign, compact
 
 
 def least_squares(
@@ -22,7 +23,7 @@ def triangle_pass(
     basis: Basis, keep: Callable[[Rows], Floats] | None = None
 ) -> tuple[Callable[[Block], Floats], Callable[[Floats, Floats], Floats]]:
     """A summary and its merge, which give the triangle of the QR factorisation of ``[X, y]``."""
-    return partial(_block_triangle, basis=basis, keep=keep), _stacked
+    return partial(_block_triangle, basis=basis, keep=keep), stacked_triangle
 
 
 def solve(triangle: Floats, basis: Basis) -> tuple[Floats, float]:
@@ -34,13 +35,18 @@ def solve(triangle: Floats, basis: Basis) -> tuple[Floats, float]:
     return coef, float(np.linalg.norm(triangle[:, -1] - scaled @ solution))
 
 
-def _stacked(first: Floats, second: Floats) -> Floats:
-    return qr_triangle(np.vstack([first, second]))
-
-
 def _block_triangle(block: Block, basis: Basis, keep: Callable[[Rows], Floats] | None) -> Floats:
     rows = basis.standardizer.rows(block)
     weight = block.weight if keep is None else block.weight * keep(rows)
-    table = np.vstack([rows.columns[basis.kept], rows.y])
-    table *= np.sqrt(weight)
-    return block_triangle(table)
+    table = np.vstack([rows.columns if basis.kept.all() else rows.columns[basis.kept], rows.y])
+    return weighted_triangle(table, weight)
+
+
+def weighted_triangle(columns: Floats, weight: Floats) -> Floats:
+    """The `block_triangle` of rows times the roots of their weights. It overwrites ``columns``."""
+    if isinstance(levels := compact(columns), LevelDesign):
+        triangle = cholesky_triangle(levels.gram(weight))
+        if triangle is not None:
+            return triangle
+    columns *= np.sqrt(weight)
+    return block_triangle(columns)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dposv, dpotrs, dsyevd, dsyevr, dtrtri
+from scipy.linalg.lapack import dposv, dpotrs, dsyevd, dsyevr, dtpqrt, dtrtri
 
 from steadfit.core.arrays import TINY, Floats, Indices
 
@@ -245,15 +245,34 @@ def qr_triangle(matrix: Floats) -> Floats:
 
 
 def block_triangle(design: Floats) -> Floats:
-    """`qr_triangle` of ``design.T``, several times faster if it is long and well conditioned.
-
-    Cholesky's factor of the Gram matrix is the same R, and then loses at most 5 of its 16 digits.
-    """
-    if design.shape[1] > 100 * len(design):
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+    """`qr_triangle` of ``design.T``, several times faster if it is large and well conditioned."""
+    if design.shape[1] > len(design) * (2 if len(design) > WIDE else 100):
+        with np.errstate(over="ignore", invalid="ignore"):
             normal = design @ design.T
-            lengths = np.sqrt(normal.diagonal())
-            cosines = normal / lengths / lengths[:, None]
-        if np.isfinite(cosines).all() and np.linalg.cond(cosines) < 1e5:
-            return np.linalg.cholesky(cosines).T * lengths
+        # A column whose squares vanish may only be tiny.
+        is_lost = design[normal.diagonal() < TINY].any()
+        if not is_lost and (triangle := cholesky_triangle(normal)) is not None:
+            return triangle
     return qr_triangle(design.T)
+
+
+def cholesky_triangle(normal: Floats) -> Floats | None:
+    """The same R from the Gram matrix, unless that would lose more than 6 of its 16 digits."""
+    if not np.isfinite(normal).all():
+        return None
+    lengths = np.sqrt(normal.diagonal())
+    units = np.where(lengths > 0, lengths, 1)
+    cosines = normal / units / units[:, None]
+    np.fill_diagonal(cosines, 1)  # For an empty column too.
+    with suppress(np.linalg.LinAlgError):
+        inverse = inverse_lower(factor := np.linalg.cholesky(cosines))
+        if np.vdot(inverse, inverse) < 1e6:
+            return factor.T * lengths
+    return None
+
+
+def stacked_triangle(first: Floats, second: Floats) -> Floats:
+    """The `qr_triangle` of two sets of rows, from each one's own."""
+    if len(first) > WIDE and first.shape == second.shape == first.shape[::-1]:
+        return np.triu(dtpqrt(len(second), 32, first, second)[0])
+    return qr_triangle(np.vstack([first, second]))

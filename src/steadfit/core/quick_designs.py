@@ -185,6 +185,13 @@ class LevelDesign(QuickDesign):
         matrix[np.ix_(others, others)] = weighted @ self.others.T
         return matrix
 
+    def whitened_gram(self, weight: Floats) -> Floats:
+        """Of the design. As in `gram`, weights may be negative."""
+        whitener, matrix, others = self._whitener, self.gram(weight), ~self.is_level
+        half = whitener * matrix.diagonal() + whitener[:, others] @ matrix[others]
+        half[:, others] = whitener @ matrix[:, others]
+        return half @ whitener.T
+
     def regress(self, target: Floats, weight: Floats) -> Floats:
         """Take each level's own fit out of the others and the target, as Frisch and Waugh do."""
         table = np.vstack([self.others, target])
