@@ -8,11 +8,10 @@ from steadfit.core.arrays import TINY, Floats
 from steadfit.core.order_statistics import equal_weight_bins, knots, quantile
 
 LEAST_ROWS = 30
-# Counts are worth a family of their own if this share of them is 0, or if they are strongly skewed.
-MANY_ZEROS = 0.1
-# Hinkley's skewness at the deciles. It is 0.46 for an exponential law, and 0.3 for a lognormal one
-# whose log has a deviation of 0.5.
-STRONG_SKEW = 0.4
+# Counts are worth a family of their own if this share of them is 0, or if they are a little skewed.
+MANY_ZEROS, COUNT_SKEW = 0.1, 0.1
+# An exponential law has a skewness of 0.40, and a lognormal one of log deviation 0.5 has 0.27.
+STRONG_SKEW = 0.3
 # The noise must grow by this factor from the lowest third of the fitted values to the highest.
 GROWTH = 2.0
 
@@ -42,29 +41,40 @@ def suggest_family(
     if len(y) < LEAST_ROWS or len(values) < 2 or values[0] < 0:
         return None
     fitted = None if fitted is None else fitted[is_used]
-    is_skewed = _skewness(y, weight) > STRONG_SKEW
-    is_uneven = is_skewed and (fitted is None or _is_uneven(y, weight, fitted))
-    if np.all(values == np.round(values)) and values[0] <= 1 and values[1] - values[0] == 1:
-        has_zeros = weight @ (y == 0) >= MANY_ZEROS * weight.sum()
-        # A rating from 0 to 4, say, is as often at its top as a count never is.
-        has_tail = weight @ (y == values[-1]) < 0.03 * weight.sum()
-        if has_tail and (is_uneven or has_zeros):
-            mean = weight @ y / weight.sum()
-            center = mean if fitted is None else fitted
-            is_wide = weight @ np.square(y - center) / weight.sum() > 2 * mean
-            return Advice("negative_binomial" if is_wide else "poisson", "looks like a count")
-    if not is_uneven:
+    skewness = _skewness(y, weight)
+    if _looks_like_a_count(y, weight, values, skewness):
+        mean = weight @ y / weight.sum()
+        variance = weight @ np.square(y - (mean if fitted is None else fitted)) / weight.sum()
+        return Advice(
+            "negative_binomial" if variance > 2 * mean else "poisson", "looks like a count"
+        )
+    if skewness < STRONG_SKEW or not (fitted is None or _is_uneven(y, weight, fitted)):
         return None
     if values[0] > 0:
         return Advice("gamma", "is positive and strongly skewed")
     return Advice("poisson", "is strongly skewed, with zeros and nothing below them")
 
 
+def _looks_like_a_count(y: Floats, weight: Floats, values: Floats, skewness: float) -> bool:
+    """Whole numbers that reach down to about 0, and trail off above."""
+    share = weight / weight.sum()
+    is_low = values[0] <= max(quantile(y, weight) / 6, 1) and values[1] - values[0] <= 1
+    # A rating from 0 to 4, say, is often at its top.
+    has_tail = share @ (y == values[-1]) < 0.03
+    # The median of small counts is too coarse to show their skew, but their variance tells.
+    mean = share @ y
+    is_poisson_like = mean < 8 and 0.85 < share @ np.square(y - mean) / mean < 3
+    has_shape = share @ (y == 0) >= MANY_ZEROS or skewness > COUNT_SKEW or is_poisson_like
+    return bool(np.all(values == values.round()) and is_low and has_tail and has_shape)
+
+
 def _skewness(values: Floats, weight: Floats) -> float:
-    low, middle, high = knots(values, weight, np.array([0.1, 0.5, 0.9]))
-    if high == low:
-        return float(low == values.min() and weight @ (values > low) > 0.01 * weight.sum())
-    return float(((high - middle) - (middle - low)) / (high - low))
+    """Groeneveld and Meeden's ``(mean - median) / mean |y - median|``, with both tails capped."""
+    low, middle, high, top = knots(values, weight, np.array([0.05, 0.5, 0.85, 0.95]))
+    # An exponential tail's 95% point is twice as far out as its 85% point. Wild rows are further.
+    top = min(top, middle + 3 * (high - middle)) if high > middle else top
+    deviations = values.clip(low, top) - middle
+    return float(weight @ deviations / (weight @ np.abs(deviations) + TINY))
 
 
 def _is_uneven(y: Floats, weight: Floats, fitted: Floats) -> bool:

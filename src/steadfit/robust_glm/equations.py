@@ -169,7 +169,8 @@ class Scoring:
             solution.coef + self.shortened(solution.coef, step, weight), dispersion
         )
         change = (after.judge.law.dispersion - law.dispersion) * np.sqrt(max(information, 0))
-        return after, float(np.hypot(length, change))
+        # The dispersion creeps when it sheds bad rows, so it counts as many coefficients.
+        return after, float(np.hypot(length, change * np.sqrt(len(step) / 2)))
 
     def solve(
         self, start: Solution, screen: Floats | float, tolerance: float, max_steps: int

@@ -123,7 +123,7 @@ def fit_glm(
         solution, screens = search(sample, caution)
         solution = replace(solution, follows_family=family in ("poisson", "binomial"))
         screen = screens.weight(sample.columns)
-        tolerance = 0.02 if survey.drawn.is_complete else 0.5
+        tolerance = sample.tolerance * (0.05 if survey.drawn.is_complete else 1)
         solution, total, converged = sample.scoring.solve(solution, screen, tolerance, 60)
     if not survey.drawn.is_complete:
         solution, total, converged = passes.solve_on_all_rows(

@@ -63,9 +63,13 @@ class Sample:
         """In a long real table every test is significant, so evidence is scaled down by this."""
         return float(min(MOST_ROWS / self.rows.weight.sum(), 1))
 
+    @property
+    def tolerance(self) -> float:
+        """The search stops after a step of half a standard error for the typical coefficient."""
+        return 0.5 * len(self.rows.design) ** 0.5
+
     def solve(self, start: Solution, screen: Floats | float, max_steps: int = 15) -> Solution:
-        """Closely enough for the search."""
-        return self.scoring.solve(start, screen, 1.0, max_steps)[0]
+        return self.scoring.solve(start, screen, self.tolerance, max_steps)[0]
 
     def objection(self, fit: Solution, other: Solution, screen: Floats) -> float:
         """The squared distance to ``other``, in standard errors on the rows that ``fit`` keeps."""

@@ -5,7 +5,8 @@ are let in unless the near rows object to the result. Near rows that bend cannot
 line far out, and then their objection counts for less.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,59 +28,89 @@ OBJECTION = 1.0, 2.0
 REJECTED_SHARE = 0.3, 0.5
 # An objection under this many squared standard errors is never worth a test.
 LEAST_OBJECTION = 6.0
+# Rows are apart at this many deviations beyond reach. An objection to them counts so many times.
+APART, STRICTNESS = 3.0, 10.0
+# A start to which they object this many times more than they may is not pursued.
+HOPELESS = 4.0
 # The near rows may lose this many times what smooth terms would gain them.
 BEND_ALLOWANCE = 4.0
 # No row's loss exceeds that of this deviance residual.
 WORST_RESIDUAL = 4.0
 
 
+@dataclass(frozen=True)
+class _NearRows:
+    """The rows with ``near`` weight, and their own ``fit``."""
+
+    sample: Sample
+    near: Floats
+    fit: Solution
+    strictness: float
+
+    @cached_property
+    def allowance(self) -> float:
+        rows, terms = self.sample.rows, smooth_terms(self.sample, self.fit)
+        statistic, df = added_terms(
+            rows.design, terms, Misfit.of(rows.screened(self.near), self.fit)
+        )
+        return BEND_ALLOWANCE * self.sample.worth * max(statistic - df - np.sqrt(2 * df), 0)
+
+    def objection(self, other: Solution) -> float:
+        return self.sample.worth * self.sample.objection(self.fit, other, self.near)
+
+    def would_hear(self, start: Solution) -> bool:
+        """Whether a challenger from this rough ``start`` has any chance."""
+        excess = self.objection(start) / HOPELESS - len(start.coef) - LEAST_OBJECTION
+        return excess < 0 or excess < self.allowance
+
+    def grade(self, other: Solution) -> float:
+        """From 0 to 1, how strongly they object."""
+        if (objection := self.strictness * self.objection(other)) < LEAST_OBJECTION:
+            return 0.0
+        # By chance alone, the objection is about chi-squared on the far rows' summed leverage.
+        rows = self.sample.rows
+        weight = rows.weight * other.weights(rows) * other.information(rows)
+        white = inverse_root(gram(rows.design, weight)) @ rows.design
+        leverage = (weight * (1 - self.near)) @ np.square(white).sum(axis=0)
+        chance = leverage + 3 * np.sqrt(2 * leverage) + LEAST_OBJECTION
+        return grade(objection / (chance + self.allowance), OBJECTION)
+
+
 def with_far_rows(
     sample: Sample, fit: Solution, near: Floats, reach: Reach, caution: Caution
 ) -> tuple[Solution, Screens]:
     """``fit`` is that of the rows with ``near`` weight."""
-
     rows, screens = sample.rows, Screens(sample.survey.basis.whitener, reach)
     if caution == "always":
         return fit, replace(screens, far=1.0, is_cautious=True)
     if near.min() > 0.1:
         return fit, screens
-    candidates = [sample.solve(fit, 1.0)]
-    if (rows.weight * (1 - near)) @ (1 - candidates[0].weights(rows)) > 0.5:
+    excess = reach.excess(reach.points(sample.columns))
+    # Labels say too little to convict a far group, so one that stands apart must agree closely.
+    apart = _apartness(excess, rows.weight) if sample.is_binary else 0.0
+    jury, best = _NearRows(sample, near, fit, STRICTNESS**apart), sample.solve(fit, 1.0)
+    objection = jury.grade(best)
+    if (rows.weight * (1 - near)) @ (1 - best.weights(rows)) > 0.5:
         # The near rows' own error may have put honest far ones out of reach.
         start = first_fit(sample, np.minimum(1e3 * sample.scoring.bulk, 1))
-        candidates.append(sample.solve(start.with_width(fit.judge.window.width), 1.0))
-    grades = _objections(sample, fit, candidates, near)
-    losses = [_loss(sample, replace(fit, coef=one.coef)) for one in candidates]
-    # The challenger must gain more than rounding could.
-    best = int((grades[-1], losses[-1] + 1) < (grades[0], losses[0])) * (len(candidates) - 1)
-    if grades[best] and caution != "never":
-        screens = replace(screens, far=grades[best], is_cautious=True)
-        return sample.solve(fit, screens.weight(sample.columns)), screens
-    screens = _against_survivors(sample, candidates[best], reach, screens)
-    if screens.far:
-        return sample.solve(fit, screens.weight(sample.columns)), screens
-    return candidates[best], screens
+        if jury.would_hear(start):
+            challenger = sample.solve(start.with_width(fit.judge.window.width), 1.0)
+            losses = [_loss(sample, replace(fit, coef=one.coef)) for one in (challenger, best)]
+            # It must gain more than the solver's tolerance could.
+            if (its := jury.grade(challenger), losses[0] + 1) < (objection, losses[1]):
+                best, objection = challenger, its
+    if objection and caution != "never":
+        reach = replace(reach, slack=apart * (APART - 1))
+        screens = replace(screens, reach=reach, far=objection, is_cautious=True)
+    else:
+        screens = _against_survivors(sample, best, excess, reach, screens)
+    return sample.solve(fit, screens.weight(sample.columns)) if screens.far else best, screens
 
 
-def _objections(
-    sample: Sample, fit: Solution, candidates: list[Solution], near: Floats
-) -> list[float]:
-    """From 0 to 1, how strongly the near rows object to each of the ``candidates``."""
-    objections = [sample.worth * sample.objection(fit, one, near) for one in candidates]
-    if max(objections) < LEAST_OBJECTION:
-        return [0.0] * len(candidates)
-    rows, terms = sample.rows, smooth_terms(sample, fit)
-    statistic, df = added_terms(rows.design, terms, Misfit.of(rows.screened(near), fit))
-    bend = sample.worth * max(statistic - df - np.sqrt(2 * df), 0)
-    grades = []
-    for one, objection in zip(candidates, objections, strict=True):
-        # By chance alone, the objection is about chi-squared on the far rows' summed leverage.
-        weight = rows.weight * one.weights(rows) * one.information(rows)
-        white = inverse_root(gram(rows.design, weight)) @ rows.design
-        leverage = (weight * (1 - near)) @ np.square(white).sum(axis=0)
-        chance = leverage + 3 * np.sqrt(2 * leverage) + LEAST_OBJECTION
-        grades.append(grade(objection / (chance + BEND_ALLOWANCE * bend), OBJECTION))
-    return grades
+def _apartness(excess: Floats, weight: Floats) -> float:
+    """From 0 for a tail that thins out steadily, to 1 for several rows beyond a gap."""
+    beyond, between = weight @ (excess > APART), weight @ ((excess > 0) & (excess <= APART))
+    return grade(beyond, (3, 8)) * grade(between / (beyond + TINY), (0.6, 0.3))
 
 
 def _loss(sample: Sample, fit: Solution) -> float:
@@ -87,12 +118,13 @@ def _loss(sample: Sample, fit: Solution) -> float:
     return float(sample.rows.weight @ np.minimum(squares, WORST_RESIDUAL**2))
 
 
-def _against_survivors(sample: Sample, fit: Solution, reach: Reach, screens: Screens) -> Screens:
+def _against_survivors(
+    sample: Sample, fit: Solution, excess: Floats, reach: Reach, screens: Screens
+) -> Screens:
     """Where most far rows are rejected, the few that pass would slowly pull the rest back in.
 
     So all rows that are about as far out as the rejected ones are screened.
     """
-    excess = reach.excess(reach.points(sample.columns))
     rejected = sample.rows.weight * (excess > 1) * (1 - fit.weights(sample.rows))
     if rejected.sum() < 3:
         return screens

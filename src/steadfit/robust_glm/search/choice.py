@@ -13,13 +13,14 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.order_statistics import robust_z
 from steadfit.diagnostics.roughness import discrete_columns, roughness
-from steadfit.robust.search.choice import grade
+from steadfit.robust.search.choice import USUAL_MOVE, grade
 from steadfit.robust_glm.equations import Solution
 from steadfit.robust_glm.sample import Sample
-from steadfit.robust_glm.search.evidence import added_terms, smooth_terms
+from steadfit.robust_glm.search.evidence import added_terms, smooth_terms, with_nearest_spline
 from steadfit.robust_glm.search.far import Reach
 from steadfit.robust_glm.search.regions import Misfit, Region, worst_region
 from steadfit.robust_glm.search.screens import Screens
+from steadfit.robust_glm.search.start import is_coarse
 
 MAX_REGIONS = 3
 # On clean rows, the scan's statistic seldom exceeds this plus the number of numeric columns.
@@ -27,12 +28,13 @@ CHANCE = 14.0
 # The values at which each grade is 0, and 1. Evidence is a statistic over what chance can reach.
 EVIDENCE = 0.8, 1.4
 UNEXPLAINED_SHARE = 0.45, 0.65
+BEYOND_A_SPLINE = 0.08, 0.16
 FEW = 0.32, 0.22
 GAP = 2.0, 3.2
 # The kept rows are straight along the suspect direction if a cubic gains them less than this.
 BEND = 14.0
 # A move of fewer deviations than this is not worth a warning.
-LEAST_MOVE = 0.03
+LEAST_MOVE = 0.04
 
 
 def without_regions(
@@ -44,9 +46,11 @@ def without_regions(
     chance, regions = CHANCE + len(frame), list[Region]()
     first = misfit = Misfit.of(rows.screened(near), fit)
     cautious, screen = fit, near
+    # Labels point less clearly, so a faint lead is worth sharpening.
+    promising = chance * (0.55 if sample.is_binary else 0.7)
     for _ in range(MAX_REGIONS):
-        leads = np.vstack([cautious.coef, reach.axes @ frame[:, :-1]])
-        region, statistic = worst_region(rows.design, frame, leads, misfit, 0.55 * chance)
+        leads = np.vstack([cautious.coef, reach.leads @ frame[:, :-1]])
+        region, statistic = worst_region(rows.design, frame, leads, misfit, promising)
         narrower = screen * region.weight(rows.design)
         is_wanted = statistic > chance or (is_forced and not regions)
         if not is_wanted or 2 * rows.weight @ narrower < rows.weight @ near:
@@ -58,8 +62,9 @@ def without_regions(
         return fit, screens
     caution = 1.0
     if not is_forced:
-        caution = _caution(sample, regions, cautious, first, misfit, chance)
         move = np.sqrt(sample.objection(cautious, fit, near) / (rows.weight @ near))
+        needed = chance * max(move / USUAL_MOVE, 1) ** 2
+        caution = _caution(sample, regions, cautious, first, misfit, needed)
         if caution * move < LEAST_MOVE:
             return fit, screens
     screens = replace(screens, regions=tuple(regions), caution=caution, is_cautious=True)
@@ -88,7 +93,7 @@ def _caution(
     powers = position.clip(-3, 3) ** np.arange(2, 4)[:, None]
     statistic, df = added_terms(design, terms, after)
     lack_of_fit = max(
-        statistic / (df + np.sqrt(2 * df) + TINY), added_terms(design, powers, after)[0] / BEND, 1
+        statistic / (df + 2 * np.sqrt(df) + TINY), added_terms(design, powers, after)[0] / BEND, 1
     )
     members = np.vstack([region.members(design) for region in regions])
     whole = added_terms(design, members, before)[0]
@@ -98,9 +103,14 @@ def _caution(
     # A bend takes a good part of the rows with it, and smooth terms explain most of it.
     unlike_a_bend = max(grade(unexplained / (whole + TINY), UNEXPLAINED_SHARE), grade(share, FEW))
     abrupt = grade(unexplained / unit, EVIDENCE) * unlike_a_bend
+    if abrupt:
+        curved = with_nearest_spline(sample, design, position, before.weight)
+        abrupt *= grade(added_terms(curved, members, before)[0] / whole, BEYOND_A_SPLINE)
     apart = grade(whole / (1.5 * unit * lack_of_fit), EVIDENCE)
     if apart > abrupt:
         discrete = discrete_columns(sample.columns, sample.survey.grouping)
-        gap = roughness(design, position, 0 * position, before.weight, discrete)
+        # Coarse responses have lumpy residuals of their own.
+        residuals = fit.residuals(sample.rows) * (not is_coarse(sample.rows, sample.family))
+        gap = roughness(design, position, residuals, before.weight, discrete)
         apart *= grade(gap * np.sqrt(sample.worth), GAP)
     return max(abrupt, apart)

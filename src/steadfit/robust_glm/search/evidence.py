@@ -9,9 +9,12 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import NORMAL_MAD, robust_z
+from steadfit.diagnostics.splines import with_spline
 from steadfit.robust_glm.equations import Solution
 from steadfit.robust_glm.sample import Sample
 from steadfit.robust_glm.search.regions import Misfit
+
+N_KNOTS = 5
 
 
 def smooth_terms(sample: Sample, fit: Solution) -> Floats:
@@ -19,6 +22,16 @@ def smooth_terms(sample: Sample, fit: Solution) -> Floats:
     bounded = (sample.columns * NORMAL_MAD).clip(-3.5, 3.5)
     fitted = robust_z(fit.coef @ sample.rows.design, sample.rows.weight).clip(-3, 3)
     return np.vstack([np.square(bounded[sample.numeric]), bounded * fitted])
+
+
+def with_nearest_spline(sample: Sample, design: Floats, position: Floats, weight: Floats) -> Floats:
+    """With a spline in the column that is most like ``position``: real bends follow a column."""
+    columns = sample.columns[sample.numeric].clip(-6, 6)
+    if not len(columns):
+        return design
+    columns -= (columns @ weight)[:, None] / weight.sum()
+    likeness = np.abs(columns @ (weight * position)) / np.sqrt(np.square(columns) @ weight + TINY)
+    return with_spline(design, columns[likeness.argmax()], weight, N_KNOTS)
 
 
 def added_terms(design: Floats, terms: Floats, misfit: Misfit) -> tuple[float, int]:

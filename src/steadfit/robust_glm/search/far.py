@@ -16,6 +16,7 @@ from steadfit.core.order_statistics import NORMAL_MAD, quantiles
 
 # A row is far past this many deviations along a direction, or this many beyond a typical radius.
 FAR_ALONG, FAR_BEYOND = 4.2, 3.0
+LEAST_GROUP = 0.005
 MAX_SWEEPS = 4
 
 
@@ -24,8 +25,8 @@ class Reach:
     """Where the bulk of the ``numeric`` columns ends.
 
     ``transform`` whitens them about their ``mean``. The ``axes`` then give robust z-scores, once
-    their ``centers`` are taken off, along the directions that look least normal. The
-    ``slack`` moves the boundary outwards.
+    their ``centers`` are taken off, along directions in which a group is far. ``leads`` are the
+    directions that look least normal, and the ``slack`` moves the boundary outwards.
     """
 
     numeric: Mask
@@ -33,7 +34,13 @@ class Reach:
     mean: Floats
     axes: Floats
     centers: Floats
+    leads: Floats
     slack: float = 0.0
+
+    @classmethod
+    def round(cls, numeric: Mask, transform: Floats, mean: Floats) -> "Reach":
+        none = np.zeros((0, len(transform)))
+        return cls(numeric, transform, mean, none, np.zeros(0), none)
 
     def points(self, columns: Floats) -> Floats:
         return (self.transform @ (columns[self.numeric] - self.mean[:, None])).clip(-1e8, 1e8)
@@ -53,38 +60,36 @@ class Reach:
 
 
 def learn_reach(columns: Floats, numeric: Mask, weight: Floats) -> Reach:
-    values, none = columns[numeric], np.zeros(0)
-    reach = Reach(
-        numeric, np.zeros((0, len(values))), np.zeros(len(values)), np.zeros((0, 0)), none
-    )
+    values, total = columns[numeric], weight.sum()
+    reach = Reach.round(numeric, np.zeros((0, len(values))), np.zeros(len(values)))
     near = np.square(bulk_weight(values))
-    # The directions of earlier sweeps, on the columns. Without their far rows, they look normal.
-    earlier = np.zeros((0, len(values)))
     for _ in range(MAX_SWEEPS * bool(len(values))):
-        transform, mean = whitening(values, weight * near + TINY)
-        plain = Reach(numeric, transform, mean, np.zeros((0, len(transform))), none)
+        plain = Reach.round(numeric, *whitening(values, weight * near + TINY))
         if not len(points := plain.points(columns)):
             break
-        axes = _odd_directions(points, weight * near * plain.weight_at(points))
-        if len(earlier):
-            axes = np.vstack([axes, earlier @ np.linalg.pinv(transform)])
+        leads = _odd_directions(points, weight * near * plain.weight_at(points))
+        axes = leads
+        if len(reach.axes):  # Without their far rows, these directions would now look normal.
+            axes = np.vstack(
+                [leads, reach.axes @ reach.transform @ np.linalg.pinv(plain.transform)]
+            )
         projections = axes @ points
         weights = np.broadcast_to(weight, projections.shape)
         centers = quantiles(projections, weights)
         distance = np.abs(projections - centers[:, None])
         units = quantiles(distance, weights) / NORMAL_MAD + 1e-9
-        is_far = distance > FAR_ALONG * units[:, None]
-        # Along a direction that picks out a discrete column, half of the rows may share a value.
-        is_usable = is_far @ weight < 0.45 * weight.sum()
-        axes, centers = (axes / units[:, None])[is_usable], (centers / units)[is_usable]
-        after = replace(plain, axes=axes, centers=centers)
+        far = (distance > FAR_ALONG * units[:, None]) @ weight
+        # A direction can be aimed at any single row. Along one that picks out a discrete column,
+        # half of the rows may share a value.
+        is_used = (far > max(LEAST_GROUP * total, 2.5)) & (far < 0.45 * total)
+        axes, centers = (axes / units[:, None])[is_used], (centers / units)[is_used]
+        after = replace(plain, axes=axes, centers=centers, leads=leads)
         inside = after.weight_at(points)
-        if 2 * weight @ inside < weight.sum():
+        if 2 * weight @ inside < total:
             break
-        reach, earlier = after, axes[is_far[is_usable] @ weight > 0.01 * weight.sum()] @ transform
-        if weight @ np.abs(inside - near) < 0.01 * weight.sum():
+        reach, change, near = after, weight @ np.abs(inside - near), inside
+        if change < 0.01 * total:
             break
-        near = inside
     return reach
 
 

@@ -148,6 +148,8 @@ def _scan(design: Floats, directions: Floats, misfit: Misfit) -> tuple[Region, f
     slab = high - low
     single = np.square(slab[0]) / variance(slab) * (slab[3] <= MOST_SHARE) * (1 - slab[3])
     high = below[:, :, -1:] - high
+    # A wide slab with rows beyond it is more often the rebound from a bad tail.
+    single *= 1 - 2 * np.minimum(np.minimum(low[3], high[3]), slab[3] / 2)
     first, second = variance(low), variance(high)
     shared = -low[1] * high[1] / total - low[2] * high[2]
     pair = low[0] ** 2 * second - 2 * low[0] * high[0] * shared + high[0] ** 2 * first

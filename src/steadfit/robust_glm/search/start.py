@@ -20,14 +20,18 @@ BOUND = 2.5
 
 def first_fit(sample: Sample, screen: Floats) -> Solution:
     rows, family, window = sample.rows.screened(screen), sample.family, sample.open_window
-    at_end = (rows.y == 0) | ((rows.y == 1) & (family == "binomial"))
-    if rows.weight @ at_end > COARSE_SHARE * rows.weight.sum():
+    if is_coarse(rows, family):
         dispersion = 0.1 * (not sample.is_binary) if family == "binomial" else 1.0
         judge = Judge(family, law_of(family, dispersion), window)
         return Solution(_bounded_scoring(sample.scoring, rows, judge), judge)
     coef, deviation = _least_absolute(rows, empirical_link(rows, family))
     dispersion = min(deviation**2 / 5, 0.5) if family == "binomial" else deviation**2
     return Solution(coef, Judge(family, law_of(family, dispersion), window))
+
+
+def is_coarse(rows: Rows, family: str) -> bool:
+    at_end = (rows.y == 0) | ((rows.y == 1) & (family == "binomial"))
+    return bool(rows.weight @ at_end > COARSE_SHARE * rows.weight.sum())
 
 
 def empirical_link(rows: Rows, family: str) -> Floats:

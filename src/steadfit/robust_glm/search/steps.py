@@ -18,6 +18,8 @@ TIGHT, WIDE = 1.8, 3.2
 # The values at which each grade for the tight window is 0, and 1. The first is in deviations.
 PULL = 0.04, 0.12
 LOST_SHARE = 0.45, 0.35
+# Unless the tight window loses this share more than the law expects, nothing pulls the wide one.
+LEAST_EXCESS = 0.005
 
 
 def search(sample: Sample, caution: Caution) -> tuple[Solution, Screens]:
@@ -41,9 +43,11 @@ def _on_near_rows(sample: Sample, near: Floats, caution: Caution) -> Solution:
     start = first_fit(sample, near)
     if sample.is_binary and caution != "always":  # No label is mildly wrong.
         return sample.solve(start.with_width(WIDE), near)
-    tight = sample.solve(start.with_width(TIGHT), near, max_steps=10)
+    tight, total, _ = sample.scoring.solve(start.with_width(TIGHT), near, sample.tolerance, 10)
     if caution == "always":
         return tight
+    if total.lost[0] < LEAST_EXCESS * total.lost[1]:
+        return tight.with_width(WIDE)
     wide, n_rows = sample.solve(tight.with_width(WIDE), near, max_steps=10), rows.weight.sum()
     pull = np.sqrt(max(sample.objection(wide, tight, near) - len(wide.coef), 0) / n_rows)
     if pull <= PULL[0]:
