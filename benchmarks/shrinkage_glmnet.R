@@ -13,10 +13,10 @@ glmnet.control(fdev = 0, devmax = 1) # Otherwise it may stop before the end of t
 seconds <- Inf
 for (repeat_number in seq_len(as.integer(arguments[4]))) {
   began <- sum(proc.time()[1:2])
-  fit <- glmnet(X, y,
+  fit <- suppressWarnings(glmnet(X, y, # Later releases prefer `control` to `thresh`.
     family = arguments[2], lambda = alphas, standardize = FALSE,
     thresh = as.double(arguments[3]), maxit = 1e7, type.gaussian = arguments[5]
-  )
+  ))
   seconds <- min(seconds, sum(proc.time()[1:2]) - began)
 }
 writeBin(c(seconds, as.vector(as.matrix(coef(fit)))), file.path(arguments[1], "result"))

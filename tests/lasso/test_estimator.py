@@ -89,6 +89,25 @@ def test_many_small_effects_get_the_plain_lasso():
     assert np.linalg.norm(model.coef_ - coef) < 1.15 * np.linalg.norm(peer.coef_ - coef)
 
 
+def test_outliers_that_many_small_effects_hide_from_the_pilot_are_rejected():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 120))
+    y = X.sum(axis=1) + rng.normal(size=400) + 20 * (np.arange(400) < 20)
+    model = RobustLassoCV(cv=4).fit(X, y)
+    assert model.weights_[:20].mean() < 0.1
+    assert np.linalg.norm(model.coef_ - 1) < 1.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_close_cluster_in_which_no_cell_stands_out_is_rejected(seed):
+    X, y, coef = sample(200, 300, seed)
+    X[:40] += np.outer(2.5 * np.linalg.norm(coef) - X[:40] @ coef, coef / (coef @ coef))
+    y[:40] = X[:40] @ coef - 1.5 + X[:40, 9] / 3
+    model = RobustLassoCV().fit(X, y)
+    assert model.weights_[:40].mean() < 0.1
+    assert np.linalg.norm(model.coef_ - coef) < 0.5
+
+
 def test_an_exact_fit_has_no_scale():
     X, _, coef = sample(60, 80)
     y = X @ coef

@@ -1,19 +1,19 @@
 """The sparse fit as a function of arrays: a pilot picks the rows, and a lasso fits them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core.arrays import TINY, Floats, Indices, Mask
-from steadfit.core.errors import InputError
+from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.errors import InputError, counted
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.core.progress import Progress
 from steadfit.glm.design import Design
 from steadfit.glm.matrices import blocks, linear_predictor
 from steadfit.glm.solver import Status
 from steadfit.lasso.path import Descent, Path, Problem, cross_validate, follow
-from steadfit.lasso.pilot import ROUNDING, Pilot
+from steadfit.lasso.pilot import ROUNDING, Pilot, fade
 from steadfit.lasso.scores import Scores, bounded_scores
 from steadfit.lasso.search import find_pilot
 from steadfit.shrinkage.tuning.folds import Fold
@@ -23,6 +23,11 @@ from steadfit.shrinkage.tuning.folds import Fold
 _BEND, _LEAST_BEND = 2.0, 0.25
 # If the pilot uses no column, a lasso must beat the constant by so many standard errors.
 _SIGNIFICANT = 2.0
+# Rows are judged again if residuals fall to this ratio, and refitted if this share loses its trust.
+_SHARPER, _LEAST_LOSS_OF_TRUST = 0.75, 0.02
+_MOST_REFITS = 3
+# A residual that the solver's tolerance explains, in the response's robust units.
+_EXACT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -58,22 +63,53 @@ def fit_sparse(
     with progress.stage("Finding the rows to trust"):
         pilot = find_pilot(scores, seed)
     with progress.stage("Cross-validating the penalty"):
-        design = _trusted_design(scores, pilot.trust)
-        originals = _originals(design)
-        is_first = originals[design.varying] == design.varying
-        bend = max(_BEND * pilot.scale, _LEAST_BEND)
-        target = np.where(pilot.trust > 0, scores.y, quantile(scores.y, design.weight)) / bend
-        problem = Problem(
-            design,
-            # A lasso has no unique answer with duplicates, while an l2 penalty shares among them.
-            design.varying[is_first] if l1_ratio == 1 else design.varying,
-            target,
-            float(np.sqrt(np.cov(target, aweights=design.weight, ddof=0))) or 1.0,
-            float(scores.evidence @ pilot.trust),
-            l1_ratio,
-        )
-        path, is_adaptive = _best_path(problem, _trusted_folds(folds, pilot.trust), pilot)
-    return _in_users_units(scores, pilot, design, path, bend, is_adaptive, originals)
+        fit, misses = _fit_trusted(scores, pilot, folds, l1_ratio)
+        for _ in range(_MOST_REFITS):
+            if (sharper := _sharpened(scores, pilot, misses)) is None:
+                break
+            fit, misses = _fit_trusted(scores, pilot := sharper, folds, l1_ratio)
+    return fit
+
+
+def _fit_trusted(
+    scores: Scores, pilot: Pilot, folds: Sequence[Fold], l1_ratio: float
+) -> tuple[SparseFit, Floats]:
+    """The fit, and the size of each row's held-out residual, or NaN if it has none."""
+    design = _trusted_design(scores, pilot.trust)
+    originals = _originals(design)
+    is_first = originals[design.varying] == design.varying
+    bend = max(_BEND * pilot.scale, _LEAST_BEND)
+    target = np.where(pilot.trust > 0, scores.y, quantile(scores.y, design.weight)) / bend
+    problem = Problem(
+        design,
+        # A lasso has no unique answer with duplicates, while an l2 penalty shares among them.
+        design.varying[is_first] if l1_ratio == 1 else design.varying,
+        target,
+        float(np.sqrt(np.cov(target, aweights=design.weight, ddof=0))) or 1.0,
+        float(scores.evidence @ pilot.trust),
+        l1_ratio,
+    )
+    path, is_adaptive = _best_path(problem, _trusted_folds(folds, pilot.trust), pilot)
+    fit = _in_users_units(scores, pilot, design, path, bend, is_adaptive, originals)
+    return fit, bend * path.curve.misses(path.chosen)
+
+
+def _sharpened(scores: Scores, pilot: Pilot, misses: Floats) -> Pilot | None:
+    """Judge the trusted rows again, if the lasso predicts them much better than the pilot fits.
+
+    That happens with many small effects: what the pilot's few columns leave hides the outliers.
+    """
+    is_scored = np.isfinite(misses)
+    weight = (scores.weight * pilot.trust)[is_scored]
+    before, after = (quantile(np.abs(one[is_scored]), weight) for one in (pilot.residuals, misses))
+    if not ROUNDING < after < _SHARPER * before:
+        return None
+    scale, misses = after / NORMAL_MAD, np.where(is_scored, misses, 0.0)
+    trust = np.minimum(pilot.trust, fade(misses / (scale * pilot.noise)))
+    if scores.sample.weight @ (pilot.trust - trust) < _LEAST_LOSS_OF_TRUST:
+        return None
+    # The residuals stay the first pilot's, so it goes on while rows keep falling away.
+    return replace(pilot, scale=scale, trust=trust)
 
 
 def dealt_folds(scores: Scores, n_folds: int, seed: int) -> list[Fold]:
@@ -87,8 +123,8 @@ def _trusted_folds(folds: Sequence[Fold], trust: Floats) -> list[Fold]:
     if usable := [fold for fold in folds if trust @ fold.training and trust @ fold.held_out]:
         return usable
     raise InputError(
-        f"Only {np.count_nonzero(trust):,} rows are left to cross-validate on, and no fold of cv "
-        "has some to fit and some to test."
+        f"There are too few rows to cross-validate: with {counted(int((trust > 0).sum()), 'row')} "
+        "left, no fold of cv has some to fit and some to test."
     )
 
 
@@ -131,6 +167,19 @@ def _best_path(problem: Problem, folds: Sequence[Fold], pilot: Pilot) -> tuple[P
     return follow(whole, adaptive, chosen), True
 
 
+def _noise_scale(residuals: Floats, misses: Floats, weight: Floats) -> float:
+    """From the median sizes of the trusted rows' residuals, and of their held-out ``misses``.
+
+    With leverage h, those have the variances ``1 - h`` and ``1 / (1 - h)`` times the noise's, so
+    their geometric mean is about right. A floor serves a fit that all but interpolates.
+    """
+    inner = quantile(residuals, weight)
+    outer = quantile(misses[np.isfinite(misses)], weight[np.isfinite(misses)])
+    if inner < _EXACT:
+        return 0.0
+    return float(np.sqrt(outer * max(inner, outer / 3))) / NORMAL_MAD
+
+
 def _in_users_units(
     scores: Scores,
     pilot: Pilot,
@@ -141,6 +190,7 @@ def _in_users_units(
     originals: Indices,
 ) -> SparseFit:
     sample, scales, curve = scores.sample, scores.scales, path.curve
+    misses = bend * curve.misses(path.chosen)
     bend, coefs = bend * scores.y_unit, path.coefs
     coefs *= bend / design.unit
     intercepts = scores.y_center + bend * path.intercepts - coefs @ design.offset
@@ -149,10 +199,8 @@ def _in_users_units(
     coef, intercept = coefs[path.chosen], intercepts[path.chosen]
 
     fitted = linear_predictor(sample.X, coef)[sample.rows] + intercept
-    misses = np.abs(bounded_scores(sample.y, fitted, scores.y_unit))
-    df_share = min(float((np.count_nonzero(coef) + 1) / (scores.evidence @ pilot.trust)), 0.75)
-    scale = quantile(misses, design.weight + TINY) / NORMAL_MAD / np.sqrt(1 - df_share)
-    rounding = 1e3 * ROUNDING * scores.y_unit
+    residuals = np.abs(bounded_scores(sample.y, fitted, scores.y_unit))
+    scale = _noise_scale(residuals, misses, design.weight) * scores.y_unit
     is_flat = np.ones(design.n_columns, dtype=bool)
     is_flat[design.varying] = False
     with np.errstate(over="ignore"):  # A loss is in the square of the response's units.
@@ -167,8 +215,8 @@ def _in_users_units(
             path.factors * design.unit * scales.scale,
             is_adaptive,
             bend,
-            float(scale * scores.y_unit) if scale * scores.y_unit > rounding else 0.0,
-            rounding,
+            scale,
+            _EXACT * scores.y_unit,
             pilot.trust,
             is_flat,
             originals,

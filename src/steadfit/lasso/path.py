@@ -19,9 +19,6 @@ _FEWEST_ALPHAS, _MOST_ALPHAS = 10, 80
 # The path ends this many penalties after its lowest loss.
 _PATIENCE = 4
 MOST_STEPS = 200
-# A held-out residual counts as at most this many times the response's range, which only a wild
-# cell can cause. Otherwise that one row would decide.
-_WORST_MISS = 1.0
 
 
 @dataclass(frozen=True)
@@ -61,6 +58,11 @@ class Curve:
     @property
     def lowest(self) -> int:
         return _first_lowest(self.means)
+
+    def misses(self, place: int) -> Floats:
+        """The size of residual that has each row's loss, or NaN if it was never scored."""
+        losses = np.where(self.shares > 0, self.losses[place], np.nan)
+        return np.where(losses < 0.5, np.sqrt(2 * losses), losses + 0.5)
 
     def standard_errors(self, baseline: Floats | float = 0.0) -> Floats:
         """Of each mean loss, or of its difference from the rows' ``baseline`` losses."""
@@ -115,7 +117,9 @@ def cross_validate(
     ]
     is_held_out = np.array([fold.held_out for fold in folds])
     scored, times = is_held_out * weight, is_held_out.sum(axis=0)
-    shares, cap = weight * times / (weight @ times), _WORST_MISS * np.ptp(problem.target) + 1
+    shares = weight * times / (weight @ times)
+    # Only a wild cell can miss by more than the response's range, and it should not decide alone.
+    cap = np.ptp(problem.target) + 1
     top = max(1.01 * max(one.heaviest() for one in (whole, *parts)), 1e-12)
     alphas = top * (_ADAPTIVE_STEP if guides else _STEP) ** np.arange(_MOST_ALPHAS)
     losses, fold_losses, means, fold_coefs = [], [], [], []

@@ -35,6 +35,9 @@ _MOST_ROUNDS = 4
 _PRICE_OF_A_ROW, _FAR = 0.7, 5.0
 # Differences in the criterion, which are about relative differences in the scale.
 _LEAST_GAIN, _CLEAR_LEAD = 0.02, 0.05
+# In few rows, choosing both rows and columns wins this much by chance, over the number of rows.
+_CHANCE_LEAD = 5.0
+_SIGNIFICANT = 4.0
 _SEARCH_ROWS = 2_000
 _NO_COLUMNS = np.empty(0, dtype=np.intp)
 
@@ -82,8 +85,10 @@ class _Search:
         best = self._best()
         default, near = self._default(best.columns), self._near_default(best.columns)
         rivals = default, near, _reselected(scores, near)
-        self.lead = min(map(self._criterion, rivals)) - self._criterion(best)
-        if self.lead > _CLEAR_LEAD:
+        lead = min(map(self._criterion, rivals)) - self._criterion(best)
+        if lead > _CLEAR_LEAD + _CHANCE_LEAD / scores.evidence.sum() and not _fans_out(
+            scores, best, default
+        ):
             return best
         return self._default(scores.select(y, default.trust, default.columns))
 
@@ -116,10 +121,11 @@ class _Search:
         return min(self._locals.values(), key=self._criterion)
 
     def _criterion(self, pilot: Pilot) -> float:
-        """The extended BIC over ``2 n``, with a price for each rejected row."""
+        """Half the extended BIC for each trusted row, with a price for each rejected one."""
         scores, n_rows = self._scores, float(self._scores.evidence.sum())
         rejected = (scores.sample.weight * (self._outlyingness < _FAR)) @ (1 - pilot.trust)
-        penalty = price(len(pilot.columns), n_rows, scores.clipped.shape[1]) / (2 * n_rows)
+        penalty = price(len(pilot.columns), n_rows, scores.clipped.shape[1])
+        penalty /= 2 * float(scores.evidence @ pilot.trust)
         spread = np.log(max(pilot.scale, ROUNDING)) + scores.sample.weight @ np.log(pilot.noise)
         return float(spread + penalty + _PRICE_OF_A_ROW * rejected)
 
@@ -129,6 +135,18 @@ def _reselected(scores: Scores, pilot: Pilot) -> Pilot:
     if np.array_equal(columns, pilot.columns):
         return pilot
     return local_pilot(scores, columns, pilot.trust, concentrate=False)
+
+
+def _fans_out(scores: Scores, local: Pilot, default: Pilot) -> bool:
+    """Whether the rows that a local fit keeps bear out the default estimator's unequal noise.
+
+    The rows that it rejects are then the noisy end of one population, and not a second one.
+    """
+    share = scores.weight * local.trust / (scores.weight @ local.trust)
+    pair = np.array([np.log(default.noise), np.abs(local.residuals)])
+    (first, both), (_, second) = np.cov(pair, aweights=share, ddof=0)
+    error = np.sqrt(first * second / (scores.evidence @ local.trust))
+    return bool(first > ROUNDING and both > _SIGNIFICANT * error)
 
 
 def _most_skewed(scores: Scores, pilot: Pilot) -> Floats:
