@@ -46,19 +46,22 @@ def compact(columns: Floats) -> "Floats | LevelDesign":
     """A `LevelDesign` if the ``columns`` include the dummies of a category with many levels."""
     if len(columns) <= WIDE or np.count_nonzero(columns[:, :1]) > len(columns) - WIDE:
         return columns
+    is_nonzero, numbers = columns != 0, np.arange(len(columns))
+    is_dense = 2 * np.array([np.count_nonzero(line) for line in is_nonzero]) > columns.shape[1]
+    is_nonzero[is_dense] = False
+    places, rows = np.divmod(np.flatnonzero(is_nonzero), columns.shape[1])
+    places, rows = places[order := rows.argsort(kind="stable")], rows[order]
     # Find the longest run of columns in which no row has two nonzero cells.
-    nonzero = [(column != 0).nonzero()[0] for column in columns]
-    owner, start, run = np.full(columns.shape[1], -1), 0, range(0)
-    for place, rows in enumerate(nonzero):
-        start, owner[rows] = max(start, owner[rows].max(initial=-1) + 1), place
-        run = max(run, range(start, place + 1), key=len)
-    if len(run) <= WIDE:
+    clash, is_second = np.where(is_dense, numbers, -1), rows[1:] == rows[:-1]
+    np.maximum.at(clash, places[1:][is_second], places[:-1][is_second])
+    clash = np.maximum.accumulate(clash)
+    last = (numbers - clash).argmax()
+    is_level = (clash[last] < numbers) & (numbers <= last)
+    if is_level.sum() <= WIDE:
         return columns
-    level, value = np.zeros_like(owner), np.zeros(len(owner))
-    for place in run:
-        rows = nonzero[place]
-        level[rows], value[rows] = place - run.start, columns[place, rows]
-    is_level = np.isin(np.arange(len(columns)), run)
+    places, rows = places[is_level[places]], rows[is_level[places]]
+    level, value = np.zeros(columns.shape[1], dtype=np.intp), np.zeros(columns.shape[1])
+    level[rows], value[rows] = places - clash[last] - 1, columns[places, rows]
     return LevelDesign(columns[~is_level], level, value, is_level)
 
 
