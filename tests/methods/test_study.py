@@ -158,3 +158,23 @@ def test_a_wide_table_is_pointed_to_the_lasso_which_finds_its_columns(tmp_path):
     assert result.coefficients["estimate"].abs().nlargest(2).index.tolist() == ["g7", "g99"]
     result.save(tmp_path / "model.json")
     assert steadfit.load(tmp_path / "model.json").check(table).loc[3, "suspect"] == "y"
+
+
+def test_very_many_levels_give_about_the_fit_of_their_dummies(monkeypatch, tmp_path):
+    table = firms.panel(n_firms=12, n_years=100)
+    table["y"] += 40 * (table.index % 97 == 0)
+    formula = "y ~ x + firm + year + sold + offset(-z)"
+    dense = fit_quietly(formula, table)
+    monkeypatch.setattr("steadfit.methods.robust.MANY_LEVELS", 10)
+    absorbed = fit_quietly(formula, table)
+    assert "absorbed effect" in str(absorbed.summary())
+    ours, theirs = absorbed.coefficients, dense.coefficients
+    pd.testing.assert_series_equal(ours["least_squares"], theirs["least_squares"])
+    assert ((ours["estimate"] - theirs["estimate"]).abs() < theirs["std_error"] / 2).all()
+    np.testing.assert_allclose(ours["std_error"], theirs["std_error"], rtol=0.15)
+    pd.testing.assert_series_equal(absorbed.tests["df"], dense.tests["df"])
+    np.testing.assert_array_equal(absorbed.estimator.coef_, ours["estimate"][1:])
+    absorbed.save(tmp_path / "model.json")
+    ends = steadfit.load(tmp_path / "model.json").predict(table, "prediction")
+    np.testing.assert_allclose(ends, dense.predict(table, "prediction"), atol=0.3)
+    assert "absorbed effect" not in str(fit_quietly("y ~ sector + firm", table).summary())

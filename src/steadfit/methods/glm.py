@@ -31,10 +31,6 @@ TITLES = {
     "gamma": "gamma",
     "negative_binomial": "negative binomial",
 }
-_KIND_REMARKS = {
-    "trimmed": "This is maximum likelihood without the worst rows that contamination lets it drop.",
-    "maximum likelihood": "This is maximum likelihood: no row could be set aside.",
-}
 
 
 @dataclass(frozen=True)
@@ -166,7 +162,7 @@ def _with_weights_as_trials(design: Design) -> Design:
 
 
 def _remarks(design: Design, fitted: GLMFit, name: str) -> list[str]:
-    remarks = [_KIND_REMARKS[fitted.kind]] if fitted.kind in _KIND_REMARKS else []
+    remarks = steps.kind_remarks(fitted.kind, "maximum likelihood")
     if name != "binomial":
         remarks.append("The coefficients are for the logarithm of the mean.")
     else:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core import notices
+from steadfit.core.blocks import Block
 from steadfit.design.matrix import Design
 from steadfit.effects.coefficients import Coefficients
-from steadfit.effects.fit import fit_absorbed
+from steadfit.effects.fit import AbsorbedFit, fit_absorbed
 from steadfit.methods import steps
 from steadfit.methods.fitted import Baseline, Fit, HeldJudge, Verdicts, given
-from steadfit.methods.robust import KIND_REMARKS
 from steadfit.model.curve import Curve
 from steadfit.model.effects import Effect, number_levels
 from steadfit.model.predictor import Predictor
@@ -55,15 +55,9 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     own, inference = predictor(fitted.coefficients), fitted.inference
     curve = replace(own.curve, uncertainty=inference.uncertainty if inference else None)
     precision = design.encoder.plan.weights if errors.weight_type == "precision" else None
-    verdicts = Verdicts(
-        rows.y - fitted.residuals,
-        fitted.std_residual,
-        fitted.weight,
-        fitted.is_outlier,
-        {"singleton": fitted.is_singleton},
-    )
-    judge, rule = HeldJudge(rows.cells.order, verdicts), steps.scaled_rule(design, fitted.scale)
-    remarks = [KIND_REMARKS[fitted.kind]] if fitted.kind in KIND_REMARKS else []
+    marked = replace(verdicts(rows, fitted), columns={"singleton": fitted.is_singleton})
+    judge, rule = HeldJudge(rows.cells.order, marked), steps.scaled_rule(design, fitted.scale)
+    remarks = steps.kind_remarks(fitted.kind)
     return Fit(
         design,
         given(None),
@@ -71,7 +65,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         replace(own, curve=curve, precision=precision),
         fitted.scale,
         rule,
-        "more than 2.5 of their own scales from the fit" if fitted.scale else rule.rule,
+        steps.OWN_SCALES if fitted.scale else rule.rule,
         judge,
         steps.held_flagged(design, judge),
         Baseline("least_squares", predictor(fitted.least_squares), fitted.least_squares_rmse),
@@ -83,4 +77,10 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         },
         remarks + fitted.remarks + steps.inference_remarks(inference) * bool(encoding.features),
         inference,
+    )
+
+
+def verdicts(rows: Block, fitted: AbsorbedFit) -> Verdicts:
+    return Verdicts(
+        rows.y - fitted.residuals, fitted.std_residual, fitted.weight, fitted.is_outlier
     )

@@ -32,10 +32,8 @@ from steadfit.robust.sample import sample_size
 from steadfit.robust.settings import Settings
 from steadfit.robust_glm.advice import suggest_family
 
-KIND_REMARKS = {
-    "trimmed": "This is least squares without the worst rows that contamination lets it drop.",
-    "least squares": "This is least squares: no row could be set aside.",
-}
+# From this many dummies in one term, absorbing them saves seconds.
+MANY_LEVELS = 500
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,14 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         from steadfit.methods import panel
 
         return panel.fit(design, steps.without(options, "family"))
-    return _linear_fit(design, options)
+    ((term, width),) = Counter(one.term for one in design.encoding.features).most_common(1)
+    result = None
+    if width >= MANY_LEVELS and design.parts.is_held:
+        from steadfit.methods import many_levels
+
+        result = many_levels.fit(design, options, term)
+    result = result or _linear_fit(design, options)
+    return result if "family" in options else _with_advice(result)
 
 
 def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
@@ -119,14 +124,14 @@ def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
         Predictor(encoding, curve, baseline.relations_in(fitted.survey), precision=precision),
         rule.scale,
         rule,
-        "more than 2.5 of their own scales from the fit" if is_unequal else rule.rule,
+        steps.OWN_SCALES if is_unequal else rule.rule,
         judge,
         baseline=baseline.from_triangle(
             design, source.result("Least squares"), basis, design.totals.weight
         ),
         flagged=flagged.result("Worst rows"),
         details={"fit_kind": fitted.kind},
-        remarks=[KIND_REMARKS[fitted.kind]] if fitted.kind in KIND_REMARKS else [],
+        remarks=steps.kind_remarks(fitted.kind),
         inference=inference,
         efficient=efficient,
     ).adding(steps.inference_remarks(inference))
@@ -135,8 +140,7 @@ def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
     if 2 * len(powers) > design.totals.n_rows > 20:
         method = design.option("method", SPARSE_METHOD)
         result = result.adding([f"There are few rows for so many columns. {method} selects some."])
-    result = _explained(result, fitted, int(settings.degree))
-    return result if "family" in options else _with_advice(result)
+    return _explained(result, fitted, int(settings.degree))
 
 
 def _estimator(settings: Settings, names: list[str], fitted: RobustFit, blocks: RowBlocks) -> Any:

@@ -26,6 +26,7 @@ from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
 from steadfit.model.residuals import ResidualRule, Scaled
 
+OWN_SCALES = "more than 2.5 of their own scales from the fit"
 ERROR_OPTIONS = ("cluster", "hac", "weight_type")
 # Residuals below this share of a typical response are rounding.
 ROUNDING = 1e-9
@@ -111,6 +112,12 @@ def error_model(design: Design, options: Mapping[str, Any]) -> ErrorModel:
             "variances."
         )
     return errors
+
+
+def kind_remarks(kind: str, usual: str = "least squares") -> list[str]:
+    if kind == "trimmed":
+        return [f"This is {usual} without the worst rows that contamination lets it drop."]
+    return [f"This is {usual}: no row could be set aside."] * (kind == usual)
 
 
 def inference_remarks(inference: Inference | None) -> list[str]:
