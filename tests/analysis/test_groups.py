@@ -37,7 +37,9 @@ def test_a_group_gets_the_fit_of_its_own_rows(formula, options):
         expected = fit_quietly(formula, rows, **options)
         pd.testing.assert_frame_equal(fits[sector].coefficients, expected.coefficients)
         pd.testing.assert_frame_equal(fits[sector].rows, expected.rows)
-        assert fits[sector].warnings == expected.warnings
+        lacking = [text for text in fits[sector].warnings if "lack firm='f00'" in text]
+        assert sorted(fits[sector].warnings) == sorted(lacking + expected.warnings)
+        assert bool(lacking) == (formula == "y ~ x + firm" and sector != "a")
         long = fits.coefficients.query("sector == @sector").set_index("term")
         np.testing.assert_array_equal(long["std_error"], expected.coefficients["std_error"])
 

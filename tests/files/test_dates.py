@@ -23,7 +23,15 @@ def estimates(formula, table, **options):
     "spelling",
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%m/%d/%y"),
-        *("%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%S+02:00", "%m/%d/%Y %I:%M %p"),
+        *(
+            "%d %b %Y",
+            "%d%b%Y",
+            "%a %d %B %Y",
+            "%d-%b-%y",
+            "%B %d, %Y",
+            "%Y-%m-%dT%H:%M:%S+02:00",
+            "%m/%d/%Y %I:%M %p",
+        ),
     ],
 )
 def test_each_spelling_gives_the_line_through_the_days(spelling, tmp_path):
@@ -33,7 +41,14 @@ def test_each_spelling_gives_the_line_through_the_days(spelling, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "when", [DATES, DATES.dt.date, DATES.dt.tz_localize("Asia/Tokyo"), DATES.dt.as_unit("s")]
+    "when",
+    [
+        DATES,
+        DATES.dt.date,
+        DATES.dt.tz_localize("UTC"),
+        DATES.dt.as_unit("s"),
+        DATES.dt.date.astype("date32[pyarrow]"),
+    ],
 )
 def test_each_type_gives_that_line_and_says_its_unit(when):
     result = steadfit.fit("y ~ when", TABLE.assign(when=when), contamination=0)
@@ -100,3 +115,75 @@ def test_a_mistyped_year_is_the_suspect():
         "bad leverage",
         "when",
     ]
+
+
+def test_the_order_is_learnt_once_for_all_parts_and_new_rows(tmp_path):
+    for spelling in ("%d/%m/%Y", "%m/%d/%Y"):
+        table = TABLE.assign(when=DATES.dt.strftime(spelling))
+        parts = cut(table, 0.025, 0.045)  # The second has only the first days of December.
+        result = steadfit.fit("y ~ when", parts, contamination=0)
+        np.testing.assert_allclose(result.coefficients["estimate"], LINE)
+        result.save(tmp_path / "model.json")
+        predicted = steadfit.load(tmp_path / "model.json").predict(table[4:5])
+        np.testing.assert_allclose(predicted, LINE @ [1, DAYS[4]])
+    with pytest.raises(ValueError, match="in the order mdy, but has '25/12/2024'"):
+        result.predict({"when": ["25/12/2024"]})
+    mixed = table.assign(when=table["when"].mask(table.index < 80, DATES.dt.strftime("%d/%m/%Y")))
+    with pytest.raises(ValueError, match="different orders"):
+        steadfit.fit("y ~ when", cut(mixed, 0.5))
+
+
+def test_months_are_dates_unless_they_recur():
+    months = pd.Series(pd.date_range("2010-01-01", periods=160, freq="MS"))
+    expected = estimates("y ~ when", TABLE.assign(when=months))
+    for when in (
+        months.dt.strftime("%Y-%m"),
+        months.dt.strftime("%b %Y"),
+        months.dt.to_period("M"),
+    ):
+        np.testing.assert_allclose(estimates("y ~ when", TABLE.assign(when=when)), expected)
+    with pytest.raises(ValueError, match="Say which"):
+        estimates("y ~ when", TABLE.assign(when=months.dt.strftime("%y-%m-%d")))
+    assert (
+        len(
+            estimates(
+                "y ~ when",
+                TABLE.assign(when=np.resize(["2010-01", "2010-02", "2010-03"], 160), y=NOISE),
+            )
+        )
+        == 3
+    )
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%y", "%d-%b-%y"])
+def test_a_doubtful_century_draws_a_warning(spelling):
+    table = TABLE.assign(when=(DATES - pd.DateOffset(years=60)).dt.strftime(spelling))
+    with pytest.warns(steadfit.SteadfitWarning, match="was read as 2063"):
+        steadfit.fit("y ~ when", table)
+
+
+@pytest.mark.parametrize("formula", ["y ~ C(when)", "y ~ 1 | when"])
+def test_a_day_is_one_level_however_it_is_stored(formula):
+    table = TABLE.assign(when=np.resize(DATES[:4], 160), y=NOISE)
+    result = steadfit.fit(formula, table, contamination=0)
+    assert result.predict({"when": ["2023-11-23"]})[0] == pytest.approx(NOISE[1::4].mean())
+
+
+def test_a_trend_goes_by_the_instant_and_a_calendar_by_the_clock():
+    local = DATES.dt.tz_localize("Asia/Tokyo")
+    result = steadfit.fit("y ~ when", TABLE.assign(when=local))
+    np.testing.assert_allclose(
+        result.predict({"when": local.dt.tz_convert("UTC")}), result.rows["fitted"]
+    )
+    formula, noise = "y ~ weekday(when) + I(when >= '2024-03-19')", TABLE.assign(y=NOISE)
+    np.testing.assert_allclose(
+        estimates(formula, noise.assign(when=local)), estimates(formula, noise)
+    )
+
+    zones = np.resize(["UTC", "Asia/Tokyo", "America/New_York"], 160)
+    logged = [
+        str(one.tz_localize("UTC").tz_convert(zone))
+        for one, zone in zip(DATES, map(str, zones), strict=True)
+    ]
+    with pytest.warns(steadfit.SteadfitWarning, match="read in UTC"):
+        np.testing.assert_allclose(estimates("y ~ when", TABLE.assign(when=logged)), LINE)

@@ -70,7 +70,7 @@ def test_whole_weights_are_repeated_rows():
     table = houses.spoilt().assign(count=np.resize([1, 3, 0, 2], 120))
     with pytest.warns(SteadfitWarning, match="count repeats: 180 observations"):
         weighted = steadfit.fit("price ~ .", table, weights="count")
-    repeated = steadfit.fit(houses.FORMULA, table.loc[table.index.repeat(table["count"])])
+    repeated = houses.fit_quietly(houses.FORMULA, table.loc[table.index.repeat(table["count"])])
     pd.testing.assert_frame_equal(weighted.coefficients, repeated.coefficients, rtol=1e-5)
 
 

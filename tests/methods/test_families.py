@@ -108,6 +108,7 @@ def test_a_mistake_is_explained(formula, options, message):
 
 def test_a_linear_fit_names_the_family_to_try():
     assert "family='binomial'" in fit_quietly("yes ~ z", TABLE).warnings[-1]
+    assert "family='binomial'" in fit_quietly("yes ~ z | firm", TABLE).warnings[-1]
     rare = TABLE.assign(n=np.random.default_rng(0).poisson(np.exp(TABLE["z"])))
     assert fit_quietly("n ~ z", rare).details["family_to_try"] in ("poisson", "negative_binomial")
     assert "family_to_try" not in fit_quietly("y ~ x + z", TABLE).details

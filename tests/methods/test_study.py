@@ -125,6 +125,8 @@ def test_effects_need_no_slope():
         ("y ~ log(offset(w))", {}, "a term of its own"),
         ("y ~ x + offset(sector)", {}, "one column of numbers"),
         ("y + z ~ x", {}, "fit_each"),
+        ("y - z ~ x", {}, r"I\(y - z\)"),
+        ("y ~ x - offset(z)", {}, r"offset\(-x\)"),
         ("y ~ x", {"cluster": ["firm", "year", "sector"]}, "one column or two"),
         ("y ~ x", {"cluster": "firm", "hac": 2}, "not both"),
         ("y ~ x", {"cluster": "firm", "method": "lasso"}, "no option 'cluster'"),
@@ -178,3 +180,17 @@ def test_very_many_levels_give_about_the_fit_of_their_dummies(monkeypatch, tmp_p
     ends = steadfit.load(tmp_path / "model.json").predict(table, "prediction")
     np.testing.assert_allclose(ends, dense.predict(table, "prediction"), atol=0.3)
     assert "absorbed effect" not in str(fit_quietly("y ~ sector + firm", table).summary())
+
+
+def test_absorbed_effects_do_not_depend_on_the_unit_of_precisions():
+    small, large = (
+        fit_quietly(
+            "y ~ x + z | firm",
+            TABLE.assign(w=TABLE["w"] * unit),
+            weights="w",
+            weight_type="precision",
+        )
+        for unit in (1, 1e4)
+    )
+    assert large.scale == pytest.approx(small.scale)
+    pd.testing.assert_frame_equal(large.check(TABLE.assign(w=TABLE["w"] * 1e4)), small.check(TABLE))

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import firms
 import houses
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ def saved(result, folder):
     [
         (houses.FORMULA, {}),
         ("log(price) ~ log(area) + bs(age, df=4) + district", {}),
-        ("price ~ area + age", {"degree": 2}),
+        ("price ~ area + age", {"degree": 2, "clip": (150, 300)}),
         (houses.FORMULA, {"method": "shrinkage", "alpha": 0.1}),
         ("I(price > 250) ~ area", {"method": "shrinkage", "alpha": 0.1}),
         ("age ~ area", {"method": "shrinkage", "alpha": 0.1, "family": "poisson"}),
@@ -79,6 +80,8 @@ def test_what_cannot_check_says_why(tmp_path):
     result = steadfit.fit(houses.FORMULA, houses.clean())
     with pytest.raises(ValueError, match=r"no column 'price'.*use predict"):
         result.check(houses.clean().drop(columns="price"))
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        steadfit.fit("I(price - price.mean()) ~ area", houses.clean()).check(houses.clean())
     old = next((Path(__file__).parents[1] / "results" / "saved").glob("v1-*.json"))
     coded = saved(steadfit.fit("I(price.round()) ~ area", houses.clean()), tmp_path)
     for model in (steadfit.load(old), coded):
@@ -93,3 +96,39 @@ def test_damaged_checks_are_refused(tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="damaged, in 'checks'"):
         steadfit.load(path)
+
+
+def test_an_unreadable_cell_marks_its_row():
+    model, table = steadfit.fit(houses.FORMULA, houses.clean()), houses.clean().head(9)
+    table = table.assign(area=table["area"].astype(object))
+    table.loc["h1", "area"], table.loc["h2", "age"] = "oops", np.inf
+    with pytest.warns(steadfit.SteadfitWarning, match="2 rows with a missing or unusable"):
+        assert model.check(table)["suspect"].tolist()[:3] == [None, "area", "age"]
+    with pytest.raises(ValueError, match="another format"):
+        model.check(table.assign(area="12,5"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "wrong"),
+    [
+        ("claims ~ z", "poisson", {"claims": -999}),
+        ("cost ~ z", "gamma", {"cost": 0}),
+        ("cbind(hits, n - hits) ~ z", "binomial", {"hits": 99}),
+        ("cbind(hits, n - hits) ~ z", "binomial", {"hits": -99, "n": -198}),
+    ],
+)
+def test_an_impossible_response_is_flagged(formula, family, wrong):
+    table = firms.panel().assign(n=12)
+    model = houses.fit_quietly(formula, table, family=family)
+    assert model.check(table.head(2).assign(**wrong))["outlier"].all()
+    with pytest.raises(ValueError, match="in row"):
+        steadfit.fit(formula, table.assign(**wrong), family=family)
+
+
+def test_the_error_of_an_absorbed_effect_raises_no_false_alarms():
+    rng, unit = np.random.default_rng(0), np.arange(3000) // 3
+    old, new = (
+        pd.DataFrame({"unit": unit, "x": x, "y": x + np.sin(unit) + rng.normal(size=3000)})
+        for x in rng.normal(size=(2, 3000))
+    )
+    assert houses.fit_quietly("y ~ x | unit", old).check(new)["outlier"].mean() < 0.028

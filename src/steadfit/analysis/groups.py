@@ -3,7 +3,8 @@
 import re
 import warnings
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +24,7 @@ from steadfit.display.printout import Grid, numbers
 from steadfit.files import columns
 from steadfit.files.parts.tables import Table, of_source
 from steadfit.files.source import SomeRows, Source
+from steadfit.formula.expressions import Categories, Column
 from steadfit.formula.parsing import parse_each
 from steadfit.formula.terms import Formula
 from steadfit.methods import DEFAULT_METHOD, Method
@@ -141,7 +143,7 @@ def fit_each(
         A mapping to results, with one long frame of ``coefficients``.
     """
     chosen, (opened, roles, options) = methods.named(method), arguments(table, **options)
-    names = [opened.header.require(name) for name in as_list(() if by is None else by)]
+    names = [opened.header.require(name) for name in as_list(by)]
     formulas = parse_each(formula, opened.header, [*roles.reserved, *names], callers_names())
     fits = analyze_each(opened, formulas, roles, names, chosen, options)
     for text in fits.warnings:
@@ -177,10 +179,14 @@ def analyze_each(
     def design_of(formula: Formula, rows: Indices | slice) -> Design:
         return prepare(of_source(SomeRows(source, raw, rows)), formula, roles, method, options)
 
-    shared = [
-        Subsets.of(one, lambda one: design_of(one, slice(None))) if by else None for one in formulas
-    ]
-    notes += [note for one in shared if one for note in one.notes]
+    baselines: dict[str, str] = {}
+    shared: list[Subsets | None] = [None] * len(formulas)
+    for place, formula in enumerate(formulas if by else ()):
+        with suppress(InputError):  # Some group is at fault, and will say so itself.
+            whole = design_of(formula, slice(None))
+            shared[place], notes = Subsets.of(formula, whole), notes + whole.notes
+            baselines |= _baselines(whole)
+            source.date_orders = {**source.date_orders, **whole.encoding.date_orders}
     names_response = bool(formulas[1:] or not by)
     results: dict[Hashable, Analysis] = {}
     errors: dict[Hashable, Exception] = {}
@@ -190,6 +196,7 @@ def analyze_each(
             key, rows = parts if parts[1:] else parts[0], groups[group]
             try:
                 design = (subsets and subsets.design(rows)) or design_of(formula, rows)
+                design = _noting_baselines(design, baselines)
                 results[key] = analyze(design, method, options)
             except (InputError, SolverError) as error:
                 errors[key] = error
@@ -199,6 +206,24 @@ def analyze_each(
     notes = list(dict.fromkeys(source.notes + notes))
     notes += _account(results, failures, set(map(_kind, notes)))
     return Fits(results, [*by, *["response"] * names_response], failures, notes)
+
+
+def _baselines(design: Design) -> dict[str, str]:
+    """The first level of each category that is a column."""
+    return {
+        factor.argument.name: factor.levels[0]
+        for factor in design.encoding.factors
+        if isinstance(factor, Categories) and isinstance(factor.argument, Column)
+    }
+
+
+def _noting_baselines(design: Design, usual: Mapping[str, str]) -> Design:
+    notes = [
+        f"These rows lack {name}={usual[name]!r}, so its dummies may not mean what others' do."
+        for name, level in _baselines(design).items()
+        if usual.get(name, level) != level
+    ]
+    return replace(design, notes=design.notes + notes) if notes else design
 
 
 def _groups(

@@ -138,6 +138,8 @@ def arguments(
         name for name in ("family", "weight_type", "cluster", "hac") if options.get(name) is None
     ]
     options = {name: value for name, value in options.items() if name not in unstated}
+    if isinstance(family := options.get("family"), str):
+        options["family"] = family.replace("-", "_")
     cluster = as_list(options.get("cluster", ()))
     for name, column in [
         ("weights", weights),
@@ -201,4 +203,6 @@ def callers_names() -> Mapping[str, Any]:
 
 
 def as_list(values: Any) -> list[Any]:
+    if values is None:
+        return []
     return [values] if isinstance(values, str | int | float) else list(values)

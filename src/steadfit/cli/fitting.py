@@ -33,6 +33,8 @@ def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
     given, options = request.given, request.method_options(assumed or ())
     files, method = Files.find(given, needs_whole=request.needs_whole), METHODS[given["method"]]
     files.check_outputs(["rows", "report", "save", *SMALL_TABLES])
+    for name in () if method.has_errors else filter(given.get, ("test", "level", "covariance")):
+        raise InputError(f"--{name} needs standard errors, which --method {method.name} lacks.")
     if given["level"] is not None:
         check_level(given["level"])
     with files.on_scheduler():

@@ -8,7 +8,7 @@ from steadfit.core.errors import InputError
 from steadfit.design.cleaning import Roles
 from steadfit.files.source import Source
 from steadfit.files.wanted import Wanted
-from steadfit.formula.parsing import absorbs, parse_each
+from steadfit.formula.parsing import needs_whole_table, parse_each
 from steadfit.formula.terms import Formula, from_columns
 from steadfit.methods import METHODS
 
@@ -42,7 +42,7 @@ class Request:
 
     @property
     def needs_whole(self) -> bool:
-        return bool(self.given.get("by")) or absorbs(self.given["formula"] or "")
+        return bool(self.given.get("by")) or needs_whole_table(self.given["formula"] or "")
 
     def model(self, source: Source) -> tuple[Formula, Roles]:
         (formula, *others), roles, _ = self.models(source)

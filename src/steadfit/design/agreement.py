@@ -1,6 +1,6 @@
 """Each partition read its columns by itself, and all must come to read them alike."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from steadfit.design.cleaning import Reading
 from steadfit.design.pieces import Plan
 from steadfit.design.scan import Contents, Scan
 from steadfit.files import columns
+from steadfit.files.dates import Ways
 from steadfit.files.source import Source
 
 _KINDS = {"category": "text", "number": "numbers", "date": "dates"}
@@ -22,6 +23,16 @@ def categories_taken_for_missing(plan: Plan, scanned: Scan) -> dict[str, Reading
         and set(contents.examples) == {"category"}
         and plan.readings[name] == "any"
     }
+
+
+def date_orders(ways: Mapping[str, Ways]) -> dict[str, str]:
+    """For each column of dates in text, the one order that reads all of its cells."""
+    for name, own in ways.items():
+        if own.doubt or not own.orders:
+            raise InputError(
+                own.doubt or f"The parts write the dates of {name!r} in different orders."
+            )
+    return {name: own.orders[0] for name, own in ways.items() if len(own.orders) == 1}
 
 
 def agreed_readings(

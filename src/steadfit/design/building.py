@@ -96,7 +96,7 @@ def build_design(table: Table, formula: Formula, roles: Roles, random_state: Any
     _refuse_identifiers(learnt, scanned.totals.n_rows, header, roles)
     response, notation = Response.of(formula, learnt, observed), header.notation
     encoding = encode(formula, learnt, observed)
-    encoding = replace(encoding, missing=notation.missing, date_order=notation.date_order)
+    encoding = replace(encoding, missing=notation.missing, date_orders=plan.date_orders)
     notes += Account(header, plan, scanned).lone_levels(encoding) + header.notes
     notes += [rows.pieces.located(note, number) for number, note in scanned.notes]
     notes += numeric_identifiers(formula, observed, sum(scanned.lengths))
@@ -120,12 +120,20 @@ def _usable_rows(
     """Read the columns, settle what each holds, and leave out those that cannot be used."""
     header, notes = table.header, list[str]()
     plan = Plan(cleaning.readings(formula, roles), roles.weights, roles.label, roles.keep)
+    plan = replace(plan, date_orders=header.date_orders)
     sources = table.sources([*plan.columns, *table.text_columns])
     seed = None if sources.is_held else check_seed(random_state)
     rows = _Rows.of(sources.map(plan.clean), plan, seed)
     if misread := agreement.categories_taken_for_missing(plan, rows.scanned):
         plan = replace(plan, readings={**plan.readings, **misread})
         rows = _Rows.of(sources.map(plan.clean), plan, seed)
+    if orders := agreement.date_orders(rows.scanned.date_ways):
+        plan = replace(plan, date_orders=orders)
+        # A part that could be read in two ways may have been read in the wrong one.
+        is_sure = sources.is_held or not any(one.doubts for one in rows.scanned.date_ways.values())
+        rows = (
+            replace(rows, plan=plan) if is_sure else _Rows.of(sources.map(plan.clean), plan, seed)
+        )
     scanned, n_rows = rows.scanned, sum(rows.scanned.lengths)
     cleaning.check_has_rows(n_rows, header)
     if isinstance(sources, DaskPartitions):

@@ -135,6 +135,7 @@ def usable_columns(
             notes.append(f"Left out column {name!r}: {reason}.")
         else:
             role = "the response" if name in formula.target.columns.values() else "a feature"
+            role = "the cluster" if name in roles.cluster else role
             raise InputError(f"Column {name!r} cannot be {role}: {reason}.")
     return usable
 

@@ -107,12 +107,14 @@ class Plan:
     keep: Sequence[str]
     transforms: Mapping[str, Learnt | Grouping] = field(default_factory=dict)
     rows_before: Sequence[int] | None = None
+    date_orders: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
         return [*self.readings, *filter(None, [self.names]), *self.keep]
 
     def clean(self, source: Source, number: int) -> Cleaned:
+        source.date_orders = self.date_orders
         unread = [name for name in self.keep if name not in self.readings]
         raw = source.read(as_text=cleaning.text_columns(self.readings, [self.names, *unread]))
         return Cleaned(source, raw, cleaning.clean_columns(raw, source, self.readings))

@@ -17,6 +17,7 @@ from steadfit.core.sampling import priorities
 from steadfit.design.cleaning import Census
 from steadfit.design.pieces import Leaders, Piece, Plan
 from steadfit.files import columns
+from steadfit.files.dates import Ways
 from steadfit.files.source import MOST_ROWS_NAMED, Source
 from steadfit.robust.sample import sample_size
 
@@ -166,6 +167,7 @@ class Scan:
     sample: Leaders | None
     name_columns: list[str] | None
     notes: tuple[tuple[int, str], ...]
+    date_ways: Mapping[str, Ways]
 
     @property
     def gaps(self) -> list[str]:
@@ -186,6 +188,10 @@ class Scan:
             else self.sample or other.sample,
             other.name_columns if self.name_columns is None else self.name_columns,
             (self.notes + other.notes)[:MOST_ROWS_NAMED],
+            {
+                name: ways.plus(other.date_ways.get(name, ways))
+                for name, ways in {**other.date_ways, **self.date_ways}.items()
+            },
         )
 
 
@@ -220,6 +226,7 @@ def _scan(plan: Plan, seed: int | None, piece: Piece, number: int) -> Scan:
         sample,
         _name_columns(piece.raw) if len(table) > 1 else None,
         tuple((number, note) for note in source.notes),
+        source.date_ways,
     )
 
 

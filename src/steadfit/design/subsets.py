@@ -1,13 +1,11 @@
 """The designs of groups of rows, cut from the whole table's where that gives the same."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steadfit.core.arrays import Indices
-from steadfit.core.errors import InputError
 from steadfit.core.partitions import OnePartition
 from steadfit.design.batches import Encoded
 from steadfit.design.matrix import Design
@@ -30,12 +28,8 @@ class Subsets:
     codes: list[tuple[Indices, int]]
 
     @classmethod
-    def of(cls, formula: Formula, build: Callable[[Formula], Design]) -> "Subsets | None":
-        """None if a term learns from its rows, as a spline does, or some group is at fault."""
-        try:
-            whole = build(formula)
-        except InputError:
-            return None
+    def of(cls, formula: Formula, whole: Design) -> "Subsets | None":
+        """None if a term learns from its rows, as a spline does."""
         encoding, table = whole.encoding, whole.whole.cells.table
         expressions = [*encoding.factors, whole.response.expression, encoding.offset]
         parts = [part for one in expressions if one is not None for part in walk(one)]
@@ -54,10 +48,6 @@ class Subsets:
         places = np.full(whole.totals.n_rows + whole.totals.n_dropped, -1)
         places[whole.whole.cells.order] = np.arange(len(table))
         return cls(whole, places, [(one.places(table), len(one.levels)) for one in categories])
-
-    @property
-    def notes(self) -> list[str]:
-        return self.whole.notes
 
     def design(self, rows: Indices) -> Design | None:
         """None for rows that need an account of their own, or lack some of a category."""

@@ -44,7 +44,7 @@ class Comparison:
     @classmethod
     def of(cls, models: Mapping[str, Summary], digits: int, has_stars: bool) -> "Comparison":
         tables = [model.coefficients for model in models.values()]
-        terms = dict.fromkeys(term for table in tables for term in table.index)
+        terms = dict.fromkeys(term for table in tables for term in _shown(table))
         has_errors = any("std_error" in table for table in tables)
         estimates = []
         for term in sorted(terms, key=lambda term: term == "Intercept"):
@@ -119,6 +119,11 @@ class Comparison:
     def _grid(self) -> Grid:
         headings, cells = zip(*self._estimates, *self._facts, strict=True)
         return Grid([("", headings), *zip(self._names, zip(*cells, strict=True), strict=True)])
+
+
+def _shown(table: pd.DataFrame) -> pd.Index:
+    """Not what a penalty set to 0."""
+    return table.index if "std_error" in table else table.index[table["estimate"] != 0]
 
 
 def _cells(table: pd.DataFrame, term: str, digits: int, has_stars: bool) -> tuple[str, str]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core.arrays import Mask
 from steadfit.core.errors import CautionWarning, SteadfitWarning, TiesWarning, counted, listed
@@ -109,6 +108,8 @@ def fit_caveats(
             f"fit by {solution.overrun:.3g} noise scales. Raise contamination, or use 'auto'."
         )
     if not solution.fit.converged:
+        from sklearn.exceptions import ConvergenceWarning
+
         yield ConvergenceWarning(
             f"The fit did not converge in {MAX_STEPS} steps. The coefficients are the last step's."
         )

@@ -13,7 +13,6 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import LinearOperator, cg
-from sklearn.exceptions import ConvergenceWarning
 
 from steadfit.core import notices
 from steadfit.core.arrays import TINY, Floats, Indices
@@ -127,5 +126,7 @@ def _solve_schur(
             f"The effects were not found in {MAX_ITERATIONS:,} iterations, because few rows "
             "connect their levels. The fit may be inaccurate."
         )
+        from sklearn.exceptions import ConvergenceWarning
+
         notices.warn(ConvergenceWarning(message), stacklevel=2)
     return np.asarray(unit * solution.reshape(right.shape))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ MOST_LEVELS = 500
 MOST_CODES = 20
 # This many different values are enough to tell what a column of text is.
 TELLING_VALUES = 10_000
+FEW_SLIPS = 3
 
 # These patterns only explain why a column is refused. They never decide how to read it.
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[¢-¥\u20a0-\u20c0]|kr\.?|zł|Kč|Rs\.?)"
@@ -166,40 +168,64 @@ class _Values:
 
     def as_numbers(self) -> pd.Series:
         numbers = parsed_numbers(self.text, self.source.notation)
-        if numbers.hasnans:
+        if numbers.hasnans and not self._forgives(self.text[numbers.isna()]):
             _refuse_disguised_numbers(self, numbers.isna(), is_numeric=True)
         values = numbers.reindex(self.codes).to_numpy()
         return _finite(pd.Series(values, name=self.column.name), self.source)
 
     def are_dates(self, is_stray: pd.Series) -> bool:
-        """Whether most cells look like dates. Codes such as 1.2.3 are no dates in any order."""
-        stray = self.text[is_stray]
-        is_date = stray.str.fullmatch(dates.DATE, case=False)
-        if 2 * self.count(stray[is_date]) <= self.count(self.text):
+        """Whether most cells look like dates. Codes such as 1.2.3 are no dates in any order.
+
+        Months that recur, as in a panel, are categories.
+        """
+        stray, n_cells = self.text[is_stray], self.count(self.text)
+        is_varied = 2 * len(self.text) > max(n_cells, 4)
+        is_date = stray.str.fullmatch(dates.DATE + f"|{dates.MONTHLY}" * is_varied, case=False)
+        if 2 * self.count(stray[is_date]) <= n_cells:
             return False
         return any(one.count() for one in dates.readings(stray[is_date].head(50), None).values())
 
     def as_dates(self) -> pd.Series:
-        name, source = self.column.name, self.source
-        (order, values), *others = dates.readings(self.text, source.notation.date_order).items()
-        if values.hasnans:
-            stray = self.text[values.isna()]
+        """In the first order that serves. The source is told of all, for its reader to settle."""
+        name, source = str(self.column.name), self.source
+        order = source.notation.date_order or source.date_orders.get(name)
+        ways = dates.readings(self.text, order)
+        values, flag = (
+            next(iter(ways.values())),
+            "--date-order {}" if source.is_file else "date_order={!r}",
+        )
+        if values.hasnans and not self._forgives(stray := self.text[values.isna()]):
             raise InputError(
-                f"Column {name!r} holds dates, but has {self.example(stray)}. Correct it, use "
+                f"Column {name!r} holds dates{f' in the order {order}' * bool(order)}, but has "
+                f"{self.example(stray)}. Correct it, use "
                 f"{source.option('missing', stray.iloc[0][:40])} if it marks a missing value, or "
                 f"{self.remedy}."
             )
-        if others:
-            other, different = others[0]
-            flag = "--date-order {}" if source.is_file else "date_order={!r}"
-            cells = self.text[values != different]
-            raise InputError(
-                f"Column {name!r} has the date {self.example(cells)}, which is "
-                f"{values[cells.index[0]]:%d %B %Y} with {flag.format(order)} and "
-                f"{different[cells.index[0]]:%d %B %Y} with {flag.format(other)}. Say which"
-                + ("." if source.is_file else " when you fit, or use pandas.to_datetime.")
+        doubts = {}
+        for first, second in combinations(ways, 2):
+            if len(cells := self.text[(ways[first] != ways[second]) & values.notna()]):
+                read = [
+                    f"{ways[one][cells.index[0]]:%d %B %Y} with {flag.format(one)}"
+                    for one in (first, second)
+                ]
+                doubts[first, second] = (
+                    f"Column {name!r} has the date {self.example(cells)}, which is {read[0]} and "
+                    f"{read[1]}. Say which{', or use pandas.to_datetime' * (not source.is_file)}."
+                )
+        source.date_ways[name] = dates.Ways(tuple(ways), doubts)
+        if dates.has_several_zones(self.text):
+            source.notes.append(f"Column {name!r} has several time zones, and was read in UTC.")
+        late = self.text[(values.dt.year >= dates.DOUBTFUL_YEAR) & (not doubts)]
+        if len(short := late[~late.str.contains(r"\d{4}")]):
+            source.notes.append(
+                f"Column {name!r} has years of two digits, and {self.example(short)} was read as "
+                f"{values[short.index[0]].year}. If that is the wrong century, write all four."
             )
         return pd.Series(values.reindex(self.codes).to_numpy(), name=name)
+
+    def _forgives(self, stray: pd.Series) -> bool:
+        """Many unreadable cells are another notation, and no slip."""
+        return self.source.is_lenient and self.count(stray) <= max(len(self.column) / 2, FEW_SLIPS)
 
     def as_categories(self) -> pd.Series:
         names = self.text.map(level_name)
@@ -232,6 +258,8 @@ def parsed_numbers(cells: pd.Series, notation: Notation) -> pd.Series:
 
 def _finite(numbers: pd.Series, source: Source) -> pd.Series:
     infinite = np.flatnonzero(np.isinf(numbers.to_numpy()))
+    if len(infinite) and source.is_lenient:
+        return numbers.mask(np.isinf(numbers))
     if len(infinite):
         raise InputError(
             f"Column {numbers.name!r} has an infinite value in {source.rows(infinite[:1])}. "

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import InputError, listed
-from steadfit.files.dates import ORDERS
+from steadfit.files.dates import ORDERS, Ways
 
 MISSING = ("", "NA", "N/A", "NaN", "NULL", "#N/A", "<NA>")
 """Spellings of a missing value, in any letter case."""
@@ -60,6 +60,8 @@ class Source(ABC):
 
     is_file = True
     is_typed = False
+    is_lenient = False
+    """Whether a stray cell among numbers or dates is taken for missing, and not refused."""
     labels: pd.Index
     """The user's name for each row, once the cells are read."""
 
@@ -67,6 +69,8 @@ class Source(ABC):
         self.names, self.notation = list(names), notation
         self.notes: list[str] = []
         self._known = set(names)
+        self.date_orders: Mapping[str, str] = {}
+        self.date_ways: dict[str, Ways] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._known
@@ -159,6 +163,7 @@ class SomeRows(Source):
     def __init__(self, source: Source, raw: pd.DataFrame, rows: Any) -> None:
         super().__init__(source.names, source.notation)
         self.is_file, self.is_typed = source.is_file, source.is_typed
+        self.date_orders = source.date_orders
         self._rows = raw.iloc[rows].set_axis(source.labels[rows])
 
     def _cells(self, as_text: Collection[str]) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import product, starmap
 from math import prod
@@ -54,7 +54,7 @@ class Crossing:
 class Encoding:
     """``inputs`` says how each column is read: as a "number", a "category" or a "date".
 
-    New rows may share the user's marks for a ``missing`` value, and their ``date_order``. The
+    New rows may share the user's marks for a ``missing`` value, and their ``date_orders``. The
     ``offset`` has the coefficient 1. Each ``absorbed`` effect has a level for each combination of
     some columns.
     """
@@ -67,7 +67,7 @@ class Encoding:
     crossings: tuple[Crossing, ...] = ()
     offset: Expression | None = None
     absorbed: tuple[tuple[str, ...], ...] = ()
-    date_order: str | None = None
+    date_orders: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:

@@ -51,6 +51,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
 }
 """All that a saved formula can call, with the number of arguments. No entry may be removed."""
 
+MIDNIGHT = " 00:00:00"
 EXTRAPOLATIONS = ("warn", "extend", "clip", "zero", "na", "raise")
 
 
@@ -78,7 +79,7 @@ class Call:
     arguments: tuple["Expression", ...]
 
     def evaluate(self, table: pd.DataFrame) -> Any:
-        values = [argument.evaluate(table) for argument in self.arguments]
+        values = [self._operand(argument, table) for argument in self.arguments]
         if self.function not in ("equal", "not_equal"):
             values = [
                 numbers(one, value) for one, value in zip(self.arguments, values, strict=True)
@@ -89,6 +90,15 @@ class Call:
             values = [level_name(value) if np.isscalar(value) else value for value in values]
         with np.errstate(all="ignore"):  # Rows that are not finite are dropped, and reported.
             return np.asarray(FUNCTIONS[self.function][0](*values), dtype=np.float64)
+
+    def _operand(self, argument: "Expression", table: pd.DataFrame) -> Any:
+        """A calendar, and a date that the formula spells out, go by the column's own clock."""
+        is_local = self.function in OF_DATES or any(
+            isinstance(one, Constant) for one in self.arguments
+        )
+        if is_local and isinstance(argument, Column) and dates.is_date(table[argument.name]):
+            return dates.as_days(table[argument.name], by_clock=True)
+        return argument.evaluate(table)
 
 
 @dataclass(frozen=True)
@@ -203,15 +213,16 @@ class Categories:
         return (
             codes,
             names,
-            [self._places.get(one, self._places.get(_as_number(one))) for one in names],
+            [self._places.get(one, self._places.get(_value_of(one))) for one in names],
         )
 
     @cached_property
     def _places(self) -> dict[str | float, int | None]:
-        """By name, and by value if only one level has it: pandas reads the code 007 as 7."""
+        """By name, and by value if only one level has it: 007 may be read as 7, and a day
+        as its midnight."""
         places: dict[str | float, int | None] = {}
         for place, level in enumerate(self.levels):
-            places[_as_number(level)] = None if _as_number(level) in places else place
+            places[_value_of(level)] = None if _value_of(level) in places else place
         return places | {level: place for place, level in enumerate(self.levels)}
 
 
@@ -256,6 +267,7 @@ class PythonCode:
         if np.ndim(values) == 2:
             return np.where(is_valid, np.asarray(values, dtype=np.float64).T, np.nan)
         column = pd.Series(values).infer_objects()
+        column = pd.Series(dates.as_days(column)) if column.dtype.kind == "m" else column
         if column.dtype.kind in "biuf":
             return np.where(is_valid, column.to_numpy(np.float64, na_value=np.nan), np.nan)
         return pd.Categorical(column if is_valid.all() else column.where(is_valid))
@@ -335,11 +347,11 @@ def _of_dates(function: Callable[[Floats], Floats], column: pd.Series) -> pd.Ser
     """Python code has dates as pandas does, and not as days."""
     if column.dtype.kind != "M":
         raise TypeError(f"{function.__name__} needs dates")
-    return pd.Series(function(dates.as_days(column)), column.index)
+    return pd.Series(function(dates.as_days(column, by_clock=True)), column.index)
 
 
-def _as_number(name: str) -> str | float:
+def _value_of(name: str) -> str | float:
     try:
         return float(name)
     except ValueError:
-        return name
+        return name.removesuffix(MIDNIGHT)

@@ -27,7 +27,10 @@ def numeric_identifiers(formula: Formula, observed: Observed, n_rows: int) -> li
     if not (names := [name for name in names if observed.kinds[name] == "number"]):
         return []
     head = np.sort(observed.table.iloc[:LEAST_RUN][names].to_numpy(np.float64), axis=0)
-    are_whole, are_unique = is_whole(head).all(axis=0), np.diff(head, axis=0).all(axis=0)
+    are_whole, are_unique = (
+        is_whole(head).all(axis=0),
+        np.asarray(np.diff(head, axis=0).all(axis=0)),
+    )
     names = [
         name
         for name, whole, unique in zip(names, are_whole, are_unique, strict=True)

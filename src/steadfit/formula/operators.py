@@ -128,7 +128,7 @@ def _in_days(operand: Expression, name: str) -> Expression:
     if not (isinstance(operand, Constant) and isinstance(operand.value, str)):
         return operand
     date, *others = dates.readings(pd.Series([operand.value]), None).values()
-    if others or date.hasnans:
+    if date.hasnans or not all(map(date.equals, others)):
         raise InputError(f"Cannot evaluate {name}: write {operand.value!r} as year-month-day.")
     return Constant(float(dates.as_days(date)[0]))
 

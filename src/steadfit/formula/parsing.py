@@ -84,8 +84,9 @@ def parse_each(
     ]
 
 
-def absorbs(text: str) -> bool:
-    return _split(text, "|")[1] is not None
+def needs_whole_table(text: str) -> bool:
+    """Whether it absorbs effects, or has several responses."""
+    return _split(text, "|")[1] is not None or _split(_split(text, "~")[0], "+")[1] is not None
 
 
 def _columns(terms: Sequence[Term]) -> set[str]:
@@ -161,7 +162,14 @@ class _Parser:
             raise InputError(f"Put the name {name!r} between backticks.")
         plain = _QUOTED.sub(self._replace, text)
         self._plain, self._effects = _split(plain, "|")
-        self.right_side = self._restore(_split(plain, "~")[1] or "")
+        left, right = _split(plain, "~")
+        if right is not None and _split(left, "-")[1] is not None:
+            raise InputError(
+                f"A minus removes terms. To subtract, write I({self._restore(left).strip()})."
+            )
+        if re.search(r"-\s*offset\(", right or "") and not callable(context.get("offset")):
+            raise InputError("A minus removes terms. To subtract an offset, write + offset(-x).")
+        self.right_side = self._restore(right or "")
         self.has_dot = self.has_power = False
 
     @property

@@ -28,6 +28,7 @@ class Method:
     account: str
     reads_parts: bool = False
     absorbs: bool = False
+    has_errors: bool = False
     is_sparse: bool = False
 
     def fit(self, design: "Design", options: Mapping[str, Any]) -> "Fit":
@@ -48,6 +49,7 @@ _RECORDS = (
         "that contradict it. The usual method lets every row pull.",
         reads_parts=True,
         absorbs=True,
+        has_errors=True,
     ),
     Method(
         "sos",

@@ -18,6 +18,7 @@ from steadfit.methods import baseline, steps
 from steadfit.methods.fitted import Baseline, Fit, Flagged, Verdicts, given, ranked
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
+from steadfit.model.residuals import impossible
 from steadfit.robust.sample import sample_size
 from steadfit.robust.weights import read_weights
 from steadfit.robust_glm.estimator import RobustGLM
@@ -123,7 +124,9 @@ def _checked(design: Design, name: str) -> Design:
     if design.parts.is_held:
         return design
     design = design.map(partial(steps.within_range, design.target, family, design.is_file))
-    if family.is_outside(design.sample[0].y).any():  # Then a pass names the first such row.
+    if impossible(
+        family, design.sample[0].y, design.sample[0].trials
+    ).any():  # Then a pass names the first such row.
         design.blocks(1, steps.progress_of({})).summarize("Checking", lambda _: 0, max)
     return design
 

@@ -19,7 +19,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     model.set_params(**steps.checked_options("lasso", options, model.get_params()))
     model.fit(steps.named_features(design), less_offset(rows).y, rows.weight)
     kind = "the adaptive lasso" if model.is_adaptive_ else "the plain lasso"
-    return steps.held_fit(
+    fitted = steps.held_fit(
         design,
         model,
         "Robust lasso fit",
@@ -36,3 +36,4 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         support=[design.encoding.names[place] for place in np.flatnonzero(model.coef_)],
         alpha=float(model.alpha_),
     )
+    return steps.with_advice(fitted)

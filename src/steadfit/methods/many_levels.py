@@ -32,7 +32,7 @@ def fit(design: Design, options: Mapping[str, Any], term: str) -> Fit | None:
     own, parts = members[term], encoding.features[members[term][0]].parts
     category, others = encoding.factors[parts[0][0]], np.setdiff1d(range(rows.X.shape[1]), own)
     if not (
-        set(options) <= {*panel.OPTIONS, "verbose", "family"}
+        set(options) <= {*panel.OPTIONS, "verbose"}
         and options.get("contamination", "auto") == "auto"
         and design.encoder.plan.weights is None
         and encoding.has_intercept
@@ -72,7 +72,7 @@ def fit(design: Design, options: Mapping[str, Any], term: str) -> Fit | None:
     rule = steps.scaled_rule(design, fitted.scale)
     return Fit(
         design,
-        partial(_estimator, steps.without(options, "family"), encoding.names, curve, fitted),
+        partial(_estimator, options, encoding.names, curve, fitted),
         "Robust fit",
         Predictor(encoding, curve),
         fitted.scale,

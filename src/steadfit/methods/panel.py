@@ -30,8 +30,11 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     )
     names = [":".join(columns) for columns in encoding.absorbed]
     linear = Curve.linear(0, np.zeros(len(encoding.features))).polynomial.monomials
+    precision = design.encoder.plan.weights if errors.weight_type == "precision" else None
+    # As in a fit without effects, the scale is that of a row of the median precision.
+    typical = float(np.median(rows.weight[rows.weight > 0])) if precision else 1.0
     fitted = fit_absorbed(
-        replace(rows.block, levels=np.column_stack(codes)),
+        replace(rows.block, weight=rows.weight / typical, levels=np.column_stack(codes)),
         encoding.names,
         names,
         errors=errors,
@@ -44,17 +47,25 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
 
     def predictor(coefficients: Coefficients) -> Predictor:
         effects = (
-            Effect(columns, pd.Series(values, index, name=name))
-            for columns, values, index, name in zip(
-                encoding.absorbed, coefficients.effects, levels, names, strict=True
+            Effect(
+                columns,
+                pd.Series(values, index, name=":".join(columns)),
+                np.bincount(own).astype(np.float64),
+            )
+            for columns, values, index, own in zip(
+                encoding.absorbed, coefficients.effects, levels, codes, strict=True
             )
         )
         curve = Curve.linear(0, np.nan_to_num(coefficients.slopes))
         return Predictor(encoding, curve, effects=tuple(effects))
 
     own, inference = predictor(fitted.coefficients), fitted.inference
-    curve = replace(own.curve, uncertainty=inference.uncertainty if inference else None)
-    precision = design.encoder.plan.weights if errors.weight_type == "precision" else None
+    curve = own.curve
+    if inference is not None:
+        uncertainty = replace(
+            inference.uncertainty, typical_precision=typical if precision else None
+        )
+        curve = replace(curve, uncertainty=uncertainty)
     marked = replace(verdicts(rows, fitted), columns={"singleton": fitted.is_singleton})
     judge, rule = HeldJudge(rows.cells.order, marked), steps.scaled_rule(design, fitted.scale)
     remarks = steps.kind_remarks(fitted.kind)

@@ -12,7 +12,7 @@ import numpy as np
 from steadfit.core import least_squares, notices
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import Block, Mapped, Riding, RowBlocks, less_offset
-from steadfit.core.errors import backticked, counted, listed
+from steadfit.core.errors import counted, listed
 from steadfit.core.validation import check_clip
 from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design
@@ -30,7 +30,6 @@ from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.sample import sample_size
 from steadfit.robust.settings import Settings
-from steadfit.robust_glm.advice import suggest_family
 
 # From this many dummies in one term, absorbing them saves seconds.
 MANY_LEVELS = 500
@@ -52,15 +51,15 @@ class _Judge:
             _, mended, precision = mending = self.fit.cells.inspect(block.X, block.y)
             block = replace(block, X=np.where(precision[:, None] > 0, mended, block.X))
         fit = replace(self.fit, cells=None)
-        rows, fitted = fit.rows(block)[0], self.curve.evaluate(block.X, batch.offset)
+        rows, eta = fit.rows(block)[0], self.curve.linear_predictor(block.X, batch.offset)
         is_outlier = fit.is_outlier(rows, precision)
         with np.errstate(over="ignore"):
-            misfit = (batch.y - fitted) / fit.noise_factor(rows, precision)
+            misfit = (batch.y - eta) / fit.noise_factor(rows, precision)
         std_residual, weight = (
             self.rule.standardized(misfit, is_outlier),
             fit.weigh(rows) * precision,
         )
-        return Verdicts(fitted, std_residual, weight, is_outlier, mending=mending)
+        return Verdicts(self.curve.mean(eta), std_residual, weight, is_outlier, mending=mending)
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
@@ -69,18 +68,23 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
 
         return glm.fit(design, options)
     steps.require_measurements(design)
+    result = _absorbing_fit(design, steps.without(options, "family")) or _linear_fit(
+        design, options
+    )
+    return result if "family" in options else steps.with_advice(result)
+
+
+def _absorbing_fit(design: Design, options: Mapping[str, Any]) -> Fit | None:
     if design.encoding.absorbed:
         from steadfit.methods import panel
 
-        return panel.fit(design, steps.without(options, "family"))
+        return panel.fit(design, options)
     ((term, width),) = Counter(one.term for one in design.encoding.features).most_common(1)
-    result = None
-    if width >= MANY_LEVELS and design.parts.is_held:
-        from steadfit.methods import many_levels
+    if width < MANY_LEVELS or not design.parts.is_held:
+        return None
+    from steadfit.methods import many_levels
 
-        result = many_levels.fit(design, options, term)
-    result = result or _linear_fit(design, options)
-    return result if "family" in options else _with_advice(result)
+    return many_levels.fit(design, options, term)
 
 
 def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
@@ -149,22 +153,6 @@ def _estimator(settings: Settings, names: list[str], fitted: RobustFit, blocks: 
     model = RobustRegressor(**vars(settings))
     model._adopt(fitted, model._expect_columns(names), blocks)
     return model
-
-
-def _with_advice(result: Fit) -> Fit:
-    """A line through two values can be useless, so that draws a warning, and the rest a remark."""
-    design = result.design
-    rows, weight = design.sample
-    advice = suggest_family(rows.y, weight, result.curve.evaluate(rows.X, rows.offset))
-    if advice is None:
-        return result
-    text = f"{design.target!r} {advice.reason}. Try {design.option('family', advice.family)}."
-    if advice.family != "binomial":
-        return result.adding([text], family_to_try=advice.family)
-    if not np.isin(rows.y, (0, 1)).all():
-        text += f" Write the response as I({backticked(design.target)} == {rows.y.max():g})."
-    steps.warn(text)
-    return result.adding([], family_to_try=advice.family)
 
 
 def _explained(result: Fit, fitted: RobustFit, degree: int) -> Fit:

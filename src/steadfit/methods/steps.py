@@ -10,7 +10,7 @@ import pandas as pd
 from steadfit.core import notices
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import Block
-from steadfit.core.errors import InputError, SteadfitWarning, listed
+from steadfit.core.errors import InputError, SteadfitWarning, backticked, listed
 from steadfit.core.order_statistics import quantile
 from steadfit.core.polynomial import Monomials, monomial_names
 from steadfit.core.progress import Progress
@@ -24,7 +24,8 @@ from steadfit.methods.baseline import least_squares_and_relations
 from steadfit.methods.fitted import Fit, Flagged, HeldJudge, Verdicts, given
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
-from steadfit.model.residuals import ResidualRule, Scaled
+from steadfit.model.residuals import ResidualRule, Scaled, impossible
+from steadfit.robust_glm.advice import suggest_family
 
 OWN_SCALES = "more than 2.5 of their own scales from the fit"
 ERROR_OPTIONS = ("cluster", "hac", "weight_type")
@@ -77,15 +78,16 @@ def check_response(design: Design, family: Family) -> None:
 
 
 def within_range(target: str, family: Family, is_file: bool, batch: Batch) -> Batch:
-    if len(rows := np.flatnonzero(family.is_outside(batch.y))):
+    if len(rows := np.flatnonzero(impossible(family, batch.y, batch.trials))):
         value, (label,) = batch.y[rows[0]], batch.cells.labels[rows[:1]].tolist()
+        if batch.trials is not None and batch.trials[rows[0]] < 0:
+            value = batch.trials[rows[0]]
         kind = "negative" if value < 0 else "zero" if value == 0 else "too large"
-        advice = " For successes out of trials, write cbind(successes, failures)."
+        advice = f" Write cbind(successes, failures), or I({backticked(target)} == {value:g})."
+        is_code = family.name == "binomial" and kind == "too large" and batch.trials is None
         raise InputError(
             f"The family {family.name!r} needs {family.needs}, but {target!r} is {kind} in "
-            f"{'data ' * is_file}row {label!r}: {value:g}."
-            + advice
-            * (family.name == "binomial" and value > 1 and batch.trials is None)
+            f"{'data ' * is_file}row {label!r}: {value:g}.{advice * is_code}"
         )
     return batch
 
@@ -112,6 +114,23 @@ def error_model(design: Design, options: Mapping[str, Any]) -> ErrorModel:
             "variances."
         )
     return errors
+
+
+def with_advice(result: Fit) -> Fit:
+    """A line through two values can be useless, so that draws a warning, and the rest a remark."""
+    design = result.design
+    rows, weight = design.sample
+    shift = result.predictor.shift(rows.cells.table, rows.offset)
+    advice = suggest_family(rows.y, weight, result.curve.evaluate(rows.X, shift))
+    if advice is None:
+        return result
+    text = f"{design.target!r} {advice.reason}. Try {design.option('family', advice.family)}."
+    if advice.family != "binomial":
+        return result.adding([text], family_to_try=advice.family)
+    if not np.isin(rows.y, (0, 1)).all():
+        text += f" Write the response as I({backticked(design.target)} == {rows.y.max():g})."
+    warn(text)
+    return result.adding([], family_to_try=advice.family)
 
 
 def kind_remarks(kind: str, usual: str = "least squares") -> list[str]:

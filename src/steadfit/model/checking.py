@@ -1,6 +1,6 @@
 """Verdicts on new rows, by the rules that judged the fitted ones."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +10,29 @@ import pandas as pd
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError, counted
 from steadfit.files.source import Source
-from steadfit.formula.expressions import Categories, Column, columns_in
+from steadfit.formula.expressions import (
+    Call,
+    Categories,
+    Column,
+    Expression,
+    columns_in,
+    is_rowwise,
+)
 from steadfit.formula.response import Response
 from steadfit.model.inspection import KINDS, Inspector, cells_for
-from steadfit.model.residuals import ResidualRule
+from steadfit.model.residuals import ResidualRule, impossible
 from steadfit.robust.fit import QUIETEST
+from steadfit.robust_glm.laws import FAMILIES
 
 UNSEEN, INCOMPLETE = "unseen category", "incomplete"
 VERDICTS = (*KINDS, UNSEEN, INCOMPLETE)
+_INVERSES: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda values: 10.0**values,
+    "log1p": np.expm1,
+    "sqrt": lambda values: np.square(values.clip(0)),
+}
 _FIGURES = ("observed", "fitted", "residual", "std_residual", "leverage")
 
 
@@ -37,6 +52,11 @@ class Checker:
     def inputs(self, header: Source) -> tuple[dict[str, str], list[str]]:
         predictor = self.inspector.predictor
         predictor.check(None, 0.95)
+        if not is_rowwise(self.response.expression):
+            raise InputError(
+                f"{self.response.name} depends on the other rows of its table, so new rows cannot "
+                "be checked against it. Use center or scale, or make it a column."
+            )
         inputs, notes = predictor.inputs(header, has_noise=True)
         if absent := [name for name in self.response.inputs if name not in header]:
             raise InputError(
@@ -51,6 +71,7 @@ class Checker:
         """A row that cannot be judged says why, and does not stop the others."""
         predictor, (inputs, notes) = self.inspector.predictor, self.inputs(source)
         unread = [name for name in (label, *keep) if name and name not in inputs]
+        source.is_lenient = True
         raw, table = predictor.read(source, inputs, *unread)
         n_rows = len(table)
         kind, suspect = np.full(n_rows, -1), np.full(n_rows, None, dtype=object)
@@ -60,7 +81,9 @@ class Checker:
             kind[rows], suspect[rows] = VERDICTS.index(verdict), name
 
         for place in np.flatnonzero((is_missing := table.isna().to_numpy()).any(axis=0)):
-            set_aside(table.index[is_missing[:, place]], INCOMPLETE, table.columns[place])
+            set_aside(table.index[is_missing[:, place]], INCOMPLETE, table.columns[int(place)])
+        if (precision := predictor.precisions(table)) is not None:
+            set_aside(table.index[precision == 0], INCOMPLETE, str(predictor.precision))
         for name, is_unseen in self._unseen(complete := table[kind < 0]):
             set_aside(complete.index[is_unseen], UNSEEN, name)
         known = table[kind < 0]
@@ -119,15 +142,24 @@ class Checker:
         eta = curve.linear_predictor(X, shift)
         if curve.link == "identity":
             size = curve.precision(X, predictor.precisions(table), QUIETEST)
-        fitted, is_far = curve.mean(eta), self.rule.flags(y, eta, size)
+            size /= 1 + sum(effect.variance(table) for effect in predictor.effects)
+        fitted, is_far = curve.mean(eta), np.zeros(len(y), dtype=bool)
+        if (family := getattr(self.rule, "family", None)) is not None:
+            is_far = impossible(FAMILIES[family], y, size)
+        residual, rows = np.copysign(np.inf, y - fitted), ~is_far
+        judged = y[rows], eta[rows], None if size is None else size[rows]
+        residual[rows], is_far[rows] = self.rule.residuals(*judged), self.rule.flags(*judged)
         leverage, kinds = self.inspector.kinds(table, is_far)
-        return [y, fitted, y - fitted, self.rule.residuals(y, eta, size), leverage], kinds, is_far
+        return [y, fitted, y - fitted, residual, leverage], kinds, is_far
 
     def _mended(self, table: pd.DataFrame, y: Floats, fitted: Floats) -> tuple[np.ndarray, Floats]:
         """Each flagged row's suspect column, and a value for it, in that column's own units."""
         response, inputs = self.response, self.inspector.predictor.encoding.inputs
         suspects, suggested = self.inspector.suspects(table, y, response.column)
-        if self.quantiles is not None:
+        if (inverse := _inverse(response.expression)) is not None:
+            with np.errstate(over="ignore"):
+                fitted = inverse(fitted)
+        elif self.quantiles is not None:
             fitted = cells_for(response.expression, self.quantiles, fitted)
         elif (trials := response.n_trials(table)) is not None:
             fitted = fitted * trials
@@ -150,6 +182,13 @@ def framed(
             name = f"source_{name}"
         columns[str(name)] = column.set_axis(index)
     return pd.DataFrame(columns, index, copy=False)
+
+
+def _inverse(transform: Expression) -> Callable[[Floats], Floats] | None:
+    match transform:
+        case Call(function, (Column(),)):
+            return _INVERSES.get(function)
+    return None
 
 
 def _set_aside_notes(kind: np.ndarray, source: Source) -> list[str]:

@@ -9,14 +9,17 @@ import pandas as pd
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.files.columns import is_categorical, level_name
+from steadfit.formula.expressions import MIDNIGHT
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The index of the ``values`` has a level for each of the ``columns``."""
+    """The index of the ``values`` has a level for each of the ``columns``. Each rests on
+    ``counts`` rows."""
 
     columns: tuple[str, ...]
     values: pd.Series
+    counts: Floats
 
     @property
     def name(self) -> str:
@@ -27,10 +30,16 @@ class Effect:
         codes, levels = number_levels(table, self.columns)
         return self.values.reindex(levels).to_numpy(np.float64)[codes]
 
+    def variance(self, table: pd.DataFrame) -> Floats:
+        """Roughly, over that of a row's noise."""
+        codes, levels = number_levels(table, self.columns)
+        return 1 / self.counts[self.values.index.get_indexer(levels)][codes]
+
 
 def number_levels(table: pd.DataFrame, columns: Sequence[str]) -> tuple[Indices, pd.Index]:
     """Each row's place among the combinations that occur, and those combinations, in order."""
     numbered = [_numbered(table[name]) for name in columns]
+    numbered = [(own, _as_days(names)) for own, names in numbered]
     codes = np.zeros(len(table), dtype=np.intp)
     for own, names in numbered:
         codes = pd.factorize(codes * len(names) + own, sort=True)[0]
@@ -44,6 +53,11 @@ def level_index(names: Sequence[Any], columns: Sequence[str]) -> pd.Index:
         pd.Index(one, dtype=object, name=name) for one, name in zip(names, columns, strict=True)
     ]
     return pd.MultiIndex.from_arrays(arrays) if arrays[1:] else arrays[0]
+
+
+def _as_days(names: pd.Index) -> pd.Index:
+    """A day has one name, whether it was stored as text or as its midnight."""
+    return names.str.removesuffix(MIDNIGHT) if len(names) and ":" in names[0] else names
 
 
 def _numbered(column: pd.Series) -> tuple[Indices, pd.Index]:

@@ -31,7 +31,7 @@ class NewRows:
 
         def warned(source: Source, number: int) -> pd.DataFrame:
             frame, notes = step(source)
-            for note in notes:
+            for note in source.notes + notes:
                 warnings.warn(note, SteadfitWarning, stacklevel=5)
             return frame if is_held else with_strings(frame)
 

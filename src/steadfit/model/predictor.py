@@ -10,6 +10,7 @@ import pandas as pd
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.errors import InputError, listed
+from steadfit.design.agreement import date_orders
 from steadfit.design.cleaning import Reading, clean_columns
 from steadfit.files.source import Source
 from steadfit.formula.encoding import Encoding
@@ -53,7 +54,8 @@ class Predictor:
         self.check(interval, level)
         inputs, notes = self.inputs(source, has_noise=interval == "prediction")
         table = self.read(source, inputs)[1]
-        is_known = ~(is_missing := table.isna().to_numpy()).any(axis=1)
+        is_missing = table.isna().to_numpy()
+        is_known = np.array(~is_missing.any(axis=1))
         complete = table if is_known.all() else table[is_known]
         X, shift = self.encoding.matrix(complete), self.shift(complete)
         is_finite = np.asarray(np.isfinite(X).all(axis=1) & (shift is None or np.isfinite(shift)))
@@ -66,7 +68,7 @@ class Predictor:
             complete.iloc[rows], X[rows], None if shift is None else shift[rows], interval, level
         )
         if not is_known.all():
-            gaps = list(map(repr, table.columns[is_missing.any(axis=0)]))
+            gaps = list(map(repr, table.columns[np.flatnonzero(is_missing.any(axis=0))]))
             causes = [f"a value of {listed(gaps)} is missing"] * bool(gaps)
             unseen = {one.name: np.isnan(one.at(complete)) for one in self.effects}
             causes += [
@@ -119,11 +121,8 @@ class Predictor:
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The raw columns, and the clean ``inputs``, which are read as the fitted ones were."""
         encoding, notation = self.encoding, source.notation
-        source.notation = replace(
-            notation,
-            missing=(*encoding.missing, *notation.missing),
-            date_order=notation.date_order or encoding.date_order,
-        )
+        source.notation = replace(notation, missing=(*encoding.missing, *notation.missing))
+        source.date_orders = encoding.date_orders
         raw = source.read([*(name for name in inputs if inputs[name] == "category"), *as_text])
         known = {
             factor.argument.name: factor.levels
@@ -135,6 +134,7 @@ class Predictor:
             for name in effect.columns
         }
         table = clean_columns(raw, source, cast(Mapping[str, Reading], inputs), known)
+        date_orders(source.date_ways)  # Refuse a date that has two readings.
         if self.precision in table and len(rows := np.flatnonzero(table[self.precision] < 0)):
             raise InputError(
                 f"The weights in {self.precision!r} are negative in {source.rows(rows)}."

@@ -7,9 +7,13 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.bisquare import OUTLIER_CUTOFF
-from steadfit.glm.families import Binomial, Poisson
+from steadfit.glm.families import Binomial, Family, Poisson
 
 DEVIANCE_FAMILIES = {"poisson": Poisson(), "binomial": Binomial()}
+
+
+def impossible(family: Family, y: Floats, trials: Floats | None) -> Mask:
+    return family.is_outside(y) | (trials is not None and trials < 0)
 
 
 class ResidualRule(Protocol):

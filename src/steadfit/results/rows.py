@@ -55,7 +55,10 @@ class _Examiner:
             for name, values in suggestions(encoding, self.sample, wrong, mended).items():
                 is_kept = np.isnan(values) | (precision == 0)
                 table[name] = np.where(is_kept, vector(Column(name), table), values)
-                suggested[f"suggested_{name}"] = values
+                is_date = cells.table[name].dtype.kind == "M"
+                suggested[f"suggested_{name}"] = (
+                    pd.to_datetime(values, unit="D") if is_date else values
+                )
         leverage, kinds = self.inspector.kinds(table, is_outlier)
         columns = {
             "observed": batch.y,

@@ -141,6 +141,8 @@ def _tests(fit: Fit) -> pd.DataFrame:
 
 
 def _date_remarks(fit: Fit) -> list[str]:
-    trends = [repr(name) for name in fit.design.encoding.trends]
+    encoding = fit.design.encoding
+    orders = {name: f" (read as {order})" for name, order in encoding.date_orders.items()}
+    trends = [f"{name!r}{orders.get(name, '')}" for name in encoding.trends]
     unit = "The unit is one day, and a date counts from 1970-01-01."
     return [f"Fitted as a trend in time: {listed(trends)}. {unit}"] * bool(trends)

@@ -39,7 +39,7 @@ def encoding(saved: Any) -> Encoding:
     missing = tuple(valid.typed(mark, str) for mark in valid.typed(saved["missing"], list))
     crossings = tuple(_crossing(crossing, factors) for crossing in saved.get("crossings", []))
     has_intercept = valid.typed(saved["has_intercept"], bool)
-    offset, order = saved.get("offset"), saved.get("date_order")
+    offset, orders = saved.get("offset"), saved.get("date_orders", {})
     return Encoding(
         inputs,
         factors,
@@ -48,7 +48,7 @@ def encoding(saved: Any) -> Encoding:
         missing,
         crossings,
         None if offset is None else one_column(offset, inputs),
-        date_order=None if order is None else valid.choice(order, ORDERS),
+        date_orders={name: valid.choice(order, ORDERS) for name, order in orders.items()},
     )
 
 

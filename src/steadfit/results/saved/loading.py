@@ -197,12 +197,17 @@ def _effect(saved: Any, inputs: Mapping[str, str]) -> Effect:
     values[[one is None for one in saved["values"]]] = np.nan
     index = level_index(levels, columns)
     valid.require(index.is_unique, "a list of levels")
-    return Effect(columns, pd.Series(values, index, name=":".join(columns)))
+    return Effect(
+        columns,
+        pd.Series(values, index, name=":".join(columns)),
+        valid.array(saved["counts"], len(index), positive=True),
+    )
 
 
 def _check_std_errors(curve: Curve, coefficients: pd.DataFrame) -> None:
     """The summary's standard errors follow from ``covariance_root``, so each checks the other."""
     if curve.uncertainty is None:
+        valid.require("std_error" not in coefficients, "an uncertainty of null")
         return
     stated = coefficients["std_error"].to_numpy(np.float64)
     root = curve.uncertainty.root

@@ -69,7 +69,7 @@ def describe_encoding(encoding: Encoding) -> dict[str, Any]:
         "missing": encoding.missing,
         "crossings": [{"factors": one.factors, "unseen": one.unseen} for one in encoding.crossings],
         "offset": encoding.offset and _expression(encoding.offset),
-        "date_order": encoding.date_order,
+        "date_orders": encoding.date_orders,
     }
 
 
@@ -79,6 +79,7 @@ def _effect(effect: Effect) -> dict[str, Any]:
         "columns": effect.columns,
         "levels": [index.get_level_values(place).tolist() for place in range(index.nlevels)],
         "values": effect.values.to_numpy(),
+        "counts": effect.counts,
     }
 
 
