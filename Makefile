@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-BENCHMARKS := $(addprefix benchmark-,accuracy speed tables inference panels files large stability limits picture)
+BENCHMARKS := $(addprefix benchmark-,accuracy speed tables inference panels files large stability limits overheads picture)
 
 .PHONY: demo test test-oldest docs $(BENCHMARKS)
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed benchmark-sos-large
