@@ -8,31 +8,32 @@ exclude_docs: |
 
 nav:
   - Start:
-      - Install and choose: index.md
-      - From lmrob, statsmodels or scikit-learn: other-tools.md
-      - Proved or measured: guarantees.md
-      - Limits on size: limits.md
-  - Estimators:
-      - The default estimator: estimator.md
-      - Sum of squares: sum-of-squares.md
-      - Stability: stability.md
-      - Shrinkage: shrinkage.md
-  - Tables and files:
-      - Formulas: formulas.md
-      - Inference: inference.md
-      - Panels and fixed effects: panels.md
-      - Reports: reports.md
+      - An analysis, and which estimator: index.md
+      - Coming from other tools: other-tools.md
+  - Fit:
+      - Tables and formulas: formulas.md
       - The command line: command-line.md
-      - Saved models: saved-models.md
+      - The default estimator: estimator.md
+      - Panels and fixed effects: panels.md
+      - Heavy tails and flipped labels: shrinkage.md
       - Large data: large-data.md
-  - Measurements:
+  - Read the result:
+      - Summaries, flagged rows and plots: reports.md
+      - Standard errors and tests: inference.md
+  - Publish and reuse:
+      - Stability: stability.md
+      - Proved fits and certificates: sum-of-squares.md
+      - Saved models: saved-models.md
+  - Judge steadfit:
+      - Proved or measured: guarantees.md
       - Accuracy and speed: benchmarks.md
-      - Shrinkage: shrinkage-results.md
+      - Shrinkage's measurements: shrinkage-results.md
+      - Limits: limits.md
   - Reference:
       - API: api.md
       - The default algorithm: algorithm.md
-      - The proofs: sum-of-squares-proofs.md
       - The proofs of stability: stability-proofs.md
+      - The proofs of sum of squares: sum-of-squares-proofs.md
       - Architecture: architecture.md
 
 theme:

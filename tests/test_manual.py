@@ -1,6 +1,7 @@
 """The manual's programs run and do what their pages say, and its site builds."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,14 +10,17 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from sklearn.utils.estimator_checks import check_estimator
 
 import steadfit
+from steadfit.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NUMBER = re.compile(r"\d+\.\d+")
 PAGES = sorted(
     page.relative_to(DOCS).as_posix()
     for page in DOCS.rglob("*.md")
@@ -99,3 +103,27 @@ def test_the_readme_links_to_every_page_and_to_nothing_missing():
     linked = {ROOT / link for link in links}
     assert set(DOCS.rglob("*.md")) - linked == set()
     assert [path for path in linked if not path.exists()] == []
+
+
+def test_the_readme_shows_what_its_commands_print(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    (session,) = re.findall(r"```console\n(.*?)```", text, re.DOTALL)
+    _, *commands = session.split("$ steadfit ")
+    assert commands
+    for command, *shown in map(str.splitlines, commands):
+        printed = CliRunner().invoke(main, shlex.split(command)).stdout.splitlines()
+        by_words = {tuple(NUMBER.sub("", line).split()): line for line in printed}
+        for line in shown:
+            actual = by_words[tuple(NUMBER.sub("", line).split())]
+            figures = [[float(one) for one in NUMBER.findall(each)] for each in (line, actual)]
+            assert_allclose(*figures, rtol=5e-3)
+
+
+def test_the_command_line_page_names_every_command_and_option():
+    page = (DOCS / "command-line.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"`([\w-]+)", page))
+    for name, command in main.commands.items():
+        options = [one for one in command.params if one.param_type_name == "option"]
+        assert name in named
+        assert [one.opts for one in options if not named & {*one.opts, *one.secondary_opts}] == []
