@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Never, TypeVar
+from typing import TYPE_CHECKING, Any, Never, TypeVar
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 Item = TypeVar("Item")
 
@@ -17,17 +18,17 @@ class Progress:
     verbose: bool = False
 
     def steps(self, items: Sequence[Item], label: str) -> Iterable[Item]:
-        return tqdm(items, desc=label, unit="block") if self.verbose else items
+        return _bar(items, desc=label, unit="block") if self.verbose else items
 
     def counter(self, label: str, total: int) -> "tqdm[Never]":
         """A bar for parts that end in any order."""
-        return tqdm(desc=label, total=total, unit="part", disable=not self.verbose)
+        return _bar(desc=label, total=total, unit="part", disable=not self.verbose)
 
     def converging(
         self, items: Iterable[Item], label: str, error: Callable[[Item], float]
     ) -> Iterator[Item]:
         """Count a solver's steps, and show how far each is from converged."""
-        with tqdm(desc=label, unit=" steps", disable=not self.verbose) as line:
+        with _bar(desc=label, unit=" steps", disable=not self.verbose) as line:
             for item in items:
                 line.set_postfix(error=f"{error(item):.1e}", refresh=False)
                 line.update()
@@ -39,5 +40,11 @@ class Progress:
         if not self.verbose:
             yield
             return
-        with tqdm(desc=label, bar_format="{desc} [{elapsed}]"):
+        with _bar(desc=label, bar_format="{desc} [{elapsed}]"):
             yield
+
+
+def _bar(*items: Any, **options: Any) -> Any:
+    from tqdm import tqdm  # A quiet fit need not wait for it.
+
+    return tqdm(*items, **options)

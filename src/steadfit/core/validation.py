@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
@@ -200,6 +199,8 @@ def check_dense_or_sparse_features(estimator: Any, X: Any, *, reset: bool) -> An
             dtype=np.float64,
             ensure_all_finite=False,
         )
+    from scipy import sparse
+
     matrix = sparse.csc_array(checked)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
@@ -318,6 +319,8 @@ def _is_frame(X: Any) -> bool:
 
 
 def _is_sparse(X: Any) -> bool:
+    from scipy import sparse
+
     if _is_frame(X):
         return X.shape[1] > 0 and all(isinstance(dtype, pd.SparseDtype) for dtype in X.dtypes)
     return bool(sparse.issparse(X))

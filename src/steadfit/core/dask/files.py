@@ -1,6 +1,5 @@
 """Dask's readers of files, and the connection to a cluster."""
 
-import asyncio
 import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -30,6 +29,8 @@ def require_dask(reason: str) -> None:
 @contextmanager
 def connected(address: str) -> Iterator[int]:
     """Send work to the scheduler at ``address``, and give its number of workers."""
+    import asyncio
+
     from distributed import Client
 
     try:

@@ -10,7 +10,6 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from steadfit.core.errors import InputError
 from steadfit.core.partitions import Part, Partitions, Result
@@ -160,7 +159,7 @@ def _merged(merge: Callable[[Result, Result], Result], *summaries: Result | None
     return reduce(merge, present) if present else None
 
 
-def _compute(total: Any, leaves: Sequence[Any], bar: "tqdm[Any]") -> Any:
+def _compute(total: Any, leaves: Sequence[Any], bar: Any) -> Any:
     """The value of ``total``, with a step of the ``bar`` for each of its ``leaves``."""
     from dask.base import get_scheduler
     from dask.callbacks import Callback

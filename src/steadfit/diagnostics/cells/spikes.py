@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import Block
@@ -78,6 +77,8 @@ def are_indicators(sample: Block) -> Mask:
 
 
 def find_spikes(sample: Block, unchecked: Mask) -> list[Spike]:
+    from scipy.ndimage import maximum_filter
+
     spikes = []
     neighbours = np.arange(-SPIKE_NEIGHBOURS, SPIKE_NEIGHBOURS + 1) != 0
     for number in np.flatnonzero(~unchecked).tolist():
