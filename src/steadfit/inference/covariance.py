@@ -7,7 +7,7 @@ second adds up A and B in them. docs/inference.md gives the small-sample correct
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from steadfit.core.errors import counted
 from steadfit.core.linear_algebra import block_triangle, gram, qr_triangle
 from steadfit.inference import clusters, series
 from steadfit.inference.intervals import calibrated_df, noise_reach, residual_histogram
-from steadfit.inference.scores import ErrorModel, Estimate, Scorer, Weighed
+from steadfit.inference.scores import ErrorModel, Estimate, Scorer, Scores, Weighed
 
 # In a small group, psi' can sum to 0 by chance. No direction gets less than this share of psi / r.
 LEAST_SLOPE = 0.4
@@ -26,6 +26,9 @@ LEAST_SLOPE = 0.4
 FEW_ROWS = 10
 # Past this leverage, a residual says nothing about its row's noise.
 MOST_LEVERAGE = 0.99
+
+DesignSums = tuple[Floats, series.Neighbours, Floats]
+"""R of the weighted design's QR factorisation, and sums for the pooled variance and R^2."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Frame:
         plain = np.sqrt(self.pooled_variance) * self.estimate.is_least_squares
         return noise_reach(max(self.estimate.scale, plain))
 
+    @property
+    def ordinary_leverage(self) -> float:
+        return 2 * len(self.whitener) / self.n_used
+
     def weigh(self, block: Block) -> Weighed:
         rows = Weighed.of(self.scorer(block), block.weight, self.errors.reading, self.estimate)
         return rows.whitened(self.whitener)
@@ -73,12 +80,39 @@ class Covariance:
     pooled_df: float
 
 
+class Sandwich(NamedTuple):
+    """Sums in whitened coordinates: A is the ``slopes``, and B the ``variance`` of independent
+    rows, with ``stand_in`` its pooled part. ``shares`` say how evenly the rows share each span's
+    variance, ``thinness`` is the M of `_thin_root`, and clusters or lags need the ``dependent``.
+    """
+
+    slopes: Floats
+    variance: Floats
+    shares: Floats
+    thinness: Floats
+    histogram: Floats
+    stand_in: Floats
+    dependent: list[Any]
+
+    def plus(self, later: "Sandwich") -> "Sandwich":
+        sums: list[Any] = list(map(np.add, self[:-1], later[:-1]))
+        pairs = zip(self.dependent, later.dependent, strict=True)
+        return self._make([*sums, [one.plus(other) for one, other in pairs]])
+
+
 def first_pass(
     source: RowBlocks, scorer: Scorer, estimate: Estimate, errors: ErrorModel
 ) -> Frame | None:
-    """None if the fit leaves no residual degrees of freedom."""
     summary = partial(_block_design, scorer, estimate, errors)
-    triangle, neighbours, sums = source.summarize("Standard errors, pass 1", summary, _joined)
+    design = source.summarize("Standard errors, pass 1", summary, added_designs)
+    return frame_of(design, scorer, estimate, errors)
+
+
+def frame_of(
+    design: DesignSums, scorer: Scorer, estimate: Estimate, errors: ErrorModel
+) -> Frame | None:
+    """None if the fit leaves no residual degrees of freedom."""
+    triangle, neighbours, sums = design
     whitener = _whitener(triangle, estimate.kept)
     n_rows, n_used, prior, psi_squared, slope = sums[:5]
     spare = n_used - len(whitener) - errors.absorbed
@@ -92,15 +126,25 @@ def first_pass(
     )
 
 
-def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covariance:
-    """Each of the ``spans`` has orthonormal rows: the directions of a coefficient or a group."""
+def stacked(spans: list[Floats]) -> tuple[Floats, Indices]:
+    """All of their directions, and where each span starts."""
+    ranks = np.array([len(span) for span in spans])
+    return np.vstack(spans), ranks.cumsum() - ranks
+
+
+def covariance(
+    source: RowBlocks, frame: Frame, spans: list[Floats], sums: Sandwich | None = None
+) -> Covariance:
+    """Each of the ``spans`` has orthonormal rows: the directions of a coefficient or a group.
+
+    The second pass is made unless its ``sums`` are given.
+    """
     errors, is_textbook = frame.errors, frame.estimate.is_least_squares
-    ranks, directions = np.array([len(span) for span in spans]), np.vstack(spans)
-    starts = ranks.cumsum() - ranks
-    sums, dependent = source.summarize(
-        "Standard errors, pass 2", partial(_block_sandwich, frame, directions, starts), _added
-    )
-    slopes, variance, shares, thinness, histogram, stand_in = sums
+    ranks, (directions, starts) = np.array([len(span) for span in spans]), stacked(spans)
+    if sums is None:
+        summary = partial(_block_sandwich, frame, directions, starts)
+        sums = source.summarize("Standard errors, pass 2", summary, Sandwich.plus)
+    slopes, variance, shares, thinness, histogram, stand_in, dependent = sums
     df, absorbing = _df(shares, ranks, frame.spare), 1 + errors.absorbed / frame.spare
     kind, warnings, pooled_df = "heteroscedasticity-consistent (HC2)", [], frame.spare
     if errors.cluster:
@@ -147,12 +191,15 @@ def covariance(source: RowBlocks, frame: Frame, spans: list[Floats]) -> Covarian
 
 def _block_design(
     scorer: Scorer, estimate: Estimate, errors: ErrorModel, block: Block
-) -> tuple[Floats, series.Neighbours, Floats]:
-    """R of the weighted design's QR factorisation, and sums for the pooled variance and R^2."""
+) -> DesignSums:
     scores = scorer(block)
     rows = Weighed.of(scores, block.weight, errors.reading, estimate)
-    columns = rows.columns[estimate.kept]
-    columns *= np.sqrt(rows.weight)
+    return design_sums(block, scores, rows, estimate)
+
+
+def design_sums(block: Block, scores: Scores, rows: Weighed, estimate: Estimate) -> DesignSums:
+    columns = rows.columns if estimate.kept.all() else rows.columns[estimate.kept]
+    columns = columns * np.sqrt(rows.weight)
     used = rows.count * (rows.taper > 0)
     believed, is_used = used * rows.prior, used > 0
     sums = [len(used), used.sum(), believed.sum() + TINY]
@@ -167,18 +214,20 @@ def _block_design(
     return block_triangle(columns), series.Neighbours.of(bounded, block.y[is_used]), np.array(sums)
 
 
-def _joined(first: Any, second: Any) -> tuple[Floats, series.Neighbours, Floats]:
+def added_designs(first: DesignSums, second: DesignSums) -> DesignSums:
     triangle = qr_triangle(np.vstack([first[0], second[0]]))
     return triangle, first[1].plus(second[1]), first[2] + second[2]
 
 
-def _block_sandwich(
-    frame: Frame, directions: Floats, starts: Indices, block: Block
-) -> tuple[list[Floats], list[Any]]:
-    """A, B for independent rows, how evenly they share each span's variance, M, the histogram and
-    the pooled part of B; and then what clusters or lags need.
-    """
-    rows, errors, is_textbook = frame.weigh(block), frame.errors, frame.estimate.is_least_squares
+def _block_sandwich(frame: Frame, directions: Floats, starts: Indices, block: Block) -> Sandwich:
+    return sandwich_sums(block, frame.weigh(block), frame, directions, starts)
+
+
+def sandwich_sums(
+    block: Block, rows: Weighed, frame: Frame, directions: Floats, starts: Indices
+) -> Sandwich:
+    """The ``rows`` are whitened, and the spans are `stacked`."""
+    errors, is_textbook = frame.errors, frame.estimate.is_least_squares
     design, count, prior, taper = rows.columns, rows.count, rows.prior, rows.taper
     leverage = np.minimum(prior * taper * np.einsum("ij,ij->j", design, design), 1)
     shown, is_telling = 1 - np.minimum(leverage, MOST_LEVERAGE), leverage < MOST_LEVERAGE
@@ -204,21 +253,17 @@ def _block_sandwich(
     cubes = [share**3 @ (count * varying**3)] if errors.weight_type == "survey" else []
     shares += [np.square(share, out=share) @ (count * np.square(varying)), *cubes]
     studentized = rows.residuals / (rows.noise * np.sqrt(shown))
-    is_high = leverage > 2 * len(design) / frame.n_used
-    thinness = rows.weight * leverage * np.square(1 - leverage**2)
-    return [
+    high = np.flatnonzero(leverage > frame.ordinary_leverage)
+    thinness = rows.weight[high] * leverage[high] * np.square(1 - leverage[high] ** 2)
+    return Sandwich(
         (design * (count * prior * rows.slope)) @ design.T,
         gram(design, count * np.square(prior * rows.psi) * own + pooled),
         np.array(shares),
-        (design[:, is_high] * thinness[is_high]) @ design[:, is_high].T,
+        gram(design.take(high, axis=1), thinness),
         residual_histogram(studentized, count * np.minimum(prior, 1) * is_telling, frame.reach),
         stand_in,
-    ], dependent
-
-
-def _added(first: Any, second: Any) -> tuple[list[Floats], list[Any]]:
-    dependent = [one.plus(later) for one, later in zip(first[1], second[1], strict=True)]
-    return list(map(np.add, first[0], second[0])), dependent
+        dependent,
+    )
 
 
 def _whitener(triangle: Floats, kept: Mask) -> Floats:

@@ -10,9 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core.arrays import TINY, Floats
+from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
+from steadfit.inference import pilot
 from steadfit.inference.covariance import covariance, first_pass
 from steadfit.inference.hypotheses import JointTest, joint_test
 from steadfit.inference.intervals import NoiseLaw, Uncertainty, column_lengths, noise_reach
@@ -50,22 +51,25 @@ def infer_from_scores(
     estimate: Estimate,
     groups: Sequence[Sequence[int]],
     errors: ErrorModel,
+    sample: Block | None = None,
 ) -> Inference | None:
-    """Test each of the ``groups`` of monomials. None if no degrees of freedom are left."""
-    if not estimate.kept.any() or (frame := first_pass(source, scorer, estimate, errors)) is None:
+    """Test each of the ``groups`` of monomials. None if no degrees of freedom are left.
+
+    A ``sample`` of the rows, with the weights that they stand for, may save a pass.
+    """
+    if not estimate.kept.any():
+        return None
+    if sample is not None and (guess := pilot.frame(sample, scorer, estimate, errors)):
+        spans = _spans(guess.whitener @ estimate.to_raw, estimate, groups)[0]
+        frame, sums = pilot.one_pass(source, guess, spans)
+    else:
+        frame, sums = first_pass(source, scorer, estimate, errors), None
+    if frame is None:
         return None
     whitener = frame.whitener
     contrasts = whitener @ estimate.to_raw
-    is_estimated = estimate.is_estimated & contrasts.any(axis=0)
-    members = [[term + 1 for term in group if is_estimated[term + 1]] for group in groups]
-    unit_contrasts = (contrasts / (column_lengths(contrasts) + TINY)).T
-    # A group of one coefficient has that coefficient's span, and is not worked out again.
-    spans, places = list(unit_contrasts[:, None]), []
-    for group in members:
-        places.append(group[0] if len(group) == 1 else len(spans))
-        if len(group) != 1:
-            spans.append(_span(unit_contrasts[group]))
-    sandwich = covariance(source, frame, spans)
+    spans, places, is_estimated = _spans(contrasts, estimate, groups)
+    sandwich = covariance(source, frame, spans, sums)
 
     root, df = sandwich.root, np.where(is_estimated, sandwich.df[: len(is_estimated)], np.nan)
     # In the whitened coordinates, a group is 0 where the coefficients have no part in its span.
@@ -109,7 +113,8 @@ def infer(
 ) -> Inference | None:
     """`infer_from_scores` for the default estimator. ``are_counts`` is as in `ErrorModel`.
 
-    The weights are of the type that the ``fit`` took them for.
+    The weights are of the type that the ``fit`` took them for. If it still has its sample, that may
+    save a pass.
     """
     if fit.survey.lacks_rows:
         return None
@@ -122,7 +127,9 @@ def infer(
     estimate = Estimate.in_basis(
         fit.survey.basis, fit.coef, fit.scale, fit.kind == "least squares", mean_weight, fit.noise
     )
-    return infer_from_scores(source, partial(robust_scores, fit), estimate, groups, errors)
+    scorer, drawn = partial(robust_scores, fit.without_rows), fit.survey.drawn
+    sample = drawn.rows if 0 < len(drawn.rows.y) < drawn.n_rows else None
+    return infer_from_scores(source, scorer, estimate, groups, errors, sample)
 
 
 def robust_scores(fit: RobustFit, block: Block) -> Scores:
@@ -146,6 +153,22 @@ def robust_scores(fit: RobustFit, block: Block) -> Scores:
         residuals = observed.residuals(fit.coef)
     psi, fitted = here * residuals, observed.y - residuals
     return Scores(observed.columns, residuals, psi, slope, here, prior * precision, noise, fitted)
+
+
+def _spans(
+    contrasts: Floats, estimate: Estimate, groups: Sequence[Sequence[int]]
+) -> tuple[list[Floats], list[int], Mask]:
+    """Each coefficient's and each group's, the place of each group's, and what is estimated."""
+    is_estimated = estimate.is_estimated & contrasts.any(axis=0)
+    members = [[term + 1 for term in group if is_estimated[term + 1]] for group in groups]
+    unit_contrasts = (contrasts / (column_lengths(contrasts) + TINY)).T
+    # A group of one coefficient has that coefficient's span, and is not worked out again.
+    spans, places = list(unit_contrasts[:, None]), []
+    for group in members:
+        places.append(group[0] if len(group) == 1 else len(spans))
+        if len(group) != 1:
+            spans.append(_span(unit_contrasts[group]))
+    return spans, places, is_estimated
 
 
 def _span(vectors: Floats) -> Floats:
