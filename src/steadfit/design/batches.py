@@ -85,7 +85,8 @@ class Encoder:
 
     def _checked(self, cells: Cells, source: Source) -> Batch:
         batch = self.batch(cells)
-        if np.isfinite(batch.X).all() and np.isfinite(batch.y).all():
+        # A clean column is finite, but what is computed from it need not be.
+        if (self.encoding.is_plain or np.isfinite(batch.X).all()) and np.isfinite(batch.y).all():
             return batch
         names = [self.response.name, *self.encoding.names]
         named = zip(names, [batch.y, *batch.X.T], strict=True)

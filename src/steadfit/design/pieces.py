@@ -14,6 +14,9 @@ from steadfit.design.cleaning import Reading
 from steadfit.files.source import Source
 from steadfit.formula.transforms import Grouping, Learnt, is_finite
 
+# With this many rows, a column's cells cost more than what pandas spends on the column itself.
+LONG = 20_000
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -58,9 +61,10 @@ class Leaders:
     @classmethod
     def among(cls, cells: Cells, rank: Floats, most: int) -> "Leaders":
         """A rank of 0 is not counted."""
-        rows = np.flatnonzero(rank)
-        if len(rows) > most:
-            rows = rows[rank[rows] >= np.partition(rank[rows], -most)[-most]]
+        is_counted = rank > 0
+        if np.count_nonzero(is_counted) > most:
+            is_counted = rank >= np.partition(rank[is_counted], -most)[-most]
+        rows = np.flatnonzero(is_counted)
         rows = rows[np.argsort(-rank[rows], kind="stable")[:most]]
         return cls(cells.take(rows), rank[rows], most)
 
@@ -75,11 +79,15 @@ class Leaders:
 
 @dataclass(frozen=True)
 class Cleaned:
-    """A partition's ``raw`` columns, and the ``table`` of those that the model reads."""
+    """A partition's ``raw`` columns, and the ``table`` of those that the model reads.
+
+    If it ``is_full``, it is known to lack no value.
+    """
 
     source: Source
     raw: pd.DataFrame
     table: pd.DataFrame
+    is_full: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -117,13 +125,26 @@ class Plan:
         source.date_orders = self.date_orders
         unread = [name for name in self.keep if name not in self.readings]
         raw = source.read(as_text=cleaning.text_columns(self.readings, [self.names, *unread]))
+        if self._is_clean(raw, source):
+            return Cleaned(source, raw, raw, is_full=True)
         return Cleaned(source, raw, cleaning.clean_columns(raw, source, self.readings))
+
+    def _is_clean(self, raw: pd.DataFrame, source: Source) -> bool:
+        """Whether a long table is just our columns, as finite doubles. One look at each will do."""
+        if len(raw) < LONG or source.notation.missing or set(raw.columns) != set(self.readings):
+            return False
+        if set(self.readings.values()) - {"number", "any"} or (raw.dtypes != np.float64).any():
+            return False
+        with np.errstate(over="ignore", invalid="ignore"):
+            return all(np.isfinite(column.to_numpy().sum()) for _, column in raw.items())
 
     def piece(self, cleaned: Cleaned, number: int) -> Piece:
         source, raw, whole = cleaned.source, cleaned.raw, cleaned.table
         if len(whole.columns) > len(self.readings):
             whole = whole[list(self.readings)]
-        is_complete = np.asarray(~whole.isna().to_numpy().any(axis=1))
+        is_complete = np.ones(len(whole), dtype=bool)
+        if not cleaned.is_full:
+            is_complete &= ~whole.isna().to_numpy().any(axis=1)
         table = whole if is_complete.all() else whole[is_complete]
         failing, is_kept = set(), is_complete.copy()
         for name, learnt in self.transforms.items() if len(table) else ():

@@ -109,7 +109,7 @@ class Contents:
         if not self.n_values:
             return replace(self, has_blank_part=bool(piece.raw[name].count()))
         column = piece.table[name]
-        cell = column[column.first_valid_index()]
+        cell = column.iloc[0] if self.n_values == len(column) else column.dropna().iloc[0]
         return replace(self, examples={columns.kind_of(column.dtype): (number, cell)})
 
     def plus(self, other: "Contents") -> "Contents":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -32,7 +33,10 @@ _TIME = r"\d{1,2}:\d\d.*"
 
 def level_name(value: Any) -> str:
     """A category's text. 2, 2.0 and " 2" are one category, and so are TRUE and true."""
-    text = tidy_name(value)
+    return _level_of(tidy_name(value))
+
+
+def _level_of(text: str) -> str:
     if text.endswith(".0") and text[:-2].lstrip("-").isdigit():
         return text[:-2]
     return text.capitalize() if text.lower() in ("true", "false") else text
@@ -143,12 +147,17 @@ class _Values:
 
     def without(self, marks: Collection[str]) -> "_Values":
         upper = {mark.upper() for mark in marks}
-        is_kept = np.array([cell.upper() not in upper for cell in self.text], dtype=bool)
+        is_kept = np.array([cell.upper() not in upper for cell in self.text.tolist()], dtype=bool)
         return replace(self, text=self.text[is_kept])
 
     def without_missing_numbers(self) -> "_Values":
         """ "None" is a missing number, but a fine name for a category."""
         return self.without([*self.source.notation.missing_marks(False), "None"])
+
+    @cached_property
+    def levels(self) -> pd.Series:
+        """The `level_name` of each ``text``."""
+        return pd.Series(list(map(_level_of, self.text.tolist())), self.text.index, object)
 
     def head(self, size: int) -> "_Values":
         return replace(self, text=self.text.iloc[:size])
@@ -228,13 +237,14 @@ class _Values:
         return self.source.is_lenient and self.count(stray) <= max(len(self.column) / 2, FEW_SLIPS)
 
     def as_categories(self) -> pd.Series:
-        names = self.text.map(level_name)
-        levels = pd.Index(sorted_levels(set(names)), dtype=object)
+        names = self.levels
+        levels = pd.Index(sorted_levels(dict.fromkeys(names.tolist())), dtype=object)
         if is_categorical(self.column):  # Its own order says which category is the baseline.
             order = pd.Index(list(dict.fromkeys(map(level_name, self.column.cat.categories))))
             levels = order[order.isin(levels)]
-        places = pd.Series(levels.get_indexer(pd.Index(names, dtype=object)), index=names.index)
-        codes = places.reindex(self.codes, fill_value=-1).to_numpy()
+        places = np.full(self.codes.max(initial=0) + 2, -1)  # The last is for the code -1.
+        places[names.index] = levels.get_indexer(pd.Index(names, dtype=object))
+        codes = places[self.codes]
         return pd.Series(pd.Categorical.from_codes(codes, levels), name=self.column.name)
 
 
@@ -331,9 +341,9 @@ def _format_advice(cell: str, source: Source) -> str:
 
 def _refuse_mixed_case(values: _Values) -> None:
     # In a column of names or codes, two that differ by case are no sign of a slip.
-    if 2 * values.text.nunique() > values.count(values.text):
+    if values.column.dtype.kind in "iufb" or 2 * values.text.nunique() > values.count(values.text):
         return
-    levels = values.text.map(level_name).drop_duplicates()
+    levels = values.levels.drop_duplicates()
     refuse_mixed_case(str(values.column.name), levels, values.source, values.example)
 
 

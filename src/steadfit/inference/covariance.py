@@ -97,7 +97,8 @@ class Sandwich(NamedTuple):
     def plus(self, later: "Sandwich") -> "Sandwich":
         sums: list[Any] = list(map(np.add, self[:-1], later[:-1]))
         pairs = zip(self.dependent, later.dependent, strict=True)
-        return self._make([*sums, [one.plus(other) for one, other in pairs]])
+        sums.append([one.plus(other) for one, other in pairs])
+        return Sandwich(*sums)
 
 
 def first_pass(
