@@ -64,7 +64,8 @@ def reweight(
 def dense_step(design: Design, y: Floats) -> Step:
     """Weighted least squares of ``y`` on a ``design`` of shape (n_columns, n_rows).
 
-    It regresses the residuals, so what the weighted rows do not identify stays as it was.
+    It regresses the residuals, so what the weighted rows do not identify stays as it was, and a
+    step that is only approximate is mended by the next.
     """
 
     def step(fit: Iterate, weights: Floats) -> Iterate:

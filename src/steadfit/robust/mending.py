@@ -1,12 +1,11 @@
 """The default fit with single wrong cells mended first: ``cells=True``."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.blocks import ArrayBlocks, Block, RowBlocks, Summary
+from steadfit.core.blocks import ArrayBlocks, Block, Mapped, RowBlocks
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw, draw
@@ -29,7 +28,7 @@ def fit_mended(
     drawn = drawn or draw(source, "Sampling", size=sample_size(len(model.powers)), seed=seed)
     check_total_weight(drawn.total_weight)
     cells = CellFilter.learn(drawn.rows, partial(_pilot_fit, model, seed), unchecked)
-    fit = fit_robust(_Mended(source, cells), model, seed=seed, **options)
+    fit = fit_robust(Mapped(source, partial(_mended, cells)), model, seed=seed, **options)
     # Whoever reads the drawn rows mends them, as with any others.
     return replace(fit, cells=cells, survey=replace(fit.survey, drawn=drawn))
 
@@ -56,25 +55,7 @@ def _pilot_fit(model: Model, seed: int, rows: Block) -> _Pilot:
     return _Pilot(fit.polynomial, fit.scale * fit.survey.basis.standardizer.y_unit)
 
 
-@dataclass(frozen=True)
-class _Mended:
-    """Row blocks with suggested values in the wrong cells, and less weight for those rows."""
-
-    source: RowBlocks
-    cells: CellFilter
-
-    def summarize(
-        self,
-        label: str,
-        summary: Callable[[Block], Summary],
-        merge: Callable[[Summary, Summary], Summary],
-    ) -> Summary:
-        return self.source.summarize(label, partial(_on_mended, self.cells, summary), merge)
-
-    def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Any:
-        return self.source.per_row(label, partial(_on_mended, self.cells, compute), n_results)
-
-
-def _on_mended(cells: CellFilter, compute: Callable[[Block], Summary], block: Block) -> Summary:
+def _mended(cells: CellFilter, block: Block) -> Block:
+    """With suggested values in the wrong cells, and less weight for those rows."""
     _, X, precision = cells.inspect(block.X, block.y)
-    return compute(replace(block, X=X, weight=block.weight * precision))
+    return replace(block, X=X, weight=block.weight * precision)

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from steadfit.core.arrays import Floats, Mask
+from steadfit.core.arrays import Mask
 from steadfit.core.basis import PreciseBlock
-from steadfit.core.blocks import Block, RowBlocks, Summary, joined
+from steadfit.core.blocks import Block, Mapped, RowBlocks, joined
 from steadfit.core.sampling import Draw, draw
 from steadfit.core.validation import check_total_weight
 
@@ -42,7 +42,7 @@ def read_weights(
     """
     reading = Reading(weight_type)
     if weight_type == "precision":
-        source = _Reread(source, reading.counts)
+        source = Mapped(source, reading.counts)
         return reading, source, draw_precise(source, "Sampling", size=size, seed=seed)
     if weight_type != "survey":
         return reading, source, drawn
@@ -50,7 +50,7 @@ def read_weights(
     check_total_weight(drawn.total_weight)
     reading = Reading(weight_type, drawn.total_weight / drawn.n_rows)
     drawn = Draw(reading.counts(drawn.rows), drawn.n_rows, float(drawn.n_rows))
-    return reading, _Reread(source, reading.counts), drawn
+    return reading, Mapped(source, reading.counts), drawn
 
 
 def draw_precise(
@@ -58,8 +58,8 @@ def draw_precise(
 ) -> Draw:
     """A `draw` of rows with their precisions, which travel in the place of an offset."""
     if eligible is not None:
-        eligible = partial(_after, _unpacked, eligible)
-    drawn = draw(_Reread(source, _packed), label, eligible=eligible, **options)
+        eligible = partial(_on_unpacked, eligible)
+    drawn = draw(Mapped(source, _packed), label, eligible=eligible, **options)
     return replace(drawn, rows=_unpacked(drawn.rows))
 
 
@@ -78,26 +78,5 @@ def _unpacked(block: Block) -> Block:
     return PreciseBlock(block.X, block.y, block.weight, block.first_row, precision=block.offset)
 
 
-@dataclass(frozen=True)
-class _Reread:
-    """The ``source``, with each block passed through ``read``."""
-
-    source: RowBlocks
-    read: Callable[[Block], Block]
-
-    def summarize(
-        self,
-        label: str,
-        summary: Callable[[Block], Summary],
-        merge: Callable[[Summary, Summary], Summary],
-    ) -> Summary:
-        return self.source.summarize(label, partial(_after, self.read, summary), merge)
-
-    def per_row(self, label: str, compute: Callable[[Block], Floats], n_results: int) -> Any:
-        return self.source.per_row(label, partial(_after, self.read, compute), n_results)
-
-
-def _after(
-    read: Callable[[Block], Block], compute: Callable[[Block], Summary], block: Block
-) -> Summary:
-    return compute(read(block))
+def _on_unpacked(eligible: Callable[[Block], Mask], block: Block) -> Mask:
+    return eligible(_unpacked(block))

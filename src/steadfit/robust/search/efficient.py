@@ -79,13 +79,14 @@ def _is_out_of_reach(regression: Regression, holder: Fit, is_fitted: Mask) -> bo
     sample = regression.sample
     weight, rows = sample.weight * is_fitted, (~is_fitted).nonzero()[0]
     gap = np.abs(regression.standardized(holder)[rows]) - regression.cutoff
-    least = FARTHEST_MOVE**2 * weight.sum()
     # Even the mean row has the leverage 1 / n. In a wide table, this test costs what it saves.
     if sample.rank > WIDE or gap.min() <= FARTHEST_MOVE:
         return False
     root = inverse_root(gram(design := np.asarray(sample.design), weight))
     leverage = squared_lengths(root @ design.take(rows, axis=1))
-    return len(root) == sample.rank and bool((gap * gap > least * leverage).all())
+    return len(root) == sample.rank and bool(
+        (gap**2 > FARTHEST_MOVE**2 * weight.sum() * leverage).all()
+    )
 
 
 def _with_predicted_rows(regression: Regression, holder: Fit) -> Fit | None:
