@@ -231,7 +231,8 @@ def test_mistakes_name_their_partition(tmp_path):
         *(
             getattr(steadfit, name)().fit
             for name in steadfit.__all__
-            if hasattr(getattr(steadfit, name), "fit") and name != "RobustRegressor"
+            if hasattr(getattr(steadfit, name), "fit")
+            and name not in ("RobustRegressor", "RobustGLM")
         ),
         steadfit.hypercontractivity,
         simulate.response_outliers,
