@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-BENCHMARKS := $(addprefix benchmark-,accuracy speed tables inference panels files large stability limits overheads picture)
+BENCHMARKS := $(addprefix benchmark-,accuracy speed tables inference panels files large stability lasso limits overheads picture)
 
 .PHONY: demo test test-oldest docs $(BENCHMARKS)
 .PHONY: benchmark-sos-accuracy benchmark-sos-speed benchmark-sos-large
@@ -39,7 +39,7 @@ docs: .venv/has-dev
 benchmark-sos-accuracy benchmark-sos-speed benchmark-sos-large: benchmark-sos-%: .venv/has-dev
 	$(BIN)/python benchmarks/sos_$*.py
 
-benchmark-tables: .venv/has-real-tables
+benchmark-lasso benchmark-tables: .venv/has-real-tables
 benchmark-panels: .venv/has-real-tables .venv/has-pyfixest
 
 $(BENCHMARKS): benchmark-%: .venv/has-dev

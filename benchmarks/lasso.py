@@ -34,8 +34,8 @@ TABLES = [
 ]
 
 
-def lasso():
-    return make_pipeline(StandardScaler(), LassoCV())
+def lasso(**options):
+    return make_pipeline(StandardScaler(), LassoCV(**options))
 
 
 def timed(model, X, y):
@@ -75,7 +75,9 @@ def attack_rows(draws):
                 rng = np.random.default_rng(seed)
                 X, y, coef = sample(attack, n, p, n_used, rng)
                 fresh = features(1000, p, rng)
-                fits = [timed(model, X, y) for model in (RobustLassoCV(), lasso())]
+                # On attacked rows the end of LassoCV's default path takes many seconds.
+                models = RobustLassoCV(), lasso(alphas=20, eps=0.02)
+                fits = [timed(model, X, y) for model in models]
                 misses = [
                     np.sqrt(np.mean((fit.predict(fresh) - fresh @ coef) ** 2)) for fit, _ in fits
                 ]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
+from steadfit.glm.matrices import blocks
 
 MOST_COLUMNS = 100
 _ROWS_PER_COLUMN = 4
@@ -30,7 +31,7 @@ def forward_selection(
     """
     weight = weight / weight.sum()
     most = int(min(MOST_COLUMNS, n_rows / _ROWS_PER_COLUMN))
-    squares = np.einsum("ij,ij,i->j", Z, Z, weight)
+    squares = np.concatenate([weight @ np.square(Z[:, some]) for some in blocks(*Z.T.shape)])
     basis = np.ones((int(fit_intercept), len(y)))
     residuals = y - (basis @ (weight * y)) @ basis
     left = squares - fit_intercept * np.square(weight @ Z)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Fitter:
         """The fit at each of the descending ``alphas``, solved to the tolerance of the options."""
         fits = self._solutions(response_threshold, alphas, is_rough=False)
         if self._moves_intercept(response_threshold):
-            return (fit for fit, _ in self._with_predictors(fits, recenter=True))
+            return map(itemgetter(0), self._with_predictors(fits, recenter=True))
         return fits
 
     def trials(

@@ -86,12 +86,12 @@ def search(
     alphas += unpenalised
     means = scorer.means(alphas)
     pair, place = np.argwhere(means <= means.min() * (1 + 1e-9))[0]  # Rounding breaks no tie.
-    if not request.states_a_threshold:
-        # The first pair shrinks nothing. On light tails, chance alone should not unseat it.
-        plain_place = np.argmax(means[0] <= means[0].min() * (1 + 1e-9))
-        plain, best = scorer.settings(alphas[plain_place])[0], scorer.settings(alphas[place])[pair]
-        if alphas[-1] == 0 and scorer.is_close(plain, best) and has_light_tails(response, options):
-            pair, place = 0, plain_place
+    # The first pair shrinks nothing. If it does best without a penalty, it is maximum likelihood,
+    # which suits light tails and should not be unseated there by a chance gain.
+    if alphas[means[0].argmin()] == 0 and not request.states_a_threshold:
+        plain, best = scorer.settings(0.0)[0], scorer.settings(alphas[place])[pair]
+        if scorer.is_close(plain, best) and has_light_tails(response, options):
+            pair, place = 0, -1
     path = [scorer.settings(alpha)[pair] for alpha in alphas]
     return Search(scorer.losses, scorer.unbounded, scorer.fold_weights, path, path[place])
 
