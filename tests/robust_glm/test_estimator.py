@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from glm_samples import FAMILIES, coefficients, distance, responses, sample
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.datasets import load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from steadfit import RobustGLM, RobustLogisticRegression, SteadfitWarning
@@ -124,6 +125,12 @@ def test_separation_is_finite_and_names_its_column(family, contamination):
     rest = RobustGLM(family, contamination=0).fit(X[15:, :2], y[15:])
     assert -20 < model.coef_[2] < -5
     assert_allclose(model.coef_[:2], rest.coef_, atol=0.02)
+
+
+def test_classes_that_barely_overlap_are_not_penalised():
+    X, y = (part[50:] for part in load_iris(return_X_y=True))
+    peer = sm.Logit(y - 1, sm.add_constant(X)).fit(disp=0)
+    assert_allclose(coefficients(RobustLogisticRegression().fit(X, y)), peer.params, rtol=0.01)
 
 
 def test_complete_separation():

@@ -135,6 +135,10 @@ class Scoring:
     bulk: Floats
     ridge: Floats
 
+    @property
+    def without_ridge(self) -> "Scoring":
+        return replace(self, ridge=0 * self.ridge)
+
     def direction(self, coef: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, float]:
         """Newton's step, and its length in standard errors."""
         gradient, diagonal = gradient - self.ridge * coef, hessian.diagonal() + self.ridge + TINY

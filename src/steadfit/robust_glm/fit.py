@@ -13,13 +13,15 @@ from steadfit.robust.finish.budget import removable_weight
 from steadfit.robust.sample import Model, Survey
 from steadfit.robust.search.steps import Caution
 from steadfit.robust_glm import passes
-from steadfit.robust_glm.equations import RIDGE, Rows, Solution
+from steadfit.robust_glm.equations import RIDGE, Rows, Solution, Sums
 from steadfit.robust_glm.judge import Judge
 from steadfit.robust_glm.likelihood import separating_direction
 from steadfit.robust_glm.sample import Sample, take_sample
 from steadfit.robust_glm.search.screens import Screens
 from steadfit.robust_glm.search.steps import search
 
+# On the sample, the last step is this share of the search's.
+LAST_STEP, MAX_STEPS = 0.05, 60
 # Pearson's ratio must be this much over 1, beyond chance, to be worth a word.
 NOTABLE_OVERDISPERSION = 0.2
 
@@ -121,43 +123,49 @@ def fit_glm(
 
     with progress.stage("Searching the sample"):
         solution, screens = search(sample, caution)
-        solution = replace(solution, follows_family=family in ("poisson", "binomial"))
-        screen = screens.weight(sample.columns)
-        tolerance = sample.tolerance * (0.05 if survey.drawn.is_complete else 1)
-        solution, total, converged = sample.scoring.solve(solution, screen, tolerance, 60)
-    if not survey.drawn.is_complete:
+    fit, total = _finished(source, sample, solution, screens, seed)
+    rows = sample.rows.screened(screens.weight(sample.columns))
+    # A screen drops good rows along with the bad ones.
+    screened = 1 - rows.weight.sum() / sample.rows.weight.sum()
+    if max(total.lost[0] / total.lost[1], screened / 3) * survey.drawn.total_weight <= removable:
+        return fit
+    trimming = passes.trim_to_budget(source, sample, fit.solution, screens, removable)
+    trimmed = _likeliest(source, sample, trimming)
+    objection = sample.objection(fit.solution, trimmed.solution, screens.weight(sample.columns))
+    return replace(trimmed, overrun=float(np.sqrt(objection / rows.weight.sum())))
+
+
+def _finished(
+    source: RowBlocks, sample: Sample, solution: Solution, screens: Screens, seed: int
+) -> tuple[GLMFit, Sums]:
+    """Solve the family's own equations on all rows."""
+    scoring, screen = sample.scoring, screens.weight(sample.columns)
+    solution = replace(solution, follows_family=sample.family in ("poisson", "binomial"))
+    is_complete = sample.survey.drawn.is_complete
+    tolerance = sample.tolerance * (LAST_STEP if is_complete else 1)
+    solution, total, converged = scoring.solve(solution, screen, tolerance, MAX_STEPS)
+    if not is_complete:
         solution, total, converged = passes.solve_on_all_rows(
             source, sample, solution, screens, seed + 3
         )
+    weight = sample.rows.weight * screen * solution.weights(sample.rows)
+    separation = _separation(sample, solution, total.hessian, weight)
+    if is_complete and separation is None and _feels_the_ridge(sample, total.hessian):
+        free = scoring.without_ridge.solve(solution, screen, tolerance / 10, MAX_STEPS)
+        # Steeper slopes must not reject the last rows that kept the classes from separating.
+        if free[2] and (weight * (1 - free[0].weights(sample.rows))).sum() < 0.5:
+            solution, total, converged = free
     kind = "cautious" if screens.is_cautious else "efficient"
-    pearson = sample.per_df(*total.pearson)
-    fit = GLMFit(
-        sample,
-        solution,
-        kind,
-        pearson,
-        _in_errors(solution, total.dispersion[1]),
-        converged,
-        screens,
-    )
-    rows = sample.rows
-    # A screen drops good rows along with the bad ones.
-    screened = 1 - (rows.weight * screen).sum() / rows.weight.sum()
-    if max(total.lost[0] / total.lost[1], screened / 3) * survey.drawn.total_weight > removable:
-        trimming = passes.trim_to_budget(source, sample, solution, screens, removable)
-        trimmed = _likeliest(source, sample, trimming)
-        gap = (trimmed.solution.coef - solution.coef) @ rows.design
-        weight = rows.weight * screen * solution.weights(rows)
-        overrun = np.sqrt((weight * solution.information(rows)) @ np.square(gap) / weight.sum())
-        return replace(trimmed, overrun=float(overrun))
-    weight = rows.weight * screen * solution.weights(rows)
-    return replace(fit, separation=_separation(sample, solution, total.hessian, weight))
+    pearson, z = sample.per_df(*total.pearson), _in_errors(solution, total.dispersion[1])
+    return GLMFit(sample, solution, kind, pearson, z, converged, screens, None, separation), total
 
 
 def maximum_likelihood(source: RowBlocks, fit: GLMFit) -> Polynomial:
     """To set beside ``fit``, and accurate to a small part of a standard error."""
     if fit.kind == "maximum likelihood":
         return fit.polynomial
+    if fit.survey.drawn.is_complete:
+        return _likeliest(source, fit.sample, None).polynomial
     solution = passes.maximize_on_all_rows(source, fit.sample, None, tolerance=0.3)[0]
     return replace(fit, solution=solution).polynomial
 
@@ -190,13 +198,17 @@ def _in_errors(solution: Solution, information: float) -> float:
     return float(solution.judge.law.dispersion * np.sqrt(information))
 
 
+def _feels_the_ridge(sample: Sample, hessian: Floats) -> bool:
+    if sample.family == "gamma" or not np.isfinite(hessian).all():
+        return False
+    return bool(np.linalg.eigvalsh(hessian)[0] < 100 * RIDGE)
+
+
 def _separation(
     sample: Sample, solution: Solution, hessian: Floats, weight: Floats
 ) -> Floats | None:
     """Only a direction that the ridge does much to hold can be one."""
-    if solution.judge.family == "gamma" or not np.isfinite(hessian).all():
-        return None
-    if np.linalg.eigvalsh(hessian)[0] > 100 * RIDGE:
+    if not _feels_the_ridge(sample, hessian):
         return None
     direction = separating_direction(sample.scoring, solution, weight)
     return None if direction is None else direction @ sample.survey.basis.whitener

@@ -65,13 +65,14 @@ def maximize(
     start: Solution,
     fallback: Floats,
     tolerance: float = LAST_STEP,
+    max_steps: int = MAX_STEPS,
 ) -> tuple[Solution, Likelihood, bool]:
     """Also the sums before the last step, and whether that was short enough.
 
     A ``start`` that is worse than the ``fallback`` coefficients is halved towards them.
     """
     fit, before, halvings = start, fallback, 0
-    for _ in range(MAX_STEPS):
+    for _ in range(max_steps):
         total = evaluate(fit, before)
         now, earlier = total.loss + np.square([fit.coef, before]) @ scoring.ridge / 2
         is_finite = np.isfinite(total.hessian).all() and np.isfinite(total.gradient).all()
@@ -106,7 +107,7 @@ def separating_direction(scoring: Scoring, solution: Solution, weight: Floats) -
     1984): each moves the nearest separated rows by about 1.
     """
     rows, family, coef = scoring.sample, family_at(solution), solution.coef
-    free, weight = replace(scoring, ridge=0 * scoring.ridge), weight * rows.trials
+    free, weight = scoring.without_ridge, weight * rows.trials
     for _ in range(8):
         eta = np.where(weight > 0, rows.eta(coef), 0).clip(max=300)
         curvature = weight * family.curvatures(rows.y, eta)

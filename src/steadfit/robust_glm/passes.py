@@ -183,7 +183,7 @@ def maximize_on_all_rows(
         rows = rows.screened(trimming.keeps(replace(rows, design=sample.columns)))
     constant = constant_fit(rows.screened(scoring.bulk), family, rows.y)
     if start is not None:
-        scoring = replace(scoring, ridge=0 * scoring.ridge)
+        scoring = scoring.without_ridge
     else:
         law = law_of(family, 0.0 if family == "binomial" else 1.0)
         start = Solution(constant, Judge(family, law, sample.open_window))
@@ -197,7 +197,7 @@ def maximize_on_all_rows(
         return source.summarize("Maximum likelihood", summary, Likelihood.plus)
 
     light = sample.without_rows
-    return maximize(evaluate, scoring, start, constant, tolerance)
+    return maximize(evaluate, scoring, start, constant, tolerance, MAX_PASSES)
 
 
 def _block_likelihood(

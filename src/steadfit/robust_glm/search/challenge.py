@@ -109,7 +109,8 @@ def with_far_rows(
 
 def _apartness(excess: Floats, weight: Floats) -> float:
     """From 0 for a tail that thins out steadily, to 1 for several rows beyond a gap."""
-    beyond, between = weight @ (excess > APART), weight @ ((excess > 0) & (excess <= APART))
+    beyond = float(weight @ (excess > APART))
+    between = float(weight @ (excess > 0)) - beyond
     return grade(beyond, (3, 8)) * grade(between / (beyond + TINY), (0.6, 0.3))
 
 

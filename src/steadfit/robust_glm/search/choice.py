@@ -62,7 +62,7 @@ def without_regions(
         return fit, screens
     caution = 1.0
     if not is_forced:
-        move = np.sqrt(sample.objection(cautious, fit, near) / (rows.weight @ near))
+        move = float(np.sqrt(sample.objection(cautious, fit, near) / (rows.weight @ near)))
         needed = chance * max(move / USUAL_MOVE, 1) ** 2
         caution = _caution(sample, regions, cautious, first, misfit, needed)
         if caution * move < LEAST_MOVE:

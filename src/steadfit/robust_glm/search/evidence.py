@@ -31,7 +31,7 @@ def with_nearest_spline(sample: Sample, design: Floats, position: Floats, weight
         return design
     columns -= (columns @ weight)[:, None] / weight.sum()
     likeness = np.abs(columns @ (weight * position)) / np.sqrt(np.square(columns) @ weight + TINY)
-    return with_spline(design, columns[likeness.argmax()], weight, N_KNOTS)
+    return np.asarray(with_spline(design, columns[likeness.argmax()], weight, N_KNOTS))
 
 
 def added_terms(design: Floats, terms: Floats, misfit: Misfit) -> tuple[float, int]:
