@@ -32,6 +32,7 @@ nav:
 >>>>>>> 2fb6dae (Document the sparse fit, and tighten the shrinkage pages)
       - The command line: command-line.md
       - The default estimator: estimator.md
+      - Yes/no outcomes, counts and costs: glm.md
       - Panels and fixed effects: panels.md
       - Heavy tails and flipped labels: shrinkage.md
       - Large data: large-data.md

@@ -50,6 +50,14 @@ def test_the_whole_analysis_names_the_wrong_cells(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.iterdir()} == {"houses.html", "houses.json"}
 
 
+def test_the_codes_among_the_doctor_visits_are_flagged_and_move_nothing():
+    with pytest.warns(steadfit.SteadfitWarning, match="overdispersed"):
+        names = runpy.run_path(str(ROOT / "examples" / "doctor_visits.py"))
+    gaps = names["ratios"].sub(names["ratios"]["likelihood"], axis=0).abs().max()
+    assert gaps["robust, damaged"] < 0.05 < 0.2 < gaps["likelihood, damaged"]
+    assert names["flagged"][names["is_code"]].all()
+
+
 def test_the_travel_costs_follow_their_definition():
     names = runpy.run_path(str(ROOT / "examples" / "travel_costs.py"))
     fare = names["beside"].loc["invc"]
