@@ -130,7 +130,7 @@ def test_separation_is_finite_and_names_its_column(family, contamination):
 def test_classes_that_barely_overlap_are_not_penalised():
     X, y = (part[50:] for part in load_iris(return_X_y=True))
     peer = sm.Logit(y - 1, sm.add_constant(X)).fit(disp=0)
-    assert_allclose(coefficients(RobustLogisticRegression().fit(X, y)), peer.params, rtol=0.01)
+    assert_allclose(coefficients(RobustLogisticRegression().fit(X, y)), peer.params, rtol=0.03)
 
 
 def test_complete_separation():

@@ -71,7 +71,7 @@ class Sample:
     def solve(self, start: Solution, screen: Floats | float, max_steps: int = 15) -> Solution:
         return self.scoring.solve(start, screen, self.tolerance, max_steps)[0]
 
-    def objection(self, fit: Solution, other: Solution, screen: Floats) -> float:
+    def objection(self, fit: Solution, other: Solution, screen: Floats | float) -> float:
         """The squared distance to ``other``, in standard errors on the rows that ``fit`` keeps."""
         rows = self.rows
         weight = rows.weight * screen * fit.weights(rows) * fit.information(rows)
