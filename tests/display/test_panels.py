@@ -61,7 +61,8 @@ def test_the_path_is_least_squares_without_the_worst_rows(weight_type):
     result = houses.fit_quietly(formula, table, weights="w", weight_type=weight_type)
     rows = result.rows[table["w"] > 0]
     worst = rows["std_residual"].abs().nlargest(rows["outlier"].sum()).index
-    path = contamination_path(result._data("plot"))
+    fit = result._data("plot").fit
+    path = contamination_path(fit, fit.design.whole, result.rows["outlier"].to_numpy())
     assert (len(path) > 3, path.index[-1]) == (True, pytest.approx(len(worst) / len(rows)))
     for share, slopes in path.iterrows():
         kept = table.drop(worst[: round(share * len(rows))]).eval("price = price - fee")

@@ -99,11 +99,14 @@ def _strongest(fit: Fit, typical: _Typical, names: list[str]) -> str:
 def _fit(axes: Axes, title: str, fit: Fit, points: Points, typical: _Typical, feature: str) -> None:
     predictor, is_alone = fit.predictor, len(fit.design.encoding.inputs) == 1
     x = vector(Column(feature), points.batch.cells.table)
-    is_date = points.batch.cells.table[feature].dtype.kind == "M"
+    is_date = (column := points.batch.cells.table[feature]).dtype.kind == "M"
     limits = points.frame(x)
     axes.set_xlim(*(np.clip(limits, *DATE_RANGE) if is_date else limits))
-    grid = _grid(fit, feature, x, limits)
-    table = typical.rows(len(grid)).assign(**{feature: grid})
+    grid = _grid(fit, feature, x, limits, is_date)
+    cells: Any = grid
+    if is_date:  # A number of days has no time zone, and a month or a weekday needs one.
+        cells = column.array.take((order := x.argsort())[x[order].searchsorted(grid)])
+    table = typical.rows(len(grid)).assign(**{feature: cells})
     has_band = predictor.curve.uncertainty is not None and not predictor.effects
     curves = typical.evaluate(predictor, table, band=has_band)
     is_inside = (limits[0] <= grid) & (grid <= limits[1])
@@ -141,13 +144,13 @@ def _with_dates(axes: Axes) -> None:
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
-def _grid(fit: Fit, feature: str, x: Floats, limits: tuple[float, float]) -> Floats:
-    """The rows' own values, or their quantiles; and others between, unless some make categories."""
+def _grid(fit: Fit, feature: str, x: Floats, limits: tuple[float, float], is_date: bool) -> Floats:
+    """The rows' own values, or their quantiles; and others between, except for dates and levels."""
     grid = np.unique(x)
     if len(grid) > MOST_POINTS:
         grid = grid[np.linspace(0, len(grid) - 1, MOST_POINTS // 5).astype(np.intp)]
     grouping = (one for one in fit.design.encoding.factors if isinstance(one, Categories))
-    if any(feature in columns_in(factor) for factor in grouping):
+    if is_date or any(feature in columns_in(factor) for factor in grouping):
         return grid
     return np.union1d(grid, np.linspace(max(grid[0], limits[0]), min(grid[-1], limits[1]), 200))
 

@@ -11,10 +11,10 @@ from matplotlib.ticker import MaxNLocator
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.order_statistics import NORMAL_MAD, spread
 from steadfit.display.axes import GUIDE, USUAL_COLOR, Panel, finish, legend, logarithmic, plain
+from steadfit.display.points import Points
 from steadfit.methods.fitted import Fit
 from steadfit.model.effects import Effect
 from steadfit.results.path import contamination_path
-from steadfit.results.rows import RowDiagnostics
 from steadfit.results.summary import RATIOS, coefficient_table
 
 MOST_LINES, MOST_FAINT_LINES, MOST_INTERVALS = 8, 70, 12
@@ -22,8 +22,7 @@ _SCALED = "coefficient times its column's spread"
 _UNITS = "Each is multiplied by its column's spread, except a category's."
 
 
-def estimate_panels(diagnosis: RowDiagnostics) -> list[Panel]:
-    fit = diagnosis.fit
+def estimate_panels(fit: Fit, points: Points) -> list[Panel]:
     if "alpha" in fit.details and hasattr(fit.estimator, "coef_path_"):
         return _penalty_panels(fit)
     chosen, has_slopes = [], len(fit.curve.polynomial.coef) > 0
@@ -34,7 +33,7 @@ def estimate_panels(diagnosis: RowDiagnostics) -> list[Panel]:
                 "aside, worst first. The last points are the estimates of the table. A steep line "
                 f"is a coefficient that those rows decide. {_UNITS}"
             )
-            draw = partial(_shares, diagnosis=diagnosis)
+            draw = partial(_shares, fit=fit, points=points)
             chosen.append(Panel("Coefficients as contamination grows", caption, draw))
     elif has_slopes and fit.inference is not None and fit.baseline is not None:
         name = RATIOS.get(fit.details.get("family", ""), "estimate").replace("_", " ")
@@ -71,8 +70,8 @@ def _penalty_panels(fit: Fit) -> list[Panel]:
     return [path, Panel("Cross-validation", caption, partial(_validation, fit=fit))]
 
 
-def _shares(axes: Axes, title: str, diagnosis: RowDiagnostics) -> None:
-    fit, path = diagnosis.fit, contamination_path(diagnosis)
+def _shares(axes: Axes, title: str, fit: Fit, points: Points) -> None:
+    path = contamination_path(fit, points.batch, points["outlier"])
     most = float(path.index[-1])
     path.loc[end := 1.25 * most or 1.0] = fit.curve.coefficients[1:]
     scaled = path * _spreads(fit, np.arange(path.shape[1]))

@@ -20,14 +20,18 @@ PANEL_INCHES = (5.2, 4.2)
 PLACE = (0.15, 0.265, 0.82, 0.665)
 
 
-def panels(diagnosis: RowDiagnostics, feature: str | None = None) -> list[Panel]:
+def panels(
+    diagnosis: RowDiagnostics, feature: str | None = None, points: Points | None = None
+) -> list[Panel]:
     """Those that apply. ``feature`` is the numeric column along which the fit is drawn."""
-    points, fit, inspector = Points.of(diagnosis), diagnosis.fit, diagnosis.inspector
+    points, fit, inspector = points or Points.of(diagnosis), diagnosis.fit, diagnosis.inspector
+    if fit.details.get("n_singletons") and "singleton" in points.rows:
+        points = points.without_singletons()
     return [
         *residual_panels(fit, points, inspector.scatter.cutoff),
         *([calibration_panel(fit, points)] if fit.curve.link == "logit" else []),
         *curve_panels(fit, points, list(inspector.measures), feature),
-        *estimate_panels(diagnosis),
+        *estimate_panels(fit, points),
     ]
 
 

@@ -14,6 +14,7 @@ from steadfit.design.batches import Batch
 from steadfit.display.axes import plain
 from steadfit.display.density import Density
 from steadfit.model.inspection import KINDS
+from steadfit.results.drawn import drawn_rows
 from steadfit.results.rows import RowDiagnostics
 
 # Okabe and Ito's colours, which survive colour blindness, and a marker for each of the `KINDS`.
@@ -35,12 +36,14 @@ class Points:
 
     @classmethod
     def of(cls, diagnosis: RowDiagnostics) -> "Points":
+        return cls(*drawn_rows(diagnosis))
+
+    def without_singletons(self) -> "Points":
         """A row that has an effect to itself has no residual, and would look like a perfect one."""
-        batch, rows, stands_for = diagnosis.shown
-        if diagnosis.fit.details.get("n_singletons") and not rows["singleton"].all():
-            others = ~rows["singleton"].to_numpy()
-            return cls(batch.take(others), rows[others], stands_for[others])
-        return cls(batch, rows, stands_for)
+        others = ~self["singleton"]
+        if not others.any():
+            return self
+        return Points(self.batch.take(others), self.rows[others], self.stands_for[others])
 
     def __getitem__(self, column: str) -> Any:
         return self.rows[column].to_numpy()
@@ -106,7 +109,7 @@ class Points:
         marked = to_axes(np.column_stack([x[self.worst], y[self.worst]]))
         taken = [(left - 0.012, left + 0.012, height) for left, height in marked]
         for row, point in zip(self.labelled, marked, strict=False):
-            name = self.rows["label"].iloc[row] if "label" in self.rows else None
+            name = None if (names := self.batch.cells.names) is None else names.iloc[row]
             text = plain(self.rows.index[row : row + 1].tolist()[0] if pd.isna(name) else name, 22)
             width = 0.016 * len(text) + 0.008
             if (place := _free_place(point, width, taken, covered)) is None:

@@ -7,6 +7,7 @@ from steadfit.core.errors import listed
 from steadfit.core.version import __version__
 from steadfit.display.axes import Panel
 from steadfit.display.plots import panels, picture
+from steadfit.display.points import Points
 from steadfit.display.printout import (
     Grid,
     Part,
@@ -88,15 +89,21 @@ def page(
             as_html(["This report was made from a saved model, which holds no data to plot."])
         )
     else:
-        counts = data.kind_counts()
+        points = Points.of(data)
+        is_sampled = len(points.rows) < summary.n_rows
+        counts = data.kind_counts() if is_sampled else points.rows["kind"].value_counts()
         columns = [
             ("kind", KINDS),
             ("rows", [f"{counts[kind]:,}" for kind in KINDS]),
             ("a row that", _MEANINGS),
         ]
         body += ["<h2>All rows</h2>", as_html([Grid(columns, frozenset({0, 2}))])]
-        key = _KEY + _SAMPLED * (len(data.shown[1]) < summary.n_rows)
-        body += ["<h2>Plots</h2>", _gallery(panels(data)), f'<p class="guide">{key}</p>']
+        key = _KEY + _SAMPLED * is_sampled
+        body += [
+            "<h2>Plots</h2>",
+            _gallery(panels(data, points=points)),
+            f'<p class="guide">{key}</p>',
+        ]
     body.append(f"<footer>Made with steadfit {__version__}.</footer>")
     content = "\n".join(body)
     return (

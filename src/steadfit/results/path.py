@@ -12,9 +12,8 @@ from steadfit.core.linear_algebra import block_triangle, qr_triangle
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.design.batches import Batch
-from steadfit.methods.fitted import Judge
+from steadfit.methods.fitted import Fit, Judge
 from steadfit.methods.steps import coefficient_names
-from steadfit.results.rows import RowDiagnostics
 from steadfit.robust.sample import SAMPLE_ROWS
 
 # Shares of the flagged rows. The first few matter most.
@@ -55,19 +54,19 @@ class _Layers:
         return triangles, np.bincount(layers, minlength=len(self.edges) + 1)
 
 
-def contamination_path(rows: RowDiagnostics) -> pd.DataFrame:
+def contamination_path(fit: Fit, rows: Batch, is_outlier: Mask) -> pd.DataFrame:
     """The slopes, with a row for each share of all rows that is set aside, worst first.
 
     One pass over all rows gives it, so it starts at the table's own least squares. A coefficient
-    that the remaining rows do not determine is NaN.
+    that the remaining rows do not determine is NaN. The ``rows`` in memory choose the shares.
     """
-    fit, design = rows.fit, rows.design
+    design = fit.design
     assert fit.baseline is not None
     usual = fit.baseline.predictor.curve.polynomial
     path = {0.0: usual.in_raw_units()[1]}
     used = np.concatenate([[design.encoding.has_intercept], usual.coef != 0, [True]])
     if fit.flagged.count and used[:-1].any():
-        layers = _Layers(fit.judge, _edges(rows, len(used)), usual, used)
+        layers = _Layers(fit.judge, _edges(fit.judge, rows, is_outlier, len(used)), usual, used)
         blocks = design.blocks(len(used), Progress(), with_cells=True)
         (triangle, *others), counts = blocks.summarize("Setting rows aside", layers.summary, _both)
         for other, n_aside in zip(others, counts[::-1].cumsum()[::-1], strict=True):
@@ -81,13 +80,13 @@ def contamination_path(rows: RowDiagnostics) -> pd.DataFrame:
     return pd.DataFrame(list(path.values()), list(path), names).sort_index()
 
 
-def _edges(rows: RowDiagnostics, n_terms: int) -> Floats:
+def _edges(judge: Judge, rows: Batch, is_outlier: Mask, n_terms: int) -> Floats:
     """Misfits that part the flagged rows, halfway between two so that rounding moves no row."""
-    batch, frame, _ = rows.shown
-    flagged = np.flatnonzero(frame["outlier"])
+    if not len(flagged := np.flatnonzero(is_outlier)):
+        return np.empty(0)
     if len(flagged) > SAMPLE_ROWS:
         flagged = np.sort(np.random.default_rng(0).choice(flagged, SAMPLE_ROWS, replace=False))
-    misfit = rows.fit.judge.misfit(batch.take(flagged))
+    misfit = judge.misfit(rows.take(flagged))
     misfit = np.sort(misfit[misfit > 0].clip(max=LARGEST))[::-1]
     stops = np.array(STOPS if n_terms <= MANY_TERMS else FEW_STOPS)
     counts = np.unique(np.ceil(stops * len(misfit)).astype(np.intp))
