@@ -42,6 +42,10 @@ benchmark-sos-accuracy benchmark-sos-speed benchmark-sos-large: benchmark-sos-%:
 benchmark-lasso benchmark-tables: .venv/has-real-tables
 benchmark-panels: .venv/has-real-tables .venv/has-pyfixest
 
+.PHONY: benchmark-glm
+benchmark-glm: .venv/has-real-tables
+	$(ONE_THREAD) $(BIN)/python benchmarks/glm.py
+
 $(BENCHMARKS): benchmark-%: .venv/has-dev
 	$(BIN)/python benchmarks/$*.py
 
