@@ -8,32 +8,15 @@ exclude_docs: |
 
 nav:
   - Start:
-<<<<<<< HEAD
       - An analysis, and which estimator: index.md
       - Coming from other tools: other-tools.md
   - Fit:
       - Tables and formulas: formulas.md
-=======
-      - Install and choose: index.md
-      - From lmrob, statsmodels or scikit-learn: other-tools.md
-      - Proved or measured: guarantees.md
-      - Limits on size: limits.md
-  - Estimators:
-      - The default estimator: estimator.md
-      - Sum of squares: sum-of-squares.md
-      - Stability: stability.md
-      - The sparse fit: lasso.md
-      - Shrinkage: shrinkage.md
-  - Tables and files:
-      - Formulas: formulas.md
-      - Inference: inference.md
-      - Panels and fixed effects: panels.md
-      - Reports: reports.md
->>>>>>> 2fb6dae (Document the sparse fit, and tighten the shrinkage pages)
       - The command line: command-line.md
       - The default estimator: estimator.md
       - Yes/no outcomes, counts and costs: glm.md
       - Panels and fixed effects: panels.md
+      - Many features: lasso.md
       - Heavy tails and flipped labels: shrinkage.md
       - Large data: large-data.md
   - Read the result:
