@@ -1,6 +1,8 @@
 """The commands that fit a table."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 import click
@@ -37,6 +39,8 @@ def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
         raise InputError(f"--{name} needs standard errors, which --method {method.name} lacks.")
     if given["level"] is not None:
         check_level(given["level"])
+    if given["report"] is not None:  # Reading and fitting leave Python idle for much of the time.
+        Thread(target=import_module, args=["matplotlib.figure"]).start()
     with files.on_scheduler():
         table = files.open(request.wanted)
         formulas, roles, by = request.models(table.header)

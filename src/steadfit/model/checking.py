@@ -155,7 +155,7 @@ class Checker:
     def _mended(self, table: pd.DataFrame, y: Floats, fitted: Floats) -> tuple[np.ndarray, Floats]:
         """Each flagged row's suspect column, and a value for it, in that column's own units."""
         response, inputs = self.response, self.inspector.predictor.encoding.inputs
-        suspects, suggested = self.inspector.suspects(table, y, response.column)
+        suspects, suggested = self.inspector.suspects(table, y, response.column, suggests=True)
         if (inverse := _inverse(response.expression)) is not None:
             with np.errstate(over="ignore"):
                 fitted = inverse(fitted)

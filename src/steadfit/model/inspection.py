@@ -5,6 +5,7 @@ An `Inspector` is learnt from a bounded sample, and then judges any block of row
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,9 +64,11 @@ class Inspector:
         leverage = self.scatter.distance(_measured(self.measures, table))
         return leverage, is_outlier + 2 * (leverage > self.scatter.cutoff)
 
-    def suspects(self, table: pd.DataFrame, y: Floats, response: str) -> tuple[np.ndarray, Floats]:
+    def suspects(
+        self, table: pd.DataFrame, y: Floats, response: str, *, suggests: bool = False
+    ) -> tuple[np.ndarray, Floats]:
         """The ``response``, unless one feature is out of line and its usual value mends the row;
-        and for such a feature, the value that the rest of the row suggests.
+        and, if it ``suggests``, the value that the rest of the row gives such a feature.
 
         If the cell is off by z deviations and its usual value moves the fit by m, then a cell
         that is merely uncertain adds ``(m / z)^2`` to the variance of the residual that remains.
@@ -79,26 +82,35 @@ class Inspector:
         names, is_odd = np.array(list(self.measures), dtype=object), size > OUTLIER_CUTOFF
         if not is_odd.any():
             return suspects, suggested
-        usual = expected[oddest, np.arange(len(y))]
+        odd = np.flatnonzero(is_odd)
+        table, y, size = table.iloc[odd].reset_index(drop=True), y[odd], size[odd]
+        oddest, usual = oddest[odd], expected[oddest[odd], odd]
+        own = {place: vector(Column(names[place]), table) for place in np.unique(oddest)}
+        others = table.drop(columns=names[list(own)])
 
         def fitted_at(measured: Floats) -> tuple[Floats, Floats]:
-            mended, values = table.reset_index(drop=True), np.full(len(y), np.nan)
-            for place in np.unique(oddest[is_odd]):
-                name, rows = names[place], is_odd & (oddest == place)
+            mended: dict[Any, Any] = {}
+            values = np.empty(len(y))
+            for place, cells in own.items():
+                name, rows = names[place], oddest == place
                 values[rows] = cells_for(self.measures[name], self.quantiles[name], measured[rows])
-                mended[name] = np.where(rows, values, vector(Column(name), table))
-            return self.predictor.evaluate(mended)[0], values
+                mended[name] = np.where(rows, values, cells)
+            return self.predictor.evaluate(pd.concat([others, pd.DataFrame(mended)], axis=1))[
+                0
+            ], values
 
         before, after = self.predictor.evaluate(table)[0], fitted_at(usual)[0]
         noise = (np.sqrt(np.abs(after)) if self.scale is None else self.scale) + TINY
-        step = _deviations(self.scatter)[oddest]
         with np.errstate(all="ignore"):
             remaining = np.abs(y - after) / np.hypot(noise, (before - after) / size)
-            is_feature = is_odd & (remaining**2 + MARGIN < size**2)
-            slope = (fitted_at(usual + step)[0] - fitted_at(usual - step)[0]) / 2
-            move = np.nan_to_num(step * slope * (y - after) / np.hypot(noise, slope) ** 2)
-        suspects[is_feature] = names[oddest[is_feature]]
-        return suspects, np.where(is_feature, fitted_at(usual + move)[1], np.nan)
+            is_feature = remaining**2 + MARGIN < size**2
+            suspects[odd[is_feature]] = names[oddest[is_feature]]
+            if suggests:
+                step = _deviations(self.scatter)[oddest]
+                slope = (fitted_at(usual + step)[0] - fitted_at(usual - step)[0]) / 2
+                move = np.nan_to_num(step * slope * (y - after) / np.hypot(noise, slope) ** 2)
+                suggested[odd[is_feature]] = fitted_at(usual + move)[1][is_feature]
+        return suspects, suggested
 
 
 def quantiles_of(name: str, sample: pd.DataFrame) -> Floats:
@@ -113,7 +125,8 @@ def cells_for(measure: Expression, quantiles: Floats, wanted: Floats) -> Floats:
     They stay among the column's own values, so that every transform of them is defined.
     """
     (name,) = columns_in(measure)
-    measured = vector(measure, pd.DataFrame({name: quantiles}))
+    is_plain = isinstance(measure, Column)
+    measured = quantiles if is_plain else vector(measure, pd.DataFrame({name: quantiles}))
     order, steps = measured.argsort(), np.diff(measured)
     if (steps > 0).all() or (steps < 0).all():
         cells = np.interp(wanted, measured[order], quantiles[order])
