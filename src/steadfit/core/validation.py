@@ -174,7 +174,12 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
             X[name] = _numeric_column(X[name], f"X's column {name!r}")
     with as_input_error():
         matrix = _sklearn().validation.validate_data(
-            estimator, X, reset=reset, dtype="numeric", ensure_all_finite=False
+            estimator,
+            X,
+            reset=reset,
+            skip_check_array=_is_plain(X, 2),
+            dtype="numeric",
+            ensure_all_finite=False,
         )
         if matrix.dtype.kind not in "biuf":
             matrix = _sklearn().check_array(
@@ -271,6 +276,8 @@ def check_flip_probability(value: Any) -> tuple[float, float]:
 def check_response(y: ArrayLike | None, n_rows: int) -> Floats:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
+    if _is_plain(y, 1):
+        return _check_length("y", np.ascontiguousarray(y), n_rows)
     with as_input_error():
         return _check_length("y", _sklearn().column_or_1d(_as_floats("y", y), warn=True), n_rows)
 
@@ -312,6 +319,11 @@ def check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if weight.min() < 0:
         raise InputError(f"sample_weight is negative at row {weight.argmin()}; it counts repeats.")
     return weight
+
+
+def _is_plain(data: Any, ndim: int) -> bool:
+    """Whether scikit-learn's checks, a twentieth of a small fit, would change nothing."""
+    return type(data) is np.ndarray and data.dtype == float and data.ndim == ndim and data.size > 0
 
 
 def _is_frame(X: Any) -> bool:
