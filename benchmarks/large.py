@@ -1,6 +1,7 @@
 """Fits of Parquet files that are not held in memory. Keep the machine idle.
 
-The files go into a temporary folder: 88 bytes for each row.
+The files go into a temporary folder: about 95 bytes for each row. With no PART, all but "ratio" are
+run. For a short run: large.py ratio --rows 10000000.
 """
 
 import argparse
@@ -9,8 +10,10 @@ import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+import warnings
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -31,7 +34,7 @@ from steadfit.core.dask.partitions import DaskPartitions
 
 FEATURES = [f"x{column}" for column in range(10)]
 TRUTH = np.linspace(-1, 2, 11)
-FILE_ROWS = 500_000
+FILE_ROWS, STUDY_FILE_ROWS = 500_000, 100_000
 
 
 def table(n_rows, n_bad, rng, leverage=10, shift=30):
@@ -43,12 +46,30 @@ def table(n_rows, n_bad, rng, leverage=10, shift=30):
     return pd.DataFrame(X, columns=FEATURES).assign(y=y)
 
 
-def write_files(folder, n_rows, rng):
+def study_table(n_rows, n_bad, rng):
+    """With 10,000 firms, dates as text, and counts of claims over some years."""
+    rows, years = table(n_rows, n_bad, rng)[["x0", "x1", "y"]], rng.uniform(1, 3, n_rows)
+    firms, days = np.arange(10_000).astype(str), pd.date_range("2020-01-01", periods=1_000)
+    return rows.assign(
+        firm=np.char.add("F", firms)[rng.integers(len(firms), size=n_rows)],
+        day=days.strftime("%Y-%m-%d")[rng.integers(len(days), size=n_rows)],
+        years=years,
+        claims=rng.poisson(years * np.exp(rows["x0"] / 2)),
+    )
+
+
+def write_files(folder, n_rows, rng, make=table, file_rows=FILE_ROWS):
     """The bad tenth of the rows fills the first files."""
+
+    def write(start, own):
+        n_bad = np.clip(n_rows // 10 - start, 0, file_rows)
+        make(file_rows, n_bad, own).to_parquet(folder / f"{start:012}.parquet")
+
     folder.mkdir()
-    for start in range(0, n_rows, FILE_ROWS):
-        n_bad = np.clip(n_rows // 10 - start, 0, FILE_ROWS)
-        table(FILE_ROWS, n_bad, rng).to_parquet(folder / f"{start:012}.parquet")
+    starts = range(0, n_rows, file_rows)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write, starts, rng.spawn(len(starts))))
+    return folder
 
 
 def standard_error(n_rows):
@@ -73,9 +94,26 @@ def analysis(folder):
     return steadfit.fit("y ~ .", dd.read_parquet(folder)).coefficients["estimate"].to_numpy()
 
 
-def command(folder):
-    result = CliRunner().invoke(main_command, ["fit", str(folder), "--target", "y", "--stream"])
+def run(*arguments):
+    result = CliRunner().invoke(main_command, [*map(str, arguments), "--stream"])
     assert result.exit_code == 0, result.stderr
+
+
+def command(folder):
+    run("fit", folder, "--target", "y")
+
+
+def study(formula, folder, **options):
+    with warnings.catch_warnings(action="ignore"):
+        steadfit.fit(formula, dd.read_parquet(folder), **options).summary()
+
+
+def checking(folder):
+    first = min(folder.iterdir()) if folder.is_dir() else folder
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        model, verdicts = Path(scratch, "model.json"), Path(scratch, "verdicts.parquet")
+        steadfit.fit("y ~ x0 + x1", pd.read_parquet(first)).save(model)
+        run("check", model, folder, "--output", verdicts)
 
 
 def coefficients(rows):
@@ -118,20 +156,30 @@ def measure(job, folder, n_workers):
     return seconds, max(peaks) / 1e9, passes.call_count or 1, coef
 
 
+def apart(job, folder, n_workers=0):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(measure, job, folder, n_workers).result()
+
+
 def cost_rows(folders, jobs):
     for n_rows, folder in folders.items():
         reference = None
         for name, (job, n_workers) in jobs.items():
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                seconds, memory, passes, coef = pool.submit(
-                    measure, job, folder, n_workers
-                ).result()
+            seconds, memory, passes, coef = apart(job, folder, n_workers)
             reference = reference or seconds
             error = (
                 "" if coef is None else f"{np.abs(coef - TRUTH).max() / standard_error(n_rows):.1f}"
             )
             cells = f"{seconds:.1f}", f"{seconds / reference:.1f}", f"{memory:.2f}", str(passes)
             yield [f"{n_rows:,}", name, *cells, error]
+
+
+def memory_rows(folders):
+    for name, job in STUDIES.items():
+        runs = [apart(job, folder) for folder in folders]
+        seconds, memory, passes = ([run[place] for run in runs] for place in range(3))
+        styles = [(memory, "{:.2f}"), (seconds, "{:.1f}"), (passes, "{}")]
+        yield [name, *(", ".join(map(style.format, values)) for values, style in styles)]
 
 
 def order_rows(rng, n_rows=1_000_000):
@@ -173,26 +221,56 @@ JOBS = {
     "RobustRegressor, one worker": (estimator, 1),
     "RobustRegressor, two workers": (estimator, 2),
 }
+STUDIES = {
+    "plain": partial(study, "y ~ x0 + x1"),
+    "cluster": partial(study, "y ~ x0 + x1", cluster="firm"),
+    "hac": partial(study, "y ~ x0 + x1", hac="auto"),
+    "offset and dates": partial(study, "y ~ x0 + day + offset(x1)"),
+    "poisson": partial(study, "claims ~ x0 + x1 + offset(log(years))", family="poisson"),
+    "steadfit check": checking,
+}
+PARTS = ["layouts", "traffic", "costs", "memory", "ratio"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--rows", type=int, default=50_000_000, help="a multiple of 5,000,000")
     parser.add_argument("--seed", type=int, default=0)
     chosen = parser.parse_args()
-    first, second = np.random.default_rng(chosen.seed).spawn(2)
-    header = ["cluster's leverage, shift", "fit", "largest difference, in standard errors"]
-    print_table("Nine layouts of 1,000,000 rows, against memory", header, order_rows(first))
+    if not set(parts := chosen.parts or PARTS[:-1]) <= set(PARTS):
+        parser.error(f"The parts are {', '.join(PARTS)}.")
+    first, second, third = np.random.default_rng(chosen.seed).spawn(3)
+    if "layouts" in parts:
+        header = ["cluster's leverage, shift", "fit", "largest difference, in standard errors"]
+        print_table("Nine layouts of 1,000,000 rows, against memory", header, order_rows(first))
     with tempfile.TemporaryDirectory() as scratch:
         if shutil.disk_usage(scratch).free < 130 * chosen.rows:
             sys.exit(f"{scratch} lacks the {130 * chosen.rows / 1e9:.1f} GB for the files.")
-        folders = {count: Path(scratch, str(count)) for count in (chosen.rows // 10, chosen.rows)}
-        for count, folder in folders.items():
-            write_files(folder, count, second)
-        header = ["pass", "kB out", "kB back"]
-        print_table("For each partition", header, traffic_rows(folders[chosen.rows // 10]))
+
+        @cache
+        def files(n_rows):
+            return write_files(Path(scratch, str(n_rows)), n_rows, second)
+
+        small, large = chosen.rows // 10, chosen.rows
+        if "traffic" in parts:
+            header = ["pass", "kB out", "kB back"]
+            print_table("For each partition", header, traffic_rows(files(small)))
+        title = "Ten features, with 10% bad leverage"
         header = ["rows", "job", "seconds", "ratio", "peak GB", "passes", "error"]
-        print_table("Ten features, with 10% bad leverage", header, cost_rows(folders, JOBS))
+        if "costs" in parts:
+            print_table(title, header, cost_rows({n: files(n) for n in (small, large)}, JOBS))
+        if "ratio" in parts:
+            jobs = {name: JOBS[name] for name in ("one pass for X'X", "steadfit.fit")}
+            print_table(title, header, cost_rows({large: files(large)}, jobs))
+        if "memory" in parts:
+            counts = [large // 50, large // 5]
+            folders = [
+                write_files(Path(scratch, f"study {n}"), n, third, study_table, STUDY_FILE_ROWS)
+                for n in counts
+            ]
+            title = f"Studies of {counts[0]:,} and of {counts[1]:,} rows"
+            print_table(title, ["job", "peak GB", "seconds", "passes"], memory_rows(folders))
 
 
 if __name__ == "__main__":

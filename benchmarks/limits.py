@@ -1,11 +1,13 @@
 """What it costs to be refused past each limit on size, and to be served at ten times a usual size.
 
-Usage: limits.py [refusals | growth] [WORDS]. WORDS keeps the cases whose names hold them. Each case
-runs in a process of its own with one BLAS thread. It needs Linux, which enforces the memory cap.
+Usage: limits.py [refusals | growth] [WORDS ...]. For a short run, WORDS keep the cases whose names
+hold any of them. Each case runs in a process of its own with one BLAS thread. It needs Linux, which
+enforces the memory cap.
 """
 
 import json
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -15,6 +17,9 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
+
+# As the command does under a limit on addresses. It must be set before Arrow is loaded.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 import numpy as np
 import pandas as pd
@@ -28,6 +33,7 @@ from steadfit.files.writing import write_table
 
 CAP = 2 * 10**9
 REASONS = ("limit", "Only binary", "identifier", "up to 1,024", "to 2,500", "cannot hold")
+REASONS += ("At most", "at most", "to 200 models")
 
 
 def arrays(n_rows, n_features):
@@ -52,8 +58,10 @@ def summed(template, count):
 
 def fitting(kind, n_rows, n_features, **options):
     X, y = arrays(n_rows, n_features)
-    if "Classifier" in kind:
+    if "Classifier" in kind or "Logistic" in kind:
         y = y > 0
+    if options.get("family") == "poisson":
+        y = np.random.default_rng(1).poisson(np.exp(X[:, 0] / 2)) + 100 * (y > 15)
     return partial(getattr(steadfit, kind)(**options).fit, X, y)
 
 
@@ -73,6 +81,44 @@ def certifying(n_rows):
 
 def formula(terms, *shape, **options):
     return partial(steadfit.fit, f"y ~ {terms}", table(*shape), **options)
+
+
+def panel(n_rows, n_features=2):
+    """Ten rows to a firm, and a hundred years."""
+    rng = np.random.default_rng(1)
+    rows = pd.DataFrame(np.column_stack(arrays(n_rows, n_features)))
+    rows = rows.add_prefix("x").rename(columns={f"x{n_features}": "y"})
+    return rows.assign(firm=np.arange(n_rows) // 10, year=rng.integers(100, size=n_rows))
+
+
+def on_panel(terms, *shape, **options):
+    return partial(steadfit.fit, f"y ~ {terms}", panel(*shape), **options)
+
+
+def many_cells(n_rows, n_features):
+    """Made without a copy, for which there is no room."""
+    cells = np.random.default_rng(0).random((n_features + 1, n_rows))
+    rows = pd.DataFrame(cells.T, columns=[*(f"x{at}" for at in range(n_features)), "y"], copy=False)
+    rows["firm"] = np.arange(n_rows) % 1_000
+    return partial(steadfit.fit, f"y ~ {summed('x{}', n_features)} | firm", rows)
+
+
+def each(n_groups, group_rows):
+    rows = table(n_groups * group_rows).assign(g=np.arange(n_groups).repeat(group_rows))
+    return partial(steadfit.fit_each, "y ~ x0 + x1", rows, by="g")
+
+
+def removing(n_rows, n_features):
+    return partial(steadfit.stability, *arrays(n_rows, n_features))
+
+
+def checking(n_rows):
+    rows = table(n_rows, 10)
+    return partial(steadfit.fit("y ~ .", rows[:1_000]).check, rows)
+
+
+def comparing(n_models):
+    return partial(steadfit.compare, [formula("x0", 100)()] * n_models)
 
 
 def saved(n_features):
@@ -117,10 +163,19 @@ REFUSALS = {
     "classifier, 1,000 x 50,000": lambda: fitting("RobustPolynomialClassifier", 1_000, 50_000),
     "classifier, 100,000 x 100": lambda: fitting("RobustPolynomialClassifier", 100_000, 100),
     "`hypercontractivity`, 1,000 x 50,000": lambda: tails(1_000, 50_000),
-    "`SoSRegressor`, 5,000 x 2,000": lambda: fitting("SoSRegressor", 5_000, 2_000),
-    "`SoSRegressor`, 100,000 x 100": lambda: fitting("SoSRegressor", 100_000, 100),
-    "`SoSRegressor`, 3,000,000 x 10": lambda: fitting("SoSRegressor", 3_000_000, 10),
-    "`SoSRegressor`, 3,000,000 x 3": lambda: fitting("SoSRegressor", 3_000_000, 3),
+    "`SoSRegressor`, 1,000 x 50,000": lambda: fitting("SoSRegressor", 1_000, 50_000),
+    "`RobustGLM`, 1,000 x 50,000": lambda: fitting("RobustGLM", 1_000, 50_000, family="poisson"),
+    "`fit`, 100 x 50,000": lambda: formula(".", 100, 50_000),
+    "`stability`, 5,000 x 1,000": lambda: removing(5_000, 1_000),
+    "`stability`, 3,000,000 x 20": lambda: removing(3_000_000, 20),
+    "`stability`, 400 ranges on 50,000 rows": lambda: removing(50_000, 399),
+    "9 absorbed effects": lambda: on_panel(f"x9 | {summed('x{}', 9)}", 100_000, 10),
+    "absorbed effects, 1,000 features": lambda: on_panel(
+        f"{summed('x{}', 1_000)} | firm", 10_000, 1_000
+    ),
+    "absorbed effects, 1,000,000 x 100": lambda: many_cells(1_000_000, 100),
+    "`fit_each`, 500,000 groups": lambda: each(500_000, 4),
+    "`compare`, 100,000 models": lambda: comparing(100_000),
     "1,000,000 classes": lambda: classes(1_000_000),
     "10^12 candidates": lambda: fitting("ShrinkageRegressorCV", 100, 5, alpha=range(10**12)),
     "10^6 workers": lambda: fitting("ShrinkageRegressorCV", 100, 5, n_jobs=10**6),
@@ -175,6 +230,30 @@ GROWTH = [
         1,
         lambda n: formula(summed("x{}", n), 100, n, method="shrinkage", alpha=1.0),
     ),
+    (
+        "`RobustGLM` for counts, n x 10",
+        50_000,
+        1,
+        lambda n: fitting("RobustGLM", n, 10, family="poisson"),
+    ),
+    (
+        "`RobustLogisticRegression`, n x 10",
+        50_000,
+        1,
+        lambda n: fitting("RobustLogisticRegression", n, 10),
+    ),
+    ("`RobustLassoCV`, n x 50", 2_000, 1, lambda n: fitting("RobustLassoCV", n, 50)),
+    ("`RobustLassoCV`, 200 x n", 1_000, 1, lambda n: fitting("RobustLassoCV", 200, n)),
+    ("`stability`, n x 5", 20_000, 1, lambda n: removing(n, 5)),
+    ("`fit` with clusters, n rows", 100_000, 1, lambda n: on_panel("x0 + x1", n, cluster="firm")),
+    (
+        "`fit` with absorbed effects, n rows",
+        50_000,
+        1,
+        lambda n: on_panel("x0 + x1 | firm + year", n),
+    ),
+    ("`check`, n rows of 12 columns", 100_000, 1, checking),
+    ("`fit_each`, n groups of 50 rows", 30, 1, lambda n: each(n, 50)),
     ("`load`, n terms", 50, 2, saved),
 ]
 
@@ -227,13 +306,17 @@ def growth_row(place):
 
 
 def main():
-    part, words = [*sys.argv[1:], "", ""][:2]
+    part, words = "".join(sys.argv[1:2]), sys.argv[2:] or [""]
+
+    def is_wanted(name):
+        return any(word in name for word in words)
+
     if part != "growth":
-        rows = (refusal_row(name) for name in REFUSALS if words in name)
+        rows = (refusal_row(name) for name in REFUSALS if is_wanted(name))
         header = ["input", "outcome", "CPU seconds", "peak GB"]
         print_table(f"Past the limits, within {CAP / 1e9:g} GB of address space", header, rows)
     if part != "refusals":
-        rows = (growth_row(place) for place, case in enumerate(GROWTH) if words in case[0])
+        rows = (growth_row(place) for place, case in enumerate(GROWTH) if is_wanted(case[0]))
         header = ["job", "n", "CPU seconds", "ratio", "ratio of the work", "peak GB"]
         print_table("At n and at 10 n", header, rows)
 
