@@ -32,7 +32,7 @@ from steadfit.core.progress import Progress
 from steadfit.files.writing import write_table
 
 CAP = 2 * 10**9
-REASONS = ("limit", "Only binary", "identifier", "up to 1,024", "to 2,500", "cannot hold")
+REASONS = ("limit", "Only binary", "identifier", "up to 1,024", "to 2,500", "sheet holds")
 REASONS += ("At most", "at most", "to 200 models")
 
 
