@@ -20,7 +20,7 @@ from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.caveats import rare_class
 from steadfit.shrinkage.fitting import Fitter, Options
-from steadfit.shrinkage.flips import VAGUE, estimate_flips
+from steadfit.shrinkage.pilots.flips import VAGUE, estimate_flips
 from steadfit.shrinkage.responses import BinomialResponse
 from steadfit.shrinkage.sample import Sample
 from steadfit.shrinkage.tuning.settings import Setting

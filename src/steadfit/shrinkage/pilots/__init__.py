@@ -1,0 +1,1 @@
+"""First estimates on which a fit rests: the noise, the expected counts and the flip rates."""
