@@ -20,7 +20,7 @@ from steadfit.design import cleaning
 from steadfit.design.cleaning import Roles
 from steadfit.design.matrix import Design
 from steadfit.design.subsets import Subsets
-from steadfit.display.printout import Grid, numbers
+from steadfit.display.printout import Grid, numbers, p_values
 from steadfit.files import columns
 from steadfit.files.parts.tables import Table, of_source
 from steadfit.files.source import SomeRows, Source
@@ -96,19 +96,12 @@ class Fits(Mapping[Hashable, Analysis]):
 
     def __str__(self) -> str:
         long, n_keys = self._long, len(self._key_names)
-        styles = {
-            "estimate": ".6g",
-            "std_error": ".3g",
-            "p_value": ".2g",
-            "n_rows": ".0f",
-            "n_flagged": ".0f",
-        }
         cells = [(str(name), list(map(str, long[name]))) for name in long.columns[: n_keys + 1]]
-        cells += [
-            (name.replace("n_", "").replace("_", " "), numbers(long[name], style))
-            for name, style in styles.items()
-            if name in long
-        ]
+        cells.append(("estimate", numbers(long["estimate"], ".6g")))
+        if "std_error" in long:
+            cells.append(("std error", numbers(long["std_error"], ".3g")))
+            cells.append(("p-value", p_values(long["p_value"])))
+        cells += [(name, numbers(long[f"n_{name}"], ".0f")) for name in ("rows", "flagged")]
         return Grid(cells, frozenset(range(n_keys + 1))).as_text()
 
     def __repr__(self) -> str:

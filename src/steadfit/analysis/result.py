@@ -35,7 +35,8 @@ Interval = Literal["confidence", "prediction"]
 class Analysis:
     """The result of `fit` or `load`.
 
-    A loaded one has no data, so it lacks `rows`, `dropped`, `estimator`, `plot` and `certify`.
+    A loaded one has no data, so it lacks `rows`, `dropped`, `estimator`, `plot`, `certify` and
+    `stability`.
     """
 
     def __init__(self, model: FittedModel | SavedModel) -> None:

@@ -88,7 +88,8 @@ def certify(**given: Any) -> None:
 
     The bound is proved from two assumptions that the data cannot confirm: at most the share
     --contamination of the rows is wrong, and the fit's residuals on the true rows have at most the
-    --kurtosis. There is no bound unless their product is below 1. Other options are as for fit.
+    --kurtosis. There is no bound if the data refutes that kurtosis, or unless their product is
+    below 1. Other options are as for fit.
 
     \b
     Examples:

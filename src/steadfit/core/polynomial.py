@@ -53,9 +53,14 @@ def check_feature_count(n_features: int, degree: int) -> None:
 
 
 def _too_many_terms(n_features: int, degree: int, count: str) -> InputError:
+    if degree == 1:
+        return InputError(
+            f"There are {n_features:,} features, and the limit is {MAX_TERMS:,}. Use fewer "
+            "features, or RobustLassoCV, which selects among any number."
+        )
     return InputError(
         f"degree={degree} on {n_features:,} features makes {count} monomials, and the limit "
-        f"is {MAX_TERMS:,}. Use fewer features{' or a lower degree' if degree > 1 else ''}."
+        f"is {MAX_TERMS:,}. Use fewer features or a lower degree."
     )
 
 

@@ -153,8 +153,8 @@ def refuse_dask(name: str, data: Any) -> None:
     if is_dask(data):
         raise InputError(
             f"{name} is a Dask collection, and would have to be gathered into memory. If it fits "
-            "there, call its compute(). Only RobustRegressor and certify take Dask input, and "
-            "then X must be Dask's too."
+            "there, call its compute(). Only RobustRegressor, RobustGLM and certify take Dask "
+            "input, and then X must be Dask's too."
         )
 
 
@@ -304,6 +304,14 @@ def check_total_weight(total: float) -> None:
             f"sample_weight sums to over {MOST_WEIGHT:g}, which is the limit. Divide it by its "
             "largest value."
         )
+
+
+def check_vector(name: str, values: Any, n_rows: int) -> Floats:
+    """A finite number for each row, or one for them all."""
+    vector = _as_floats(name, values if np.ndim(values) else np.full(n_rows, values))
+    if vector.ndim > 1:
+        raise InputError(f"{name} must be one-dimensional, got shape {vector.shape}.")
+    return _check_length(name, vector, n_rows)
 
 
 def check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

@@ -153,8 +153,12 @@ def _facts(model: Summary, digits: int) -> dict[str, str]:
         )
     facts |= {"Rows": f"{model.n_rows:,}", "Flagged": f"{model.n_flagged:,}"}
     figures = {"Noise scale": model.scale, "Robust R-squared": model.r_squared}
+    if model.details.get("fit_kind") == "least squares":
+        figures = {"RMSE": model.least_squares_rmse, "R-squared": model.r_squared}
     return facts | {
-        name: number(one, f".{digits}g") for name, one in figures.items() if one is not None
+        name: number(one, f"#.{digits}g").rstrip(".")
+        for name, one in figures.items()
+        if one is not None
     }
 
 

@@ -168,7 +168,7 @@ def _coefficient_grid(summary: Summary, table: pd.DataFrame) -> Grid:
     if "std_error" in table:
         columns += [
             ("std error", numbers(table["std_error"], ".3g")),
-            ("p-value", _p_values(table["p_value"])),
+            ("p-value", p_values(table["p_value"])),
             ("95% from", _bounds(table["lower"], table)),
             ("to", _bounds(table["upper"], table)),
         ]
@@ -235,7 +235,7 @@ def _terms(summary: Summary) -> Iterator[Part]:
                 ("term", tests.index.tolist()),
                 ("coefficients", numbers(tests["df"], ".0f")),
                 ("F", numbers(tests["F"], ".4g")),
-                ("p-value", _p_values(tests["p_value"])),
+                ("p-value", p_values(tests["p_value"])),
             ]
         )
 
@@ -300,7 +300,7 @@ def _bounds(values: pd.Series, table: pd.DataFrame) -> list[str]:
     return [number(value, f".{count}g") for value, count in zip(values, digits, strict=True)]
 
 
-def _p_values(values: pd.Series) -> list[str]:
+def p_values(values: pd.Series) -> list[str]:
     return ["<0.0001" if value < 1e-4 else number(value, ".4f") for value in values]
 
 

@@ -26,7 +26,7 @@ from steadfit.robust.search.steps import Caution
 from steadfit.robust_glm.caveats import caveats
 from steadfit.robust_glm.fit import GLMFit, fit_glm
 from steadfit.robust_glm.laws import FAMILIES
-from steadfit.robust_glm.rows import check_vector, row_blocks
+from steadfit.robust_glm.rows import row_blocks
 
 
 class _RobustGLMBase(BaseEstimator):
@@ -325,7 +325,7 @@ class RobustLogisticRegression(ClassifierMixin, _RobustGLMBase):
 
 def _linear_predictor(intercept: float, coef: Floats, features: Any, offset: Any) -> Floats:
     eta = features @ coef + intercept
-    return eta if offset is None else eta + check_vector("offset", offset, len(eta))
+    return eta if offset is None else eta + validation.check_vector("offset", offset, len(eta))
 
 
 def _means(family: Family, intercept: float, coef: Floats, part: Sequence[Any], _: int) -> Floats:

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from steadfit.core import validation
-from steadfit.core.arrays import Floats
 from steadfit.core.blocks import ArrayBlocks, Block, RowBlocks, block_rows
 from steadfit.core.dask.alignment import Aligned
 from steadfit.core.dask.blocks import DaskBlocks
@@ -40,14 +39,6 @@ def row_blocks(X: Any, vectors: dict[str, Any], family: str, progress: Progress)
     return DaskBlocks(rows.partitions.map(split), rows.lengths)
 
 
-def check_vector(name: str, values: Any, n_rows: int) -> Floats:
-    """A finite number for each row, or one for them all."""
-    vector = validation._as_floats(name, values if np.ndim(values) else np.full(n_rows, values))
-    if vector.ndim > 1:
-        raise InputError(f"{name} must be one-dimensional, got shape {vector.shape}.")
-    return validation._check_length(name, vector, n_rows)
-
-
 def _checked(
     X: Any,
     family: str,
@@ -60,9 +51,9 @@ def _checked(
         validation.check_response(y, len(X)),
         validation.check_row_weights(sample_weight, len(X)),
     )
-    offset = None if offset is None else check_vector("offset", offset, len(X))
+    offset = None if offset is None else validation.check_vector("offset", offset, len(X))
     if trials is not None:
-        trials = check_vector("trials", trials, len(X))
+        trials = validation.check_vector("trials", trials, len(X))
         if (is_wrong := (y < 0) | (y > trials)).any():
             row = int(is_wrong.argmax())
             raise InputError(

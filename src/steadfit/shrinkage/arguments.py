@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
 from steadfit.core import validation
-from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.shrinkage.fitting import Options
 from steadfit.shrinkage.tuning.settings import Request, Values
@@ -83,27 +81,6 @@ def check_flips(value: object, classes: NDArray[Any]) -> tuple[float, float] | N
             )
         value = [value[label] for label in classes.tolist()]
     return validation.check_flip_probability(value)
-
-
-def check_offset(offset: Any, n_rows: int) -> Floats | None:
-    """One finite number for each row. A single number stands for all."""
-    if offset is None:
-        return None
-    with validation.as_input_error("offset must be a vector of real numbers: "):
-        values = check_array(
-            np.atleast_1d(offset), ensure_2d=False, dtype=np.float64, ensure_all_finite=False
-        )
-    values = values.repeat(n_rows) if np.ndim(offset) == 0 else values
-    if values.shape != (n_rows,):
-        raise InputError(
-            f"offset must have one number for each of {n_rows:,} rows, got shape {values.shape}."
-        )
-    if not (is_finite := np.isfinite(values)).all():
-        raise InputError(
-            f"offset contains NaN or infinity, first at row {is_finite.argmin()}. The logarithm of "
-            "an exposure of 0 is a common cause: drop such rows."
-        )
-    return values
 
 
 def check_jobs(n_jobs: Any) -> int | None:

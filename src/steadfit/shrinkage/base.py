@@ -68,7 +68,7 @@ class ShrinkageModel(BaseEstimator, ABC):
     ) -> Problem:
         features = validation.check_dense_or_sparse_features(self, X, reset=True)
         weight = compact(validation.check_sample_weight(sample_weight, features.shape[0]))
-        offset = arguments.check_offset(offset, len(weight))
+        offset = None if offset is None else validation.check_vector("offset", offset, len(weight))
         return self._problem(features, y, weight, offset, options)
 
     def _fit_at(
@@ -94,7 +94,7 @@ class ShrinkageModel(BaseEstimator, ABC):
         check_is_fitted(self, "coef_")
         features = validation.check_dense_or_sparse_features(self, X, reset=False)
         eta = linear_predictor(features, self.coef_) + self.intercept_
-        offset = arguments.check_offset(offset, len(eta))
+        offset = None if offset is None else validation.check_vector("offset", offset, len(eta))
         return eta if offset is None else eta + offset
 
     def __sklearn_tags__(self) -> Tags:

@@ -17,6 +17,8 @@ from steadfit.diagnostics.cells.spikes import distinct_rows, is_remote, near_val
 LEAST_OF_FAR = 0.2
 # The slope must lose this share of itself, and so many standard errors.
 LEAST_LOSS, LEAST_ERRORS = 0.3, 1.0
+# A slope within this many standard errors of 0 may have had nothing to lose.
+REAL = 2.5
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,10 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
         after, errors = _slopes(np.column_stack([filled, *indicators])[weighed], y, weight)
         loss = (after[: len(before)] - before) * np.sign(after[: len(before)])
         least = np.maximum(LEAST_LOSS * np.abs(after), LEAST_ERRORS * scale * errors)
-    return [code for code in codes if loss[code.column] > least[code.column]]
+        is_harmed = (loss > least[: len(loss)]) & (np.abs(after) > REAL * scale * errors)[
+            : len(loss)
+        ]
+    return [code for code in codes if is_harmed[code.column]]
 
 
 def is_code_like(value: float, column: Floats, weight: Floats) -> bool:
