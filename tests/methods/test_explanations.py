@@ -116,6 +116,15 @@ def test_a_code_that_flattens_a_slope_is_named_as_the_user_wrote_it(formula):
     assert not any("code" in text for text in clean.warnings)
 
 
+def test_no_code_is_named_where_there_is_no_slope():
+    tables = (
+        normal_table(200).assign(y=np.random.default_rng(seed).normal(size=200))
+        for seed in range(20)
+    )
+    fits = (fit_quietly("y ~ a", one.assign(a=one.a.mask(one.index < 3, 999))) for one in tables)
+    assert sum("code" in text for fit in fits for text in fit.warnings) <= 1
+
+
 def test_a_mostly_zero_number_is_not_called_a_category():
     table = normal_table(400)
     table["spend"] = np.exp(table.b) * (table.index < 20)

@@ -44,7 +44,7 @@ def test_no_contamination_is_maximum_likelihood(name, tmp_path):
     pd.testing.assert_frame_equal(loaded.check(TABLE)[columns], result.rows[columns])
     ends = loaded.predict({"z": [0.0], "exposure": [1.0]}, "confidence").loc[0, ["lower", "upper"]]
     np.testing.assert_allclose(
-        theirs.link(ends), table.loc["Intercept", ["lower", "upper"]].astype(float), rtol=0.02
+        theirs.link(ends), table.loc["Intercept", ["lower", "upper"]].astype(float), atol=0.005
     )
 
 

@@ -54,7 +54,7 @@ def test_shrinkage_and_its_search_respect_an_offset(kind):
 
 @pytest.mark.parametrize(
     ("offset", "words"),
-    [([0, 1], "each of 300 rows"), (-np.inf, "infinity, first at row 0"), ("a", "real numbers")],
+    [([0, 1], "X has 300 rows"), (-np.inf, "infinity, first at row 0"), ("a", "real numbers")],
 )
 def test_a_bad_offset_is_refused(offset, words):
     with pytest.raises(InputError, match=f"offset.*{words}"):

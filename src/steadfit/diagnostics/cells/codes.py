@@ -65,10 +65,14 @@ def missing_codes(sample: Block, residuals: Floats, scale: float) -> list[Code]:
         after, errors = _slopes(np.column_stack([filled, *indicators])[weighed], y, weight)
         loss = (after[: len(before)] - before) * np.sign(after[: len(before)])
         least = np.maximum(LEAST_LOSS * np.abs(after), LEAST_ERRORS * scale * errors)
-        is_harmed = (loss > least[: len(loss)]) & (np.abs(after) > REAL * scale * errors)[
-            : len(loss)
-        ]
-    return [code for code in codes if is_harmed[code.column]]
+        is_real = np.abs(after) > REAL * scale * errors
+    # A column's square shares its code, and may have no slope of its own.
+    real = [rows for code, rows in zip(codes, indicators, strict=True) if is_real[code.column]]
+    return [
+        code
+        for code, rows in zip(codes, indicators, strict=True)
+        if loss[code.column] > least[code.column] and any((rows == one).all() for one in real)
+    ]
 
 
 def is_code_like(value: float, column: Floats, weight: Floats) -> bool:
