@@ -170,6 +170,10 @@ def prepare(
         raise InputError(
             f"Absorbed effects {cause}. Or write C({formula.absorbed[0][0]}) among the terms."
         )
+    if formula.absorbed:
+        from steadfit.effects.preparation import check_size
+
+        check_size(0, 0, len(formula.absorbed))
     if len(formula.terms) > MAX_TERMS and not method.is_sparse:
         option = f"--method {SPARSE_METHOD}" if header.is_file else f"method={SPARSE_METHOD!r}"
         raise InputError(

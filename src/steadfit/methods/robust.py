@@ -115,7 +115,7 @@ def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
         *least_squares.triangle_pass(basis),
     )
     terms = list(steps.term_members(encoding, curve.polynomial.monomials).values())
-    inference = infer(source, fitted.without_rows, terms, errors=errors)
+    inference = infer(source, fitted, terms, errors=errors)
     steps.warn(*(inference.warnings if inference else ()))
     curve = replace(curve, uncertainty=inference.uncertainty if inference else None)
     precision = design.encoder.plan.weights if errors.weight_type == "precision" else None
