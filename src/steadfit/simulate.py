@@ -19,8 +19,8 @@ from sklearn.utils import check_array, check_consistent_length
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError
-from steadfit.core.linear_algebra import whitening
 from steadfit.core.order_statistics import largest
+from steadfit.core.solving.linear_algebra import whitening
 from steadfit.core.validation import as_number, check_response, check_seed, refuse_dask
 
 __all__ = [

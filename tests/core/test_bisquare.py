@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from steadfit.core import bisquare
+from steadfit.core.solving import bisquare
 
 
 @pytest.mark.parametrize("slope", [0.0, -1e83, 1e-300, 1e83])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from steadfit.core.linear_algebra import (
+from steadfit.core.solving.linear_algebra import (
     block_triangle,
     fast_ica,
     kurtosis_axes,

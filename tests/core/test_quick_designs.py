@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from steadfit.core.linear_algebra import extended, regress, squared_lengths
-from steadfit.core.quick_designs import (
+from steadfit.core.solving.linear_algebra import extended, regress, squared_lengths
+from steadfit.core.solving.quick_designs import (
     LargeDesign,
     LevelDesign,
     NarrowDesign,
@@ -16,7 +16,7 @@ from steadfit.core.quick_designs import (
     quickest,
     rewhitened,
 )
-from steadfit.core.reweighting import from_zero
+from steadfit.core.solving.reweighting import from_zero
 
 N_ROWS = 1500
 

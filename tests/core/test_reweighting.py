@@ -4,9 +4,9 @@ import statsmodels.api as sm
 from scipy.optimize import minimize
 from sklearn.linear_model import Lasso
 
-from steadfit.core import bisquare
-from steadfit.core.linear_algebra import regress
-from steadfit.core.reweighting import (
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.linear_algebra import regress
+from steadfit.core.solving.reweighting import (
     Iterate,
     absolute_weights,
     dense_step,

@@ -7,7 +7,7 @@ from samples import fit_quietly, plane, rms
 from sklearn.linear_model import LinearRegression
 
 from steadfit import RobustRegressor, SteadfitWarning, simulate
-from steadfit.core import quick_designs
+from steadfit.core.solving import quick_designs
 
 
 def categories(n=2400, n_levels=120, seed=0):

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from trimmed_optimum import best_squared, clustered, fit_sos, trimmed_loss, with_ones
 
 from steadfit import SoSRegressor, SteadfitWarning
-from steadfit.core.basis import Rows
 from steadfit.core.progress import Progress
+from steadfit.core.solving.basis import Rows
 from steadfit.sos import hierarchy, size
 from steadfit.sos.bounds.closed_form import minorants
 from steadfit.sos.bounds.kept_gram import kept_grams

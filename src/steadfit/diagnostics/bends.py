@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import bulk_weight
-from steadfit.core.linear_algebra import extended, regress
 from steadfit.core.order_statistics import equal_weight_bins, quantile, robust_z
-from steadfit.core.quick_designs import compact, quickest
-from steadfit.core.reweighting import scheduled
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.basis import bulk_weight
+from steadfit.core.solving.linear_algebra import extended, regress
+from steadfit.core.solving.quick_designs import compact, quickest
+from steadfit.core.solving.reweighting import scheduled
 from steadfit.diagnostics.cells.spikes import near_values
 from steadfit.diagnostics.splines import with_spline
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import chdtr, chdtri, fdtri
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.basis import LARGEST
 from steadfit.core.blocks import Block
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread, value_weights
+from steadfit.core.solving.basis import LARGEST
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 
 # The share of normal rows that lie beyond the cutoff, and that are left out of the covariance.
 BEYOND_CUTOFF, LEFT_OUT = 0.025, 0.01

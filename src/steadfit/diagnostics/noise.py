@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import knots, robust_z
-from steadfit.core.reweighting import Iterate, reweight
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.linear_algebra import regress
+from steadfit.core.solving.reweighting import Iterate, reweight
 
 MAX_TERMS = 3
 FALSE_ALARM_RATE = 0.01

@@ -5,11 +5,11 @@ These statistics are our own. Each is in standard errors, and is under 3 or so f
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.linear_algebra import Design, regress
 from steadfit.core.order_statistics import histogram, robust_z
-from steadfit.core.quick_designs import compact
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.linear_algebra import Design, regress
+from steadfit.core.solving.quick_designs import compact
 from steadfit.diagnostics.slabs import Bands, SlabTable, snapped
 from steadfit.diagnostics.splines import with_spline
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import Design, extended
 from steadfit.core.order_statistics import knots
+from steadfit.core.solving.linear_algebra import Design, extended
 
 
 def with_spline(design: Design, position: Floats, weight: Floats, n_knots: int) -> Design:

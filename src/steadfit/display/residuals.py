@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from scipy.special import ndtr, ndtri
 
 from steadfit.core.arrays import Floats
-from steadfit.core.bisquare import OUTLIER_CUTOFF
+from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
 from steadfit.display.axes import GUIDE, Panel, finish, legend, logarithmic, plain, stretch
 from steadfit.display.points import Points
 from steadfit.methods.fitted import Fit

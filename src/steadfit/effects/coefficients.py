@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import Block
-from steadfit.core.reweighting import Iterate
+from steadfit.core.solving.reweighting import Iterate
 from steadfit.effects.levels import summed
 from steadfit.effects.preparation import Prepared
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import NORMAL_MAD
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.effects.levels import Factor, summed
 from steadfit.effects.panel import LEAST_SPREAD, Panel
 from steadfit.effects.projection import ROUGH, Dummies

@@ -13,9 +13,9 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.reweighting import Iterate, reweight
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.reweighting import Iterate, reweight
 from steadfit.effects.noise import feature_noise, level_noise
 from steadfit.effects.panel import LEAST_SPREAD, Panel
 from steadfit.effects.start import Start

@@ -9,11 +9,11 @@ import numpy as np
 
 from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.bisquare import OUTLIER_CUTOFF
 from steadfit.core.blocks import Block
 from steadfit.core.errors import SteadfitWarning
 from steadfit.core.progress import Progress
-from steadfit.core.reweighting import Iterate
+from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
+from steadfit.core.solving.reweighting import Iterate
 from steadfit.effects import caveats
 from steadfit.effects.categories import check_category, infer_levels
 from steadfit.effects.coefficients import Coefficients, in_user_units

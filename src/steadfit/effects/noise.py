@@ -6,8 +6,8 @@ Large firms are noisier than small ones, and a common cutoff would reject most o
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.reweighting import Iterate
 from steadfit.core.sampling import thin
+from steadfit.core.solving.reweighting import Iterate
 from steadfit.diagnostics.noise import NoiseShape, noise_shape
 from steadfit.effects.panel import Panel
 from steadfit.robust.fit import QUIETEST

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Indices
-from steadfit.core.linear_algebra import regress
-from steadfit.core.reweighting import Iterate
+from steadfit.core.solving.linear_algebra import regress
+from steadfit.core.solving.reweighting import Iterate
 from steadfit.effects.levels import Factors, degrees_of_freedom, summed
 from steadfit.effects.projection import EXACT, ROUGH, STEP, Dummies, Tolerance
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.basis import Basis, Standardizer, bulk_weight
 from steadfit.core.blocks import Block
 from steadfit.core.errors import InputError
 from steadfit.core.sampling import thin
+from steadfit.core.solving.basis import Basis, Standardizer, bulk_weight
 from steadfit.effects.levels import Factor, Factors, components, peel_singletons
 from steadfit.effects.panel import Panel
 from steadfit.effects.projection import Dummies

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats
 from steadfit.core.order_statistics import quantile
-from steadfit.core.reweighting import Iterate
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.reweighting import Iterate
 from steadfit.effects.equations import Equations, solve, studentized, verdicts, with_noise
 from steadfit.effects.panel import Panel
 from steadfit.effects.projection import ROUGH

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.order_statistics import quantile, robust_z
 from steadfit.core.progress import Progress
-from steadfit.core.reweighting import Iterate, absolute_weights, reweight
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.reweighting import Iterate, absolute_weights, reweight
 from steadfit.effects import contrasts
 from steadfit.effects.panel import Panel
 from steadfit.robust.sample import Model, take_survey

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from steadfit.core.arrays import TINY, Floats, Indices
-from steadfit.core.linear_algebra import inverse_root
+from steadfit.core.solving.linear_algebra import inverse_root
 from steadfit.glm.design import Design, compiled
 from steadfit.glm.penalty import Penalty
 

@@ -15,7 +15,7 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats, Indices
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.errors import InputError, counted
-from steadfit.core.linear_algebra import gram, inverse_root
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.inference.intervals import calibrated_df
 from steadfit.inference.scores import ErrorModel, Weighed
 

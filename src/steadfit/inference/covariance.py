@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Indices, Mask
-from steadfit.core.bisquare import OUTLIER_CUTOFF
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.errors import counted
-from steadfit.core.linear_algebra import block_triangle, gram, qr_triangle
+from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
+from steadfit.core.solving.linear_algebra import block_triangle, gram, qr_triangle
 from steadfit.inference import clusters, series
 from steadfit.inference.intervals import calibrated_df, noise_reach, residual_histogram
 from steadfit.inference.scores import ErrorModel, Estimate, Scorer, Scores, Weighed

@@ -9,7 +9,7 @@ from scipy.special import fdtrc, stdtrit
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.errors import InputError, counted
-from steadfit.core.linear_algebra import inverse_root, unit_rows
+from steadfit.core.solving.linear_algebra import inverse_root, unit_rows
 from steadfit.inference.restrictions import Restriction, parse_restrictions
 
 # A variance under this share of the terms that cancel in it is rounding error.

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import LARGEST
-from steadfit.core.bisquare import EFFICIENT_CUTOFF
+from steadfit.core.solving.basis import LARGEST
+from steadfit.core.solving.bisquare import EFFICIENT_CUTOFF
 from steadfit.diagnostics.noise import NoiseShape, NoiseTerm
 
 RESIDUAL_BINS = 2048

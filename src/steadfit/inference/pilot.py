@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import squared_lengths
+from steadfit.core.solving.linear_algebra import squared_lengths
 from steadfit.inference import covariance
 from steadfit.inference.covariance import DesignSums, Frame, Sandwich
 from steadfit.inference.scores import ErrorModel, Estimate, Scorer, Weighed

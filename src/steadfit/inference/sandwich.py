@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.solving.basis import Rows
 from steadfit.inference import pilot
 from steadfit.inference.covariance import covariance, first_pass
 from steadfit.inference.hypotheses import JointTest, joint_test

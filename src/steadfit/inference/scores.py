@@ -12,9 +12,9 @@ import numpy as np
 
 from steadfit.core import validation
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.basis import Basis
 from steadfit.core.blocks import Block
 from steadfit.core.errors import InputError
+from steadfit.core.solving.basis import Basis
 from steadfit.diagnostics.noise import NoiseShape, NoiseTerm
 from steadfit.robust.weights import WeightType as WeightType
 

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats
-from steadfit.core.bisquare import OUTLIER_CUTOFF
 from steadfit.core.progress import Progress
-from steadfit.core.reweighting import absolute_weights
+from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
+from steadfit.core.solving.reweighting import absolute_weights
 from steadfit.glm.matrices import linear_predictor
 from steadfit.lasso.caveats import caveats
 from steadfit.lasso.fit import SparseFit, dealt_folds, fit_sparse

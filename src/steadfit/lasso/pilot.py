@@ -6,11 +6,11 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import ArrayBlocks, Block
-from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
 from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
-from steadfit.core.reweighting import Iterate, dense_step, reweight
+from steadfit.core.solving.linear_algebra import regress
+from steadfit.core.solving.reweighting import Iterate, dense_step, reweight
 from steadfit.lasso.scores import Scores
 from steadfit.lasso.selection import forward_selection
 from steadfit.robust.fit import fit_robust

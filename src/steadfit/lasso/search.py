@@ -11,9 +11,9 @@ from itertools import product
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
-from steadfit.core.linear_algebra import fast_ica, whitening
 from steadfit.core.order_statistics import quantile
 from steadfit.core.sampling import thin
+from steadfit.core.solving.linear_algebra import fast_ica, whitening
 from steadfit.lasso.pilot import (
     ROUNDING,
     Pilot,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from steadfit.core import least_squares
 from steadfit.core.arrays import Floats
-from steadfit.core.basis import Basis
 from steadfit.core.polynomial import MAX_TERMS, monomial_powers
 from steadfit.core.progress import Progress
+from steadfit.core.solving import least_squares
+from steadfit.core.solving.basis import Basis
 from steadfit.design.matrix import Design
 from steadfit.methods.fitted import Baseline
 from steadfit.model.curve import Curve

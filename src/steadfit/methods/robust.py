@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core import least_squares, notices
+from steadfit.core import notices
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import Block, Mapped, Riding, RowBlocks, less_offset
 from steadfit.core.errors import counted, listed
+from steadfit.core.solving import least_squares
 from steadfit.core.validation import check_clip
 from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.bisquare import median_scale
 from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
+from steadfit.core.solving.bisquare import median_scale
 from steadfit.design.matrix import Design
 from steadfit.files.columns import level_name
 from steadfit.glm.families import Binomial, Gaussian, Poisson

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.bisquare import OUTLIER_CUTOFF
 from steadfit.core.blocks import Block
+from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
 from steadfit.diagnostics.leverage import MOST_CORRELATED, Scatter
 from steadfit.formula.cell_types import is_whole
 from steadfit.formula.expressions import (

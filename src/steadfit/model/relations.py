@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import Basis
 from steadfit.core.blocks import block_rows
 from steadfit.core.polynomial import Monomials
+from steadfit.core.solving.basis import Basis
 
 # New rows may have been rounded more coarsely than the fitted ones.
 SLACK = 1e-6

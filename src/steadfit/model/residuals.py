@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.bisquare import OUTLIER_CUTOFF
+from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
 from steadfit.glm.families import Binomial, Family, Poisson
 
 DEVIANCE_FAMILIES = {"poisson": Poisson(), "binomial": Binomial()}

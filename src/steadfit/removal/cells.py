@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from steadfit.core.arrays import TINY, Floats, Indices, Mask
-from steadfit.core.linear_algebra import gram, inverse_root
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 
 
 class Cells:

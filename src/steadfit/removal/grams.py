@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import EPSILON, Floats
-from steadfit.core.linear_algebra import gram
+from steadfit.core.solving.linear_algebra import gram
 from steadfit.removal.cells import Cells
 
 MOST_SIDE = 2_100

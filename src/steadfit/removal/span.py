@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from steadfit.core.arrays import EPSILON, Floats, Indices, Mask
-from steadfit.core.linear_algebra import block_triangle
+from steadfit.core.solving.linear_algebra import block_triangle
 from steadfit.removal.cells import Cells
 from steadfit.removal.coordinates import Contrast
 from steadfit.removal.grams import RemovedGram

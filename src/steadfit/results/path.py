@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.basis import LARGEST
 from steadfit.core.blocks import Block, less_offset
-from steadfit.core.linear_algebra import block_triangle, qr_triangle
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
+from steadfit.core.solving.basis import LARGEST
+from steadfit.core.solving.linear_algebra import block_triangle, qr_triangle
 from steadfit.design.batches import Batch
 from steadfit.methods.fitted import Fit, Judge
 from steadfit.methods.steps import coefficient_names

@@ -7,10 +7,10 @@ from itertools import compress
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.basis import Basis
 from steadfit.core.blocks import ArrayBlocks, less_offset
 from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
+from steadfit.core.solving.basis import Basis
 from steadfit.methods.fitted import Fit
 from steadfit.methods.steps import coefficient_names, term_members
 from steadfit.robust.sample import Model, take_survey

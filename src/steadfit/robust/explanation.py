@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.core.arrays import TINY, Floats, Indices, Mask
-from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block
 from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning, backticked, counted
 from steadfit.core.order_statistics import bins_of, quantile
 from steadfit.core.sampling import thin
+from steadfit.core.solving.basis import Rows
 from steadfit.diagnostics.bends import Bend, bend_along, screening_p_values, without_a_cluster
 from steadfit.diagnostics.cells.codes import is_code_like, missing_codes
 from steadfit.diagnostics.regions import region_of

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import Rows
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.least_squares import least_squares
 from steadfit.core.order_statistics import quantile
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.basis import Rows
+from steadfit.core.solving.least_squares import least_squares
 from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.diagnostics.noise import NoiseShape
 from steadfit.robust import ties

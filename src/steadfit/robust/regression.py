@@ -6,9 +6,9 @@ See Maronna, Martin, Yohai and Salibian-Barrera, *Robust Statistics*, chapters 4
 from dataclasses import dataclass
 from functools import cached_property
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.reweighting import Iterate, dense_step, moved_less_than, reweight
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.reweighting import Iterate, dense_step, moved_less_than, reweight
 from steadfit.robust.sample import Sample
 
 

@@ -6,18 +6,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
-from steadfit.core.basis import Basis, Rows, Standardizer, bulk_weight
 from steadfit.core.blocks import Block, RowBlocks, joined
-from steadfit.core.linear_algebra import (
+from steadfit.core.order_statistics import is_two_valued, medians, unique_rows
+from steadfit.core.sampling import Draw, draw
+from steadfit.core.solving.basis import Basis, Rows, Standardizer, bulk_weight
+from steadfit.core.solving.linear_algebra import (
     Design,
     inverse_lower,
     lower_product,
     squared_lengths,
     unit_rows,
 )
-from steadfit.core.order_statistics import is_two_valued, medians, unique_rows
-from steadfit.core.quick_designs import LevelDesign, compact, quickest
-from steadfit.core.sampling import Draw, draw
+from steadfit.core.solving.quick_designs import LevelDesign, compact, quickest
 from steadfit.core.validation import check_total_weight
 from steadfit.robust.weights import draw_precise, joined_precise
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import Rows
-from steadfit.core.bisquare import EFFICIENT_CUTOFF
-from steadfit.core.linear_algebra import gram, inverse_root, unit_rows, whitening
 from steadfit.core.order_statistics import NORMAL_MAD, quantile, value_weights
+from steadfit.core.solving.basis import Rows
+from steadfit.core.solving.bisquare import EFFICIENT_CUTOFF
+from steadfit.core.solving.linear_algebra import gram, inverse_root, unit_rows, whitening
 from steadfit.robust.sample import Sample, Survey
 
 

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any, Literal
 
 from steadfit.core.arrays import Mask
-from steadfit.core.basis import PreciseBlock
 from steadfit.core.blocks import Block, Mapped, RowBlocks, joined
 from steadfit.core.sampling import Draw, draw
+from steadfit.core.solving.basis import PreciseBlock
 from steadfit.core.validation import check_total_weight
 
 WeightType = Literal["frequency", "precision", "survey"]

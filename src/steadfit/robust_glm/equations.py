@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import LARGEST
 from steadfit.core.blocks import Block
-from steadfit.core.linear_algebra import gram
-from steadfit.core.reweighting import Iterate, reweight
+from steadfit.core.solving.basis import LARGEST
+from steadfit.core.solving.linear_algebra import gram
+from steadfit.core.solving.reweighting import Iterate, reweight
 from steadfit.robust_glm.judge import Judge, or_one
 from steadfit.robust_glm.laws import Trials, law_of
 from steadfit.robust_glm.window import moments

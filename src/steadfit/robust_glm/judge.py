@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 
 from steadfit.core import validation
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.basis import LARGEST
 from steadfit.core.errors import InputError
+from steadfit.core.solving.basis import LARGEST
 from steadfit.robust_glm.laws import FAMILIES, Law, Trials, law_of
 from steadfit.robust_glm.window import Window
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram
+from steadfit.core.solving.linear_algebra import gram
 from steadfit.glm.families import Family, NegativeBinomial
 from steadfit.robust_glm.equations import Rows, Scoring, Solution
 from steadfit.robust_glm.laws import FAMILIES

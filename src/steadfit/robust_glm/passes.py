@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.basis import Basis
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import tail_histogram, tail_threshold
 from steadfit.core.sampling import priorities
+from steadfit.core.solving.basis import Basis
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.robust_glm.equations import Rows, Solution, Stride, Sums, sums
 from steadfit.robust_glm.judge import Judge, or_one
 from steadfit.robust_glm.laws import law_of

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.basis import bulk_weight
 from steadfit.core.blocks import Block, Riding, RowBlocks, joined
 from steadfit.core.errors import InputError
 from steadfit.core.order_statistics import unique_rows
 from steadfit.core.sampling import Draw, draw
+from steadfit.core.solving.basis import bulk_weight
 from steadfit.robust.sample import Model, Survey, describe, sample_size, take_survey
 from steadfit.robust.search.choice import MOST_ROWS
 from steadfit.robust_glm.equations import RIDGE, Rows, Scoring, Solution

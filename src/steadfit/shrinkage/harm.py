@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.errors import SteadfitWarning, listed
-from steadfit.core.linear_algebra import inverse_root
+from steadfit.core.solving.linear_algebra import inverse_root
 from steadfit.glm.matrices import in_blocks
 from steadfit.glm.solver import Status
 from steadfit.shrinkage.fitting import Fit, Fitter, Options

@@ -12,9 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import LARGEST
 from steadfit.core.errors import InputError, MisfitWarning, TiesWarning
-from steadfit.core.linear_algebra import whitening
 from steadfit.core.order_statistics import is_two_valued, quantile, spread, value_weights
 from steadfit.core.polynomial import (
     Monomials,
@@ -22,6 +20,8 @@ from steadfit.core.polynomial import (
     monomial_names,
     multilinear_powers,
 )
+from steadfit.core.solving.basis import LARGEST
+from steadfit.core.solving.linear_algebra import whitening
 from steadfit.robust.estimator import RobustRegressor
 
 # Scores that agree to this many decimals differ by rounding, and no threshold goes between them.

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
-from steadfit.core.basis import Rows, bulk_weight
 from steadfit.core.blocks import ArrayBlocks, Block
-from steadfit.core.linear_algebra import gram, inverse_root, regress
 from steadfit.core.order_statistics import unique_rows
 from steadfit.core.progress import Progress
+from steadfit.core.solving.basis import Rows, bulk_weight
+from steadfit.core.solving.linear_algebra import gram, inverse_root, regress
 from steadfit.core.threads import one_blas_thread
 from steadfit.robust import ties
 from steadfit.robust.finish.budget import removable_weight

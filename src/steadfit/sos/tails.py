@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 from steadfit.core import notices, validation
 from steadfit.core.arrays import EPSILON, Floats, Indices
 from steadfit.core.errors import InputError, SteadfitWarning
-from steadfit.core.linear_algebra import fast_ica, qr_triangle, unit_rows
 from steadfit.core.order_statistics import largest
 from steadfit.core.polynomial import Monomials, monomial_powers
 from steadfit.core.sampling import thin
+from steadfit.core.solving.linear_algebra import fast_ica, qr_triangle, unit_rows
 from steadfit.sos.bounds.exact_rank import may_exceed_rank
 from steadfit.sos.bounds.moment_bounds import best_bound
 

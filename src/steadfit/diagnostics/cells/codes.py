@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.blocks import Block
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import ascending, is_two_valued, lower_quantiles, value_weights
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.diagnostics.cells.spikes import distinct_rows, is_remote, near_values, stands_apart
 
 # A code has this share of its column's far rows. A block in other units has many values.

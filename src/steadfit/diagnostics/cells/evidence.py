@@ -10,9 +10,9 @@ from typing import Protocol
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import LARGEST
 from steadfit.core.blocks import Block
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
+from steadfit.core.solving.basis import LARGEST
 from steadfit.diagnostics.cells.features import FeatureModel
 from steadfit.diagnostics.cells.joint import FAR_IN_ROW
 from steadfit.diagnostics.cells.margins import Margins

@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import BLOCK_CELLS
-from steadfit.core.linear_algebra import gram
 from steadfit.core.order_statistics import quantile
+from steadfit.core.solving.linear_algebra import gram
 
 # A cell is a suspect if it is this many deviations out in its column, or given its row.
 FAR_IN_COLUMN, FAR_IN_ROW = 5.0, 3.5

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import exprel, ndtri
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.basis import LARGEST
 from steadfit.core.blocks import Block
-from steadfit.core.linear_algebra import gram
 from steadfit.core.order_statistics import quantile
+from steadfit.core.solving.basis import LARGEST
+from steadfit.core.solving.linear_algebra import gram
 from steadfit.diagnostics.cells.spikes import MOSTLY_ONE_VALUE, SLACK, stands_apart
 
 TAIL, MOST_LOPSIDED = 0.07, 100

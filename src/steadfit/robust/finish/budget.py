@@ -13,11 +13,11 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.basis import Rows
-from steadfit.core.bisquare import EFFICIENT_CUTOFF, OUTLIER_CUTOFF
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.least_squares import least_squares
 from steadfit.core.order_statistics import tail_histogram, tail_threshold
+from steadfit.core.solving.basis import Rows
+from steadfit.core.solving.bisquare import EFFICIENT_CUTOFF, OUTLIER_CUTOFF
+from steadfit.core.solving.least_squares import least_squares
 from steadfit.robust.sample import Survey
 from steadfit.robust.search.equations import Solution
 

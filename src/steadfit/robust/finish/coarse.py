@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.reweighting import dense_step, reweight, scheduled
+from steadfit.core.solving.reweighting import dense_step, reweight, scheduled
 from steadfit.robust import ties
 from steadfit.robust.sample import Sample, Survey
 

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Basis, Rows, Standardizer
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import WIDE, inverse_cholesky, inverse_root
-from steadfit.core.quick_designs import compact, gram_of
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.basis import Basis, Rows, Standardizer
+from steadfit.core.solving.linear_algebra import WIDE, inverse_cholesky, inverse_root
+from steadfit.core.solving.quick_designs import compact, gram_of
 from steadfit.robust.sample import Survey
 from steadfit.robust.search.equations import Solution
 from steadfit.robust.search.steps import Choice

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats
+from steadfit.core.solving import bisquare
 from steadfit.robust import ties
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Sample, Survey

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import Design, squared_lengths
 from steadfit.core.order_statistics import NORMAL_MAD, bins_of, quantile, spread
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.linear_algebra import Design, squared_lengths
 from steadfit.diagnostics.slabs import snapped
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.search.dependence import CLEAR_EVIDENCE, Suspect, most_suspect

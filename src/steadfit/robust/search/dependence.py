@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import (
+from steadfit.core.order_statistics import medians
+from steadfit.core.solving.linear_algebra import (
     extreme_axes,
     fast_ica,
     kurtosis_axes,
@@ -21,7 +22,6 @@ from steadfit.core.linear_algebra import (
     whitened_points,
     whitening,
 )
-from steadfit.core.order_statistics import medians
 from steadfit.diagnostics.slabs import Bands, SlabTable, orientation
 from steadfit.robust.sample import Sample
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import BULK_RADIUS, bulk_weight
-from steadfit.core.linear_algebra import WIDE, gram, inverse_root, regress, squared_lengths
-from steadfit.core.quick_designs import leverages
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.basis import BULK_RADIUS, bulk_weight
+from steadfit.core.solving.linear_algebra import WIDE, gram, inverse_root, regress, squared_lengths
+from steadfit.core.solving.quick_designs import leverages
 from steadfit.diagnostics.splines import with_spline
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey

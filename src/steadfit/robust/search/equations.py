@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats
-from steadfit.core.basis import Basis, Rows
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.basis import Basis, Rows
 from steadfit.diagnostics.noise import NoiseShape
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey

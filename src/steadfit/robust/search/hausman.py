@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import squared_lengths
-from steadfit.core.quick_designs import rewhitened
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.linear_algebra import squared_lengths
+from steadfit.core.solving.quick_designs import rewhitened
 from steadfit.robust.regression import Fit, Regression
 
 

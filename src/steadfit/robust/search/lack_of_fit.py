@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from steadfit.core import bisquare
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import NORMAL_MAD, robust_z
-from steadfit.core.quick_designs import rewhitened
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.linear_algebra import gram, inverse_root
+from steadfit.core.solving.quick_designs import rewhitened
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey
 

@@ -8,11 +8,11 @@ both readings is our own step.
 import numpy as np
 from scipy.special import chdtri
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats
-from steadfit.core.basis import FAR_RADIUS, long_tail
-from steadfit.core.bisquare import EFFICIENT_CUTOFF
 from steadfit.core.progress import Progress
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.basis import FAR_RADIUS, long_tail
+from steadfit.core.solving.bisquare import EFFICIENT_CUTOFF
 from steadfit.robust.sample import Model, Survey, describe
 from steadfit.robust.search.steps import Caution, Choice, search
 

@@ -7,7 +7,8 @@ its directions by FastICA, and not at random, is our own.
 import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.linear_algebra import (
+from steadfit.core.order_statistics import medians, shortest_halves
+from steadfit.core.solving.linear_algebra import (
     fast_ica,
     kurtosis_axes,
     squared_lengths,
@@ -15,7 +16,6 @@ from steadfit.core.linear_algebra import (
     whitened_points,
     whitening,
 )
-from steadfit.core.order_statistics import medians, shortest_halves
 from steadfit.robust.sample import Sample
 
 # Rows that are left out keep this weight, so that they still settle what no other row does.

@@ -9,14 +9,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadfit.core import bisquare
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.basis import BULK_RADIUS, bulk_weight
-from steadfit.core.linear_algebra import regress
 from steadfit.core.order_statistics import quantile
-from steadfit.core.quick_designs import compact
-from steadfit.core.reweighting import Iterate, absolute_weights, dense_step, from_zero, reweight
 from steadfit.core.sampling import thin
+from steadfit.core.solving import bisquare
+from steadfit.core.solving.basis import BULK_RADIUS, bulk_weight
+from steadfit.core.solving.linear_algebra import regress
+from steadfit.core.solving.quick_designs import compact
+from steadfit.core.solving.reweighting import (
+    Iterate,
+    absolute_weights,
+    dense_step,
+    from_zero,
+    reweight,
+)
 from steadfit.robust.regression import Fit
 from steadfit.robust.sample import Sample, Survey
 from steadfit.robust.search.projections import LEFT_OUT, central_rows

@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import quantile
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.robust.search.choice import grade
 from steadfit.robust.search.steps import Caution
 from steadfit.robust_glm.equations import Solution

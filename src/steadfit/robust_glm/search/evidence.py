@@ -7,8 +7,8 @@ own. So smooth terms get the first chance to explain it. These tests are score t
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import NORMAL_MAD, robust_z
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.diagnostics.splines import with_spline
 from steadfit.robust_glm.equations import Solution
 from steadfit.robust_glm.sample import Sample

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
-from steadfit.core.basis import bulk_weight
-from steadfit.core.linear_algebra import fast_ica, kurtosis_axes, whitening
 from steadfit.core.order_statistics import NORMAL_MAD, quantiles
+from steadfit.core.solving.basis import bulk_weight
+from steadfit.core.solving.linear_algebra import fast_ica, kurtosis_axes, whitening
 
 # A row is far past this many deviations along a direction, or this many beyond a typical radius.
 FAR_ALONG, FAR_BEYOND = 4.2, 3.0

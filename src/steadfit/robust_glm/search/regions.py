@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, regress, unit_rows
+from steadfit.core.solving.linear_algebra import gram, regress, unit_rows
 from steadfit.robust_glm.equations import Rows, Solution
 
 # Projections of variance 1 are cut into bins of this width, and this many on each side of 0.

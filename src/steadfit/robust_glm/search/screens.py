@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.basis import Basis
 from steadfit.core.blocks import Block
+from steadfit.core.solving.basis import Basis
 from steadfit.robust_glm.search.far import Reach
 from steadfit.robust_glm.search.regions import Region
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import logit
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import gram, regress
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
-from steadfit.core.reweighting import Iterate, absolute_weights, from_zero, reweight
+from steadfit.core.solving.linear_algebra import gram, regress
+from steadfit.core.solving.reweighting import Iterate, absolute_weights, from_zero, reweight
 from steadfit.robust_glm.equations import Rows, Scoring, Solution
 from steadfit.robust_glm.judge import Judge
 from steadfit.robust_glm.laws import law_of

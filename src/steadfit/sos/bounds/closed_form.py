@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from steadfit.core.arrays import EPSILON, TINY, Floats, Mask
-from steadfit.core.linear_algebra import gram
+from steadfit.core.solving.linear_algebra import gram
 from steadfit.sos.bounds.kept_gram import kept_grams
 from steadfit.sos.relaxation.constraints import Relaxation
 from steadfit.sos.relaxation.trimmed import kept_weights

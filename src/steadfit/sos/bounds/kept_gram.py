@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import eigvalsh
 
 from steadfit.core.arrays import EPSILON, Floats
-from steadfit.core.linear_algebra import gram, inverse_root
 from steadfit.core.order_statistics import knots, quantile
+from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.sos.bounds.moment_bounds import MOST_SPECTRAL_SIDE, flattened_moment
 from steadfit.sos.relaxation.forms import form_count, monomials
 

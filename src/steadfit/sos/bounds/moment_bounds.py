@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 
 from steadfit.core.arrays import EPSILON, Floats
 from steadfit.core.blocks import block_rows
-from steadfit.core.linear_algebra import gram
+from steadfit.core.solving.linear_algebra import gram
 from steadfit.sos.relaxation.forms import form_count, monomials, symmetrizer
 from steadfit.sos.relaxation.stacks import split
 

@@ -9,9 +9,9 @@ import time
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.basis import bulk_weight
-from steadfit.core.linear_algebra import regress
 from steadfit.core.progress import Progress
+from steadfit.core.solving.basis import bulk_weight
+from steadfit.core.solving.linear_algebra import regress
 from steadfit.sos.bounds.closed_form import Minorant, minorants
 from steadfit.sos.relaxation.frame import Frame, Settled
 from steadfit.sos.relaxation.rare_groups import without_rare_groups

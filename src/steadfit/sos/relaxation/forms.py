@@ -15,7 +15,7 @@ from scipy.linalg.lapack import dpstrf
 from scipy.special import factorial
 
 from steadfit.core.arrays import Floats, Indices
-from steadfit.core.linear_algebra import unit_rows
+from steadfit.core.solving.linear_algebra import unit_rows
 
 
 def form_count(n_variables: int, degree: int) -> int:

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import EPSILON, Floats, Mask
-from steadfit.core.basis import LARGEST, bulk_weight
-from steadfit.core.linear_algebra import gram, qr_triangle
+from steadfit.core.solving.basis import LARGEST, bulk_weight
+from steadfit.core.solving.linear_algebra import gram, qr_triangle
 from steadfit.sos.relaxation.constraints import Relaxation
 from steadfit.sos.relaxation.rare_groups import confinement
 from steadfit.sos.relaxation.trimmed import TrimmedProblem

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import qr
 
 from steadfit.core.arrays import EPSILON, Floats, Mask
-from steadfit.core.basis import Rows, bulk_weight
 from steadfit.core.order_statistics import is_two_valued
+from steadfit.core.solving.basis import Rows, bulk_weight
 from steadfit.sos.bounds.exact_rank import may_exceed_rank
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
 

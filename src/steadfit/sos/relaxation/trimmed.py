@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Rows
-from steadfit.core.linear_algebra import gram, regress
 from steadfit.core.order_statistics import largest
+from steadfit.core.solving.basis import Rows
+from steadfit.core.solving.linear_algebra import gram, regress
 
 MAX_CONCENTRATION_STEPS = 200
 

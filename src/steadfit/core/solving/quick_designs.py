@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Indices, Mask
-from steadfit.core.linear_algebra import (
+from steadfit.core.solving.linear_algebra import (
     WIDE,
     Design,
     QuickDesign,

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.linear_algebra import Design
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
-from steadfit.core.reweighting import from_zero
+from steadfit.core.solving.linear_algebra import Design
+from steadfit.core.solving.reweighting import from_zero
 
 EFFICIENT_CUTOFF = 4.685
 """The c that gives 95% of least squares' efficiency under normal noise."""

@@ -13,7 +13,6 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask, transposed
 from steadfit.core.blocks import Block
-from steadfit.core.linear_algebra import WIDE, inverse_cholesky, qr_triangle
 from steadfit.core.order_statistics import (
     NONZERO_SHARE,
     quantile,
@@ -22,7 +21,8 @@ from steadfit.core.order_statistics import (
     value_weights,
 )
 from steadfit.core.polynomial import Monomials, Polynomial
-from steadfit.core.quick_designs import LevelDesign, compact, gram_of
+from steadfit.core.solving.linear_algebra import WIDE, inverse_cholesky, qr_triangle
+from steadfit.core.solving.quick_designs import LevelDesign, compact, gram_of
 
 # Standardised values are capped here, so that their fourth powers are finite.
 LARGEST = 1e60

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.basis import Basis, Rows
 from steadfit.core.blocks import Block, RowBlocks
-from steadfit.core.linear_algebra import block_triangle, cholesky_triangle, stacked_triangle
-from steadfit.core.quick_designs import LevelDesign, compact
+from steadfit.core.solving.basis import Basis, Rows
+from steadfit.core.solving.linear_algebra import block_triangle, cholesky_triangle, stacked_triangle
+from steadfit.core.solving.quick_designs import LevelDesign, compact
 
 
 def least_squares(

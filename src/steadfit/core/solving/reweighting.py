@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.linear_algebra import Design, regress
+from steadfit.core.solving.linear_algebra import Design, regress
 
 
 class Iterate(NamedTuple):

@@ -1,0 +1,1 @@
+"""Weighted least squares, and the reweighting that every robust fit repeats it in."""
