@@ -75,10 +75,10 @@ def find_header(
         for searched in (1,) if row else (1, SEARCHED_ROWS):  # Most headers are at the top.
             head += rows if searched > 1 else ()
             for place, merit in _merits([cells for _, cells in head], searched, wanted, mark):
-                found = Header(mark, head[place][0] if place else default.row, merit)
+                candidate = Header(mark, head[place][0] if place else default.row, merit)
                 is_shown = mark == default.separator or len(head[place][1]) > 1
-                if is_shown and (merit, -found.row) > (best.merit, -best.row):
-                    best = found
+                if is_shown and (merit, -candidate.row) > (best.merit, -best.row):
+                    best = candidate
             if best.merit.n_names == len(wanted.columns) and all(best.merit):
                 return best
     return best

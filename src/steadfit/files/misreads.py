@@ -39,15 +39,15 @@ def explain_layout(start: str, wanted: str, used: Header) -> str | None:
     """The other options under which the ``start`` of a file has the ``wanted`` column, if any."""
     if "\0".join(wanted) in start and "\0" in start:
         return "It looks like UTF-16 text: use --encoding utf-16-le or utf-16-be."
-    found = find_header(start, Wanted.of([wanted]), used.separator)
+    better = find_header(start, Wanted.of([wanted]), used.separator)
     causes, options = [], []
-    if found.separator != used.separator:
-        causes.append(f"the cells are separated by {separator_name(found.separator)}")
-        options.append("--separator " + repr(found.separator).replace(r"'\t'", "tab"))
-    if found.row != used.row:
-        causes.append(f"the header is on line {found.row}")
-        options.append(f"--header-row {found.row}")
-    if not (causes and found.merit.n_names and found.merit.spans_rows):
+    if better.separator != used.separator:
+        causes.append(f"the cells are separated by {separator_name(better.separator)}")
+        options.append("--separator " + repr(better.separator).replace(r"'\t'", "tab"))
+    if better.row != used.row:
+        causes.append(f"the header is on line {better.row}")
+        options.append(f"--header-row {better.row}")
+    if not (causes and better.merit.n_names and better.merit.spans_rows):
         return None
     return f"It looks as if {' and '.join(causes)}: use {' '.join(options)}."
 

@@ -75,13 +75,13 @@ class Numerals:
 
     def _numeric(self, wanted: Wanted) -> Mapping[str, Counter[str]]:
         """The forms of the numbers, in each used column in which they are not the odd ones out."""
-        named, found = wanted.places(list(self._forms)), {}
+        named, numeric = wanted.places(list(self._forms)), {}
         for name, forms in self._forms.items():
             if name not in wanted.as_text and (wanted.takes_others or name in named):
                 numbers = Counter({form: n for form, n in forms.items() if _is_number(form)})
                 if 2 * numbers.total() >= forms.total() or len(numbers) > len(forms) / 2:
-                    found[name] = numbers
-        return found
+                    numeric[name] = numbers
+        return numeric
 
 
 def _proves(decimal: str, forms: Iterable[str]) -> bool:

@@ -100,8 +100,10 @@ def open_texts(
         for name, dialect in dialects.items()
     ]
     pairs = zip(dialects.items(), respell(sources, wanted), strict=True)
-    found = {name: [*dialect.found, *respellings(spelling)] for (name, dialect), spelling in pairs}
-    sources[0].notes += how_read(found)
+    phrases = {
+        name: [*dialect.phrases, *respellings(spelling)] for (name, dialect), spelling in pairs
+    }
+    sources[0].notes += how_read(phrases)
     sources[0].notes += dict.fromkeys(one.doubt for one in dialects.values() if one.doubt)
     return sources
 
@@ -348,6 +350,6 @@ def _workbook(
         sheet = workbook.choose(layout.sheet, wanted, layout.header_row)
     dialect, where = sheet.dialect, f"{name}, sheet {sheet.name!r},"
     source = TextSource(sheet.text.encode(), where, "utf-8", dialect, Progress(), [workbooks.ERROR])
-    found = [*dialect.found, *respellings(*respell([source], wanted))]
-    source.notes += how_read({name: found}) + sheet.notes
+    phrases = [*dialect.phrases, *respellings(*respell([source], wanted))]
+    source.notes += how_read({name: phrases}) + sheet.notes
     return source

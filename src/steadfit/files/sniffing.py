@@ -19,11 +19,11 @@ _SPACED_DIGITS = re.compile(r"[ '\u00a0\u202f](?<=\d.)\d")
 
 @dataclass(frozen=True)
 class Dialect:
-    """How one file is read. ``found`` has a phrase for each choice that the user did not make."""
+    """How one file is read. ``phrases`` has one for each choice that the user did not make."""
 
     header: Header
     notation: Notation
-    found: tuple[str, ...] = ()
+    phrases: tuple[str, ...] = ()
     doubt: str | None = None
 
 
@@ -55,13 +55,13 @@ class Sniffer:
         dialects = []
         for header, usual in self._files:
             notation, doubt = marks[header.separator]
-            found = []
+            phrases = []
             if header.separator != (self._separator or usual):
-                found.append(f"{separator_name(header.separator)} between cells")
+                phrases.append(f"{separator_name(header.separator)} between cells")
             if header.row != (self._row or 1):
-                found.append(f"the header on line {header.row}")
-            found += found_marks(notation, self._notation)
-            dialects.append(Dialect(header, notation, tuple(found), doubt))
+                phrases.append(f"the header on line {header.row}")
+            phrases += found_marks(notation, self._notation)
+            dialects.append(Dialect(header, notation, tuple(phrases), doubt))
         return dialects
 
     def _marks(self, separator: str) -> tuple[Notation, str | None]:
@@ -98,10 +98,10 @@ def respellings(spelling: Mapping[str, str]) -> list[str]:
     return [f"the column{'s' * (len(pairs) > 1)} {listed(pairs)}"] if pairs else []
 
 
-def how_read(found: Mapping[str, Sequence[str]]) -> list[str]:
-    """One line for all the files with the same phrases. ``found`` has them by the file's name."""
+def how_read(by_file: Mapping[str, Sequence[str]]) -> list[str]:
+    """One line for all the files with the same phrases. They come ``by_file``."""
     files: dict[str, list[str]] = {}
-    for name, phrases in found.items():
+    for name, phrases in by_file.items():
         if phrases:
             files.setdefault(", ".join(phrases), []).append(name)
     return [f"Read {listed(names, most=3)} with {how}." for how, names in files.items()]

@@ -52,20 +52,20 @@ class Wanted:
     def places(self, header: Sequence[str]) -> dict[str, int]:
         """Where each name is. Letter case is ignored if that leaves one cell for it."""
         exact = {cell: place for place, cell in enumerate(header)}
-        found, others = {}, []
+        places, others = {}, []
         for names in self.columns:
             if (name := next((one for one in names if one in exact), None)) is None:
                 others.append(names)
             else:
-                found[name] = exact[name]
+                places[name] = exact[name]
         counts = Counter(cell.casefold() for cell in header)
-        free = {cell.casefold(): at for cell, at in exact.items() if cell not in found}
+        free = {cell.casefold(): at for cell, at in exact.items() if cell not in places}
         for names in others:
             for name in names:
                 if counts[name.casefold()] == 1 and name.casefold() in free:
-                    found[name] = free.pop(name.casefold())
+                    places[name] = free.pop(name.casefold())
                     break
-        return found
+        return places
 
     def spelt(self, header: Sequence[str]) -> list[str]:
         spelling = self.spelling(header)

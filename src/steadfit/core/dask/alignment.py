@@ -105,7 +105,7 @@ def _check_order(name: str, X: Any, vector: Any) -> None:
 def _shuffles(collection: Any) -> set[str]:
     """The names of those that it depends on. Columns of one data frame have the same."""
     keys = collection.__dask_graph__() if is_dask(collection) else ()
-    return {found[0] for key in keys if (found := _SHUFFLE.search(str(key)))}
+    return {match[0] for key in keys if (match := _SHUFFLE.search(str(key)))}
 
 
 def _paired(

@@ -37,12 +37,12 @@ def expand(given: Sequence[Path], *, has_format: bool) -> tuple[list[Path], list
     """
     files, others = list[Path](), list[Path]()
     for path in given:
-        found = [path]
+        matches = [path]
         if is_pattern(path):
-            found = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural)
-        if not (found and found[0].exists()):
+            matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural)
+        if not (matches and matches[0].exists()):
             raise InputError(f"No file or folder matches {path}.")
-        for one in found:
+        for one in matches:
             if not one.is_dir():
                 files.append(one)
                 continue
@@ -71,7 +71,7 @@ def common_folder(named: Sequence[Path], files: Sequence[Path]) -> Path:
 def _data_files(folder: Path) -> list[Path]:
     """Spark and Dask start the names of their own files with a dot or an underscore."""
     found = map(Path, glob.glob("**/*", root_dir=folder, recursive=True))  # It follows links.
-    paths = [folder / one for one in found if not any(name[0] == "_" for name in one.parts)]
+    paths = [folder / one for one in matches if not any(name[0] == "_" for name in one.parts)]
     return sorted((path for path in paths if not path.is_dir()), key=_natural)
 
 
