@@ -70,7 +70,7 @@ def common_folder(named: Sequence[Path], files: Sequence[Path]) -> Path:
 
 def _data_files(folder: Path) -> list[Path]:
     """Spark and Dask start the names of their own files with a dot or an underscore."""
-    found = map(Path, glob.glob("**/*", root_dir=folder, recursive=True))  # It follows links.
+    matches = map(Path, glob.glob("**/*", root_dir=folder, recursive=True))  # It follows links.
     paths = [folder / one for one in matches if not any(name[0] == "_" for name in one.parts)]
     return sorted((path for path in paths if not path.is_dir()), key=_natural)
 
