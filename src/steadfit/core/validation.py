@@ -113,10 +113,15 @@ def check_seed(random_state: Any) -> int:
     """One integer from which all of a fit's random draws follow."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
-    if is_whole(random_state) and 0 <= random_state < 2**32:
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
         return _seed_from(int(random_state))
-    with as_input_error("random_state is not usable: "):
-        return int(_sklearn().check_random_state(random_state).randint(2**31 - 1))
+    source = np.random if random_state is None else random_state
+    if source is np.random or isinstance(source, np.random.RandomState):
+        return int(source.randint(2**31 - 1))
+    raise InputError(
+        "random_state is not usable: it must be a whole number from 0 to 2**32 - 1, a Generator, "
+        f"a RandomState or None; got {random_state!r}."
+    )
 
 
 @lru_cache

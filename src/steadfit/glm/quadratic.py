@@ -109,6 +109,8 @@ class StoredQuadratic(Quadratic):
         )
 
     def _solve(self, free: Indices, right: Floats, penalty: Penalty, tolerance: float) -> Floats:
+        if not len(free):  # SciPy 1.13 cannot solve an empty system.
+            return right
         unit = np.sqrt(self._diagonal[free] + penalty.l2[free])
         system = self._hessian[np.ix_(free, free)]
         system /= unit
