@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import firms
@@ -79,3 +80,8 @@ def test_a_failure_is_reported_and_the_others_go_on():
 def test_a_mistake_is_explained(formula, table, by, message):
     with pytest.raises(ValueError, match=message):
         steadfit.fit_each(formula, table, by=by)
+
+
+def test_a_groups_result_can_be_pickled():
+    result = each("y ~ x", TABLE, by="sector")["b"]
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(result)).rows, result.rows)

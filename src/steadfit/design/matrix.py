@@ -82,7 +82,8 @@ class Design:
         """Of cells that may come from several partitions."""
         if self.parts.is_held:  # A term may depend on the other rows.
             return self.whole.take(self.whole.cells.order.searchsorted(cells.order))
-        return self.encoder.batch(replace(cells, table=with_levels(cells.table, self.levels)))
+        table = with_levels(cells.table, self.levels)
+        return self.encoder.batch(Cells(table, cells.labels, cells.names, cells.kept))
 
     def drawn(self, size: int) -> Draw | None:
         """The sample for an estimator, if that would otherwise cost it a reading of the table."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from steadfit.formula.transforms import Grouping, Learnt, is_finite
 
 # With this many rows, a column's cells cost more than what pandas spends on the column itself.
 LONG = 20_000
+# So few rows cost nothing to keep.
+FEW = 1_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,11 @@ class Cells:
     table: pd.DataFrame
     labels: pd.Index
     names: pd.Series | None
-    kept: pd.DataFrame | None = None
+    kept: pd.DataFrame | None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.labels)
 
     @property
     def order(self) -> Indices:
@@ -36,7 +43,7 @@ class Cells:
         return self.table.index.to_numpy()
 
     def take(self, rows: Indices | Mask | slice) -> "Cells":
-        if isinstance(rows, slice) and len(range(len(self.labels))[rows]) == len(self.labels):
+        if isinstance(rows, slice) and len(range(self.n_rows)[rows]) == self.n_rows:
             return self
         names = None if self.names is None else self.names.iloc[rows]
         kept = None if self.kept is None else self.kept.iloc[rows]
@@ -48,6 +55,30 @@ class Cells:
         names = None if self.names is None else pd.concat([self.names, other.names])
         kept = None if self.kept is None else pd.concat([self.kept, other.kept])
         return Cells(pd.concat(tables), self.labels.append(other.labels), names, kept)
+
+
+class Deferred(Cells):
+    """Some ``rows`` of the ``whole``, taken when they are first read. It keeps the whole alive.
+
+    pandas takes a twentieth of a small fit's time to take rows, and most are never looked at.
+    """
+
+    def __init__(self, whole: Cells, rows: Indices) -> None:
+        vars(self).update(_whole=whole, _rows=rows)
+
+    @property
+    def n_rows(self) -> int:
+        return len(vars(self)["_rows"])
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Cells.__dataclass_fields__:
+            raise AttributeError(name)
+        taken = self._whole.take(self._rows)
+        vars(self).update({field: getattr(taken, field) for field in Cells.__dataclass_fields__})
+        return vars(self)[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cells, (self.table, self.labels, self.names, self.kept)
 
 
 @dataclass(frozen=True)
@@ -66,7 +97,8 @@ class Leaders:
             is_counted = rank >= np.partition(rank[is_counted], -most)[-most]
         rows = np.flatnonzero(is_counted)
         rows = rows[np.argsort(-rank[rows], kind="stable")[:most]]
-        return cls(cells.take(rows), rank[rows], most)
+        is_small = isinstance(cells, Deferred) or cells.n_rows <= FEW
+        return cls(Deferred(cells, rows) if is_small else cells.take(rows), rank[rows], most)
 
     def plus(self, other: "Leaders") -> "Leaders":
         if not (len(self.rank) and len(other.rank)):

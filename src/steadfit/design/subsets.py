@@ -7,8 +7,9 @@ import numpy as np
 
 from steadfit.core.arrays import Indices
 from steadfit.core.partitions import OnePartition
-from steadfit.design.batches import Encoded
+from steadfit.design.batches import Batch, Encoded
 from steadfit.design.matrix import Design
+from steadfit.design.pieces import Deferred
 from steadfit.design.scan import Totals
 from steadfit.formula.expressions import Call, Categories, Column, Constant, walk
 from steadfit.formula.terms import Formula
@@ -56,6 +57,8 @@ class Subsets:
             return None
         if any(np.bincount(codes[places], minlength=size).min() < 2 for codes, size in self.codes):
             return None
-        batch = whole.whole.take(places)
-        parts = OnePartition(Encoded([batch], batch.cells.labels[:0]))
+        batch = Batch(
+            **whole.whole.block.take(places).by_row, cells=Deferred(whole.whole.cells, places)
+        )
+        parts = OnePartition(Encoded([batch], whole.whole.cells.labels[:0]))
         return replace(whole, parts=parts, totals=Totals.of(batch.weight, 0), notes=[])

@@ -124,7 +124,7 @@ def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
     efficient = Curve(fitted.without_caution.polynomial) if fitted.efficient else None
     result = Fit(
         design,
-        partial(_estimator, settings, encoding.names, fitted.without_rows, blocks),
+        partial(_estimator, settings, encoding.names, judge.fit, blocks),
         "Robust fit",
         Predictor(encoding, curve, baseline.relations_in(fitted.survey), precision=precision),
         rule.scale,

@@ -120,7 +120,9 @@ def with_advice(result: Fit) -> Fit:
     """A line through two values can be useless, so that draws a warning, and the rest a remark."""
     design = result.design
     rows, weight = design.sample
-    shift = result.predictor.shift(rows.cells.table, rows.offset)
+    shift = rows.offset
+    if result.predictor.effects:
+        shift = result.predictor.shift(rows.cells.table, shift)
     advice = suggest_family(rows.y, weight, result.curve.evaluate(rows.X, shift))
     if advice is None:
         return result

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats, Mask
+from steadfit.core.blocks import block_rows
 from steadfit.core.errors import InputError, counted
+from steadfit.design.batches import BLOCKS_ENCODED
 from steadfit.files.source import Source
 from steadfit.formula.expressions import (
     Call,
@@ -84,9 +86,9 @@ class Checker:
             set_aside(table.index[is_missing[:, place]], INCOMPLETE, table.columns[int(place)])
         if (precision := predictor.precisions(table)) is not None:
             set_aside(table.index[precision == 0], INCOMPLETE, str(predictor.precision))
-        for name, is_unseen in self._unseen(complete := table[kind < 0]):
+        for name, is_unseen in self._unseen(complete := _rows(table, kind < 0)):
             set_aside(complete.index[is_unseen], UNSEEN, name)
-        known = table[kind < 0]
+        known = _rows(table, kind < 0)
         y, X, shift = (
             self.response.values(known),
             predictor.encoding.matrix(known),
@@ -103,18 +105,22 @@ class Checker:
         notes += predictor.unsupported(known, X, is_open, source)
         notes += _set_aside_notes(kind, source)
 
-        rows, columns = known.index[is_open], {name: np.full(n_rows, np.nan) for name in _FIGURES}
-        shift = None if shift is None else shift[is_open]
-        figures, kind[rows], is_far = self._judged(known[is_open], X[is_open], y[is_open], shift)
-        for name, values in zip(_FIGURES, figures, strict=True):
-            columns[name][rows] = values
-        far, suggested = rows[is_far], np.full(n_rows, np.nan)
-        suspect[far], suggested[far] = self._mended(
-            table.loc[far], *(one[is_far] for one in figures[:2])
-        )
+        columns = {name: np.full(n_rows, np.nan) for name in (*_FIGURES, "suggested")}
+        is_outlier, places = np.zeros(n_rows, dtype=bool), np.flatnonzero(is_open)
+        step = BLOCKS_ENCODED * block_rows(X.shape[1] + 1)
+        for run in np.split(places, range(step, len(places), step)):
+            cells, own_shift = known.iloc[run], None if shift is None else shift[run]
+            rows = cells.index.to_numpy()
+            figures, kind[rows], is_outlier[rows] = self._judged(cells, X[run], y[run], own_shift)
+            for name, values in zip(_FIGURES, figures, strict=True):
+                columns[name][rows] = values
+            far = rows[is_far := is_outlier[rows]]
+            observed, fitted = columns["observed"][far], columns["fitted"][far]
+            suspect[far], columns["suggested"][far] = self._mended(cells[is_far], observed, fitted)
+        suggested = columns.pop("suggested")
         verdicts: dict[str, Any] = columns | {
             "kind": pd.Categorical.from_codes(kind, pd.Index(VERDICTS)),
-            "outlier": np.isin(np.arange(n_rows), far),
+            "outlier": is_outlier,
             "suspect": suspect,
             "suggested": suggested,
         }
@@ -182,6 +188,10 @@ def framed(
             name = f"source_{name}"
         columns[str(name)] = column.set_axis(index)
     return pd.DataFrame(columns, index, copy=False)
+
+
+def _rows(table: pd.DataFrame, is_wanted: Mask) -> pd.DataFrame:
+    return table if is_wanted.all() else table[is_wanted]
 
 
 def _inverse(transform: Expression) -> Callable[[Floats], Floats] | None:

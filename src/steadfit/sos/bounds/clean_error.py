@@ -36,7 +36,7 @@ def error_bound(
     cuts = rows.rms[first:]
     unit = cuts[(cuts > 0) & (cuts < np.inf)].min(initial=np.finfo(np.float64).max)
     with np.errstate(over="ignore", divide="ignore"):
-        squares = _running(rows, (rows.rms / unit) ** 2, first) / np.maximum(1 - carried, 1e-300)
+        squares = _running(rows, _squared(rows.rms, unit), first) / np.maximum(1 - carried, 1e-300)
         bounds = squares * unit * unit
         if power == 1 and squares.min() < np.inf:
             slack = np.sqrt(missed * carried * squares.min())
@@ -52,7 +52,8 @@ def floor(rows: Misfits, removable: float, power: int) -> float:
     sizes = (rows.rms if power == 2 else rows.mean)[: last + 1] / unit
     if kept < rows.weight[last]:  # The part of a bin that is kept may be its least.
         sizes[last] = 1
-    loss = (rows.weight[:last] @ sizes[:last] ** power + kept * sizes[last] ** power) / rows.total
+    sizes **= power
+    loss = (rows.weight[:last] @ sizes[:last] + kept * sizes[last]) / rows.total
     with np.errstate(over="ignore"):
         return float(loss * unit * unit ** (power - 1))
 
@@ -85,12 +86,19 @@ def least_kurtosis(rows: Misfits, removable: float) -> float:
     while first < len(rows.weight) and (unit := float(rows.low[first])) < np.inf:
         stop = int(rows.low.searchsorted(min(SPAN * unit, sys.float_info.max), "right"))
         moves = slice(*upper.searchsorted([first, stop]))
-        i, j, squares = lower[moves], upper[moves], np.square(rows.rms[:stop] / unit)
-        s2, s4 = (_sums_between(rows.weight[:stop] * x, i, j) for x in (squares, squares**2))
+        i, j, squares = lower[moves], upper[moves], _squared(rows.rms[:stop], unit)
+        terms = rows.weight[:stop] * squares
+        s4, s2 = _sums_between(terms * squares, i, j), _sums_between(terms, i, j)
         s2 = s2 + foot[:, moves] * (rows.high[i] / unit) ** 2 + head[:, moves] * squares[j]
         s4 = s4 + foot[:, moves] * squares[i] ** 2 + head[:, moves] * (rows.low[j] / unit) ** 4
         best, first = max(best, (s2 * (s2 / (s4 + TINY))).max(initial=0)), stop
     return max(rows.total / (removable + float(best)), 1.0)
+
+
+def _squared(sizes: Floats, unit: float) -> Floats:
+    """In one new array: on a long table, fresh memory is most of the cost."""
+    scaled = sizes / unit
+    return np.square(scaled, out=scaled)
 
 
 def _sums_between(terms: Floats, lower: Indices, upper: Indices) -> Floats:

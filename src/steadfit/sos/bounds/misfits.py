@@ -31,7 +31,8 @@ class Misfits:
     @classmethod
     def of(cls, response: Floats, fitted: Floats, weight: Floats) -> "Misfits":
         with np.errstate(over="ignore"):
-            size = np.abs(response - fitted)
+            size = response - fitted
+        np.abs(size, out=size)
         size[np.isnan(size)] = np.inf
         if weight.min(initial=np.inf) == weight.max(initial=0) > 0:
             size.sort()  # Several times faster than finding the order.
