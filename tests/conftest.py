@@ -1,4 +1,10 @@
+import gc
+
 import pytest
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection searches all of torch, Dask and pandas.
 
 
 @pytest.fixture(scope="session")
