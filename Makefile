@@ -15,9 +15,12 @@ test: .venv/has-dev
 		echo "The report's browser test will be skipped. To run it: sudo apt-get install chromium"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m compileall -q src
+	@# mypy uses one core, so it runs beside the tests. Either one's failure fails the target.
+	$(BIN)/mypy & types=$$!; \
+		$(ONE_THREAD) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal; \
+		tests=$$?; wait $$types && exit $$tests
 
 # The suite on the lowest versions that pyproject.toml admits. It leaves out torch, whose old
 # releases are downloads of several GB, and the manual's page that imports it.
