@@ -25,6 +25,7 @@ from steadfit.core.progress import Progress
 from steadfit.inference.hypotheses import confidence_limits, wald_test
 from steadfit.inference.sandwich import infer
 from steadfit.inference.scores import ErrorModel
+from steadfit.robust.settings import Settings
 
 TRUTH = np.array([1.0, 2.0, -1.0, 0.5, 0.0])
 NAMES = ["a", "b", "c", "d"]
@@ -141,12 +142,12 @@ def study(X, y, contamination="auto", weight=None, clusters=None, weight_type=No
     """The estimate, its inference and the flags. Arrays save the time of reading a table."""
     weight = np.ones(len(y)) if weight is None else weight
     source = ArrayBlocks(X, y, weight, width=4, progress=Progress(), clusters=clusters)
-    model = steadfit.RobustRegressor(contamination)
-    powers = model._expect_columns(NAMES[:3])
-    fit = model._fit_blocks(source, powers, 1e-16, None, False, weight_type=weight_type)
+    settings = Settings(contamination)
+    fit = settings.fit(source, NAMES[:3], settings.powers(3), weight_type=weight_type)
     ways = () if clusters is None else ("firm", "year")[: clusters.shape[1]]
     inference = infer(source, fit, (), errors=ErrorModel(ways, hac))
-    return np.append(model.intercept_, model.coef_), inference, model.outlier_mask_
+    is_flagged = source.per_row("Marking outliers", fit.judge, 2)[1] > 0
+    return np.append(*fit.polynomial.in_raw_units()), inference, is_flagged
 
 
 def dependent_row(name, n_draws):

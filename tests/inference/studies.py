@@ -1,25 +1,32 @@
 """Fits with stated errors, on arrays, and samples whose rows depend on each other."""
 
+from types import SimpleNamespace
+
 import numpy as np
 from scipy.signal import lfilter
 
-from steadfit import RobustRegressor
 from steadfit.core import notices
 from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.progress import Progress
 from steadfit.inference.sandwich import infer
 from steadfit.inference.scores import ErrorModel
+from steadfit.robust.settings import Settings
 
 
 def fitted(X, y, weight=None, clusters=None, weight_type=None, **options):
-    """The estimator, its fit and the row blocks."""
+    """The answers under the estimator's names, the fit and the row blocks."""
     keys = None if clusters is None else np.reshape(clusters, (len(y), -1))
     weight = np.ones(len(y)) if weight is None else weight
     source = ArrayBlocks(X, y, weight, width=X.shape[1] + 1, progress=Progress(), clusters=keys)
-    model = RobustRegressor(**options)
-    powers = model._expect_columns([f"x{at}" for at in range(X.shape[1])])
+    settings, names = Settings(**options), [f"x{at}" for at in range(X.shape[1])]
     with notices.holding():
-        fit = model._fit_blocks(source, powers, 1e-16, None, False, weight_type=weight_type)
+        fit = settings.fit(source, names, settings.powers(len(names)), weight_type=weight_type)
+    intercept, coef = fit.polynomial.in_raw_units()
+    weights, flags = source.per_row("Marking outliers", fit.judge, 2)
+    scale = fit.scale * fit.survey.basis.standardizer.y_unit
+    model = SimpleNamespace(
+        intercept_=intercept, coef_=coef, scale_=scale, weights_=weights, outlier_mask_=flags > 0
+    )
     return model, fit, source
 
 

@@ -108,18 +108,15 @@ def infer(
     fit: RobustFit,
     groups: Sequence[Sequence[int]],
     *,
-    are_counts: bool | None = None,
     errors: ErrorModel = ErrorModel(),  # noqa: B008
 ) -> Inference | None:
-    """`infer_from_scores` for the default estimator. ``are_counts`` is as in `ErrorModel`.
+    """`infer_from_scores` for the default estimator.
 
     The weights are of the type that the ``fit`` took them for. If it still has its sample, that may
     save a pass.
     """
     if fit.survey.lacks_rows:
         return None
-    if are_counts is not None:
-        errors = replace(errors, are_counts=are_counts)
     if errors.weight_type == "precision" and fit.reading.weight_type != "precision":
         raise ValueError("Errors for precision weights need a fit that read them as precisions.")
     errors = replace(errors, weight_type=fit.reading.weight_type or errors.weight_type)
