@@ -118,7 +118,7 @@ def test_effects_need_no_slope():
         ("y ~ x | firm", {"method": "lasso"}, "need the default method"),
         ("claims ~ x | firm", {"family": "poisson"}, r"C\(firm\)"),
         ("y ~ x | firm", {"degree": 2}, "no option 'degree' with absorbed"),
-        ("y ~ x | log(w)", {}, "after | come the columns"),
+        ("y ~ x | w * x", {}, "after | come the columns"),
         ("y ~ x | frim", {}, "Did you mean 'firm'"),
         ("y ~ x | y", {}, "is the response"),
         ("y ~ x:offset(w)", {}, "a term of its own"),

@@ -168,7 +168,7 @@ def prepare(
     if formula.absorbed and not (table.is_held and method.absorbs):
         cause = "need the whole table in memory" if method.absorbs else "need the default method"
         raise InputError(
-            f"Absorbed effects {cause}. Or write C({formula.absorbed[0][0]}) among the terms."
+            f"Absorbed effects {cause}. Or write C({formula.absorbed[0][0].spelt}) among the terms."
         )
     if formula.absorbed:
         from steadfit.effects.preparation import check_size

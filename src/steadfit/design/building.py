@@ -93,7 +93,8 @@ def build_design(table: Table, formula: Formula, roles: Roles, random_state: Any
             learnt = _learn(formula, observed := (rows := finite).observed())
 
     plan, scanned = rows.plan, rows.scanned
-    _refuse_identifiers(learnt, scanned.totals.n_rows, header, roles)
+    coded = {key: learnt[key] for term in ((formula.target,), *formula.terms) for key in term}
+    _refuse_identifiers(coded, scanned.totals.n_rows, header, roles)
     response, notation = Response.of(formula, learnt, observed), header.notation
     encoding = encode(formula, learnt, observed)
     encoding = replace(encoding, missing=notation.missing, date_orders=plan.date_orders)

@@ -60,7 +60,7 @@ class Census:
 
 def readings(formula: Formula, roles: Roles) -> dict[str, Reading]:
     used = [name for factor in formula.factors for name in factor.columns.values()]
-    keys = [*roles.cluster, *(name for effect in formula.absorbed for name in effect)]
+    keys = [*roles.cluster, *formula.absorbed_columns]
     declared = _declared_categories(formula) | (set(keys) - set(used))
 
     def reading(name: str) -> Reading:

@@ -32,8 +32,8 @@ class Subsets:
     def of(cls, formula: Formula, whole: Design) -> "Subsets | None":
         """None if a term learns from its rows, as a spline does."""
         encoding, table = whole.encoding, whole.whole.cells.table
-        expressions = [*encoding.factors, whole.response.expression, encoding.offset]
-        parts = [part for one in expressions if one is not None for part in walk(one)]
+        expressions = [*encoding.expressions, whole.response.expression]
+        parts = [part for one in expressions for part in walk(one)]
         categories = [part for part in parts if isinstance(part, Categories)]
         is_crossed = any(
             sum(isinstance(encoding.factors[at], Categories) for at, _ in feature.parts) > 1

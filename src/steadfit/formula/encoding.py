@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.arrays import Floats, Mask
-from steadfit.core.errors import InputError, listed
+from steadfit.core.errors import InputError, backticked, listed
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.formula import library
 from steadfit.formula.expressions import (
@@ -56,7 +56,7 @@ class Encoding:
 
     New rows may share the user's marks for a ``missing`` value, and their ``date_orders``. The
     ``offset`` has the coefficient 1. Each ``absorbed`` effect has a level for each combination of
-    some columns.
+    some names. Each is a column's, or that of one of the ``computed_effects``.
     """
 
     inputs: Mapping[str, str]
@@ -68,6 +68,7 @@ class Encoding:
     offset: Expression | None = None
     absorbed: tuple[tuple[str, ...], ...] = ()
     date_orders: Mapping[str, str] = field(default_factory=dict)
+    computed_effects: Mapping[str, Expression] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> list[str]:
@@ -108,13 +109,24 @@ class Encoding:
         ]
 
     @property
+    def effect_as_term(self) -> str:
+        """What to write among the terms, in place of the first absorbed factor."""
+        name = self.absorbed[0][0]
+        return f"C({name if name in self.computed_effects else backticked(name)})"
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """All that the right side of the formula computes."""
+        return [*self.factors, *filter(None, [self.offset]), *self.computed_effects.values()]
+
+    @property
     def not_rowwise(self) -> list[str]:
         """The expressions that give another value when a row is evaluated among other rows."""
         return [code.name for code in self._code if not code.is_rowwise]
 
     @cached_property
     def _code(self) -> list[PythonCode]:
-        parts = (part for one in (*self.factors, self.offset) if one for part in walk(one))
+        parts = (part for one in self.expressions for part in walk(one))
         return [part for part in parts if isinstance(part, PythonCode)]
 
     @cached_property
@@ -160,17 +172,22 @@ class Encoding:
 def encode(
     formula: Formula, learnt: Mapping[Factor, Learnt | Grouping], observed: Observed
 ) -> Encoding:
-    """``learnt`` has the factors of the terms and the offsets."""
+    """``learnt`` has the factors of the terms, the offsets and the computed effects."""
     offsets = [one_column(factor, learnt[factor]) for factor in formula.offsets]
     in_terms = dict.fromkeys(factor for term in formula.terms for factor in term)
     encoding = _of_terms(formula, {factor: learnt[factor] for factor in in_terms}, observed)
-    inputs = {name: observed.kinds[name] for one in offsets for name in columns_in(one)}
-    inputs |= {name: observed.kinds[name] for one in formula.absorbed for name in one}
+    effects = {
+        key.name: own.argument if isinstance(own := learnt[key], Grouping) else one_column(key, own)
+        for key in formula.computed_effects
+    }
+    names = [name for one in (*offsets, *effects.values()) for name in columns_in(one)]
+    inputs = {name: observed.kinds[name] for name in (*names, *formula.absorbed_columns)}
     return replace(
         encoding,
         inputs={**encoding.inputs, **inputs},
         offset=reduce(lambda *pair: Call("add", pair), offsets) if offsets else None,
-        absorbed=formula.absorbed,
+        absorbed=tuple(tuple(one.name for one in effect) for effect in formula.absorbed),
+        computed_effects=effects,
     )
 
 

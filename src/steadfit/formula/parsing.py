@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import groupby, starmap
 from typing import Any
 
-from steadfit.core.errors import InputError, backticked
+from steadfit.core.errors import InputError
 from steadfit.files.source import Source, tidy_name
 from steadfit.formula import formula_size, library
 from steadfit.formula.expressions import FUNCTIONS
@@ -60,12 +60,12 @@ def parse_each(
         raise InputError(f"The formula {text!r} needs one response, such as y or log(y), before ~.")
     targets, absorbed, optional = [one for (one,) in responses], parser.absorbed(), frozenset[str]()
     if parser.has_dot:
-        taken = {*reserved, *_columns(responses), *(name for one in absorbed for name in one)}
+        taken = {*reserved, *_columns(responses), *_columns(absorbed)}
         others = [name for name in source.names if name not in taken]
         optional = frozenset(others) - _columns(terms)
         terms = _dotted_terms(parser, others, optional - parser.names)
     for target in targets:
-        if any(target in term for term in terms) or any(target.name in one for one in absorbed):
+        if any(target in term for term in (*terms, *absorbed)):
             raise InputError(f"{target.name!r} is the response, so it cannot also come after ~.")
     offsets = [own for term in terms if (own := _offset(term, context))]
     terms = [term for term in terms if not _offset(term, context)]
@@ -76,7 +76,7 @@ def parse_each(
     return [
         replace(
             _with_response(model, target),
-            text=f"{_spelt(target)} ~{parser.right_side}" if targets[1:] else text,
+            text=f"{target.spelt} ~{parser.right_side}" if targets[1:] else text,
             offsets=tuple(offsets),
             absorbed=absorbed,
         )
@@ -91,10 +91,6 @@ def needs_whole_table(text: str) -> bool:
 
 def _columns(terms: Sequence[Term]) -> set[str]:
     return {name for term in terms for factor in term for name in factor.columns.values()}
-
-
-def _spelt(factor: Factor) -> str:
-    return backticked(factor.name) if factor.is_column else factor.name
 
 
 def _dotted_terms(parser: "_Parser", dot: Sequence[str], unnamed: Collection[str]) -> list[Term]:
@@ -177,19 +173,28 @@ class _Parser:
         """Whatever the text spells out that could be a column."""
         return self._bare_names | self._aliases.keys()
 
-    def absorbed(self) -> tuple[tuple[str, ...], ...]:
-        """The columns of each effect after the bar. ``a:b`` may be ``a^b``, as in fixest."""
-        effects = []
-        for effect in () if self._effects is None else self._effects.split("+"):
-            names = [_EFFECT.fullmatch(one.strip()) for one in re.split(r":|\*\*", effect)]
-            if not all(names):
-                raise InputError(
-                    f"Cannot read the formula {self._text!r}: after | come the columns whose "
-                    "effects are absorbed, such as firm + year or firm:year."
-                )
-            spelt = (self._restore(one[1] or one[2], "{}") for one in names if one)
-            effects.append(tuple(dict.fromkeys(map(self._source.require, spelt))))
-        return tuple(dict.fromkeys(effects))
+    def absorbed(self) -> tuple[Term, ...]:
+        """The factors of each effect after the bar. ``a:b`` may be ``a^b``, as in fixest."""
+        effects = [] if self._effects is None else _parts(self._effects, "+")
+        crossed = (_parts(effect, ":", "**") for effect in effects)
+        return tuple(dict.fromkeys(tuple(dict.fromkeys(map(self._effect, one))) for one in crossed))
+
+    def _effect(self, code: str) -> Factor:
+        if column := _EFFECT.fullmatch(code := code.strip()):
+            return self._factor(column[1] or column[2], "lookup")
+        try:
+            syntax = ast.parse(code, mode="eval").body
+        except (SyntaxError, ValueError):
+            syntax = None
+        except (RecursionError, MemoryError):
+            raise formula_size.too_deep() from None
+        if not isinstance(syntax, ast.Call):
+            raise InputError(
+                f"Cannot read the formula {self._text!r}: after | come the columns whose effects "
+                "are absorbed, such as firm + year, firm:year or year(day)."
+            )
+        formula_size.check_depth(syntax)
+        return self._factor(ast.unparse(syntax), "python")
 
     def sides(self, dot: Sequence[str]) -> list[list[Term]]:
         """The terms before and after the tilde. The intercept is the term of no factors."""
@@ -340,12 +345,20 @@ class _ColumnFinder(ast.NodeTransformer):
 
 def _split(text: str, mark: str) -> tuple[str, str | None]:
     """At the first ``mark`` that is in no brackets or quotes."""
-    depth = 0
-    for place, char in enumerate(_QUOTED.sub(lambda match: " " * len(match[0]), text)):
-        depth += (char in "([{") - (char in ")]}")
-        if char == mark and not depth:
-            return text[:place], text[place + 1 :]
-    return text, None
+    first, *others = _parts(text, mark)
+    return first, mark.join(others) if others else None
+
+
+def _parts(text: str, *marks: str) -> list[str]:
+    """Between the ``marks`` that are in no brackets or quotes."""
+    bare = _QUOTED.sub(lambda match: " " * len(match[0]), text)
+    parts, start, depth = [], 0, 0
+    for match in re.finditer("|".join(map(re.escape, [*marks, *"([{)]}"])), bare):
+        depth += (match[0] in "([{") - (match[0] in ")]}")
+        if match[0] in marks and not depth:
+            parts.append(text[start : match.start()])
+            start = match.end()
+    return [*parts, text[start:]]
 
 
 def _refuse_r_name(name: str) -> None:

@@ -27,6 +27,11 @@ class Factor:
         return isinstance(self.syntax, ast.Name) and self.syntax.id in self.columns
 
     @property
+    def spelt(self) -> str:
+        """As a formula must have it."""
+        return backticked(self.name) if self.is_column else self.name
+
+    @property
     def declared_category(self) -> str | None:
         """The column, if this is ``C(column, ...)``."""
         match self.syntax:
@@ -43,7 +48,7 @@ class Formula:
     """Each term is a product of factors. ``optional`` columns were not asked for by name.
 
     ``context`` holds the caller's variables, which Python expressions may use. With ``trials``, the
-    target is the share of them that succeeded. Each ``absorbed`` effect crosses some columns.
+    target is the share of them that succeeded. Each ``absorbed`` effect crosses some factors.
     """
 
     text: str | None
@@ -54,14 +59,24 @@ class Formula:
     context: Mapping[str, Any] = field(default_factory=dict)
     offsets: tuple[Factor, ...] = ()
     trials: Factor | None = None
-    absorbed: tuple[tuple[str, ...], ...] = ()
+    absorbed: tuple[Term, ...] = ()
 
     @cached_property
     def factors(self) -> list[Factor]:
-        """The target, and then each different factor."""
+        """The target, and then each different factor but for columns that are only absorbed."""
         in_terms = (one for term in self.terms for one in term)
-        others = [*self.offsets, *filter(None, [self.trials])]
+        others = [*self.offsets, *filter(None, [self.trials]), *self.computed_effects]
         return list(dict.fromkeys([self.target, *in_terms, *others]))
+
+    @property
+    def computed_effects(self) -> list[Factor]:
+        """The absorbed factors that are expressions, such as ``year(day)``."""
+        return [one for effect in self.absorbed for one in effect if not one.is_column]
+
+    @property
+    def absorbed_columns(self) -> list[str]:
+        """Those whose own cells are an effect's levels."""
+        return [one.name for effect in self.absorbed for one in effect if one.is_column]
 
     @property
     def spans_constant(self) -> bool:
@@ -72,7 +87,7 @@ class Formula:
         """Its text, or what a target and features amount to. That is shown, and never parsed."""
         if self.text is not None:
             return self.text
-        target, *features = (backticked(factor.name) for factor in self.factors)
+        target, *features = (factor.spelt for factor in self.factors)
         return f"{target} ~ {' + '.join(features)}"
 
 

@@ -61,8 +61,8 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     if not isinstance(name, str) or name not in FAMILIES:
         raise InputError(f"family must be one of {listed(['gaussian', *FAMILIES])}; got {name!r}.")
     if encoding.absorbed:
-        column = encoding.absorbed[0][0]
-        raise InputError(f"A family cannot absorb effects. Write C({column}) among the terms.")
+        term = encoding.effect_as_term
+        raise InputError(f"A family cannot absorb effects. Write {term} among the terms.")
     model = RobustGLM(fit_intercept=encoding.has_intercept)
     accepted = [*model.get_params(), *steps.ERROR_OPTIONS]
     steps.checked_options("robust", options, accepted, f" for the family {name!r}")

@@ -25,8 +25,9 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     accepted = [*OPTIONS, *steps.ERROR_OPTIONS, "verbose"]
     steps.checked_options("robust", options, accepted, " with absorbed effects")
     rows, encoding, errors = design.whole, design.encoding, steps.error_model(design, options)
+    computed = encoding.computed_effects
     codes, levels = zip(
-        *(number_levels(rows.cells.table, one) for one in encoding.absorbed), strict=True
+        *(number_levels(rows.cells.table, one, computed) for one in encoding.absorbed), strict=True
     )
     names = [":".join(columns) for columns in encoding.absorbed]
     linear = Curve.linear(0, np.zeros(len(encoding.features))).polynomial.monomials
@@ -51,6 +52,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
                 columns,
                 pd.Series(values, index, name=":".join(columns)),
                 np.bincount(own).astype(np.float64),
+                {name: computed[name] for name in columns if name in computed},
             )
             for columns, values, index, own in zip(
                 encoding.absorbed, coefficients.effects, levels, codes, strict=True

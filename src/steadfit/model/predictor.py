@@ -87,7 +87,7 @@ class Predictor:
         if interval is not None and self.effects:
             raise InputError(
                 "Absorbed effects have no standard errors, so this model gives no intervals. For "
-                f"those, write C({self.effects[0].columns[0]}) among the terms."
+                f"those, write {self.encoding.effect_as_term} among the terms."
             )
         if interval is not None and self.curve.uncertainty is None:
             raise InputError(

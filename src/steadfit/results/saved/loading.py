@@ -47,7 +47,11 @@ def load(path: str | os.PathLike[str], show: Callable[[Summary], object]) -> Sav
         effects = tuple(
             _effect(one, encoding.inputs) for one in valid.typed(document["effects"], list)
         )
-        encoding = replace(encoding, absorbed=tuple(effect.columns for effect in effects))
+        encoding = replace(
+            encoding,
+            absorbed=tuple(effect.columns for effect in effects),
+            computed_effects={name: one for own in effects for name, one in own.computed.items()},
+        )
     with _checking(path, "precision_column"):
         precision = valid.text_or_none(document["precision_column"])
     with _checking(path, "findings"):
@@ -191,7 +195,10 @@ def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:
 
 
 def _effect(saved: Any, inputs: Mapping[str, str]) -> Effect:
-    columns = tuple(valid.choice(name, inputs) for name in saved["columns"])
+    computed = {
+        name: encodings.one_column(one, inputs) for name, one in saved.get("computed", {}).items()
+    }
+    columns = tuple(valid.choice(name, {*inputs, *computed}) for name in saved["columns"])
     levels = [[valid.typed(level, str) for level in own] for own in saved["levels"]]
     values = valid.array([0 if one is None else one for one in saved["values"]], len(levels[0]))
     values[[one is None for one in saved["values"]]] = np.nan
@@ -201,6 +208,7 @@ def _effect(saved: Any, inputs: Mapping[str, str]) -> Effect:
         columns,
         pd.Series(values, index, name=":".join(columns)),
         valid.array(saved["counts"], len(index), positive=True),
+        computed,
     )
 
 

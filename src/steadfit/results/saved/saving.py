@@ -77,6 +77,7 @@ def _effect(effect: Effect) -> dict[str, Any]:
     index = effect.values.index
     return {
         "columns": effect.columns,
+        "computed": {name: _expression(one) for name, one in effect.computed.items()},
         "levels": [index.get_level_values(place).tolist() for place in range(index.nlevels)],
         "values": effect.values.to_numpy(),
         "counts": effect.counts,
