@@ -168,10 +168,31 @@ def test_an_unseen_category_is_named(table):
         result.predict(table.replace("north", "west"))
 
 
+@pytest.mark.parametrize(
+    ("index", "names_rows"),
+    [
+        (pd.Index([f"h{row}" for row in range(120)]), True),
+        (pd.Index(range(1000, 1120), name="parcel"), True),
+        (pd.date_range("2020-01-01", periods=120), True),
+        (pd.MultiIndex.from_product([range(40), range(3)]), True),
+        (pd.Index(np.arange(120) * 3), False),
+        (pd.Index(["north", "south"] * 60, name="side"), False),
+    ],
+)
+def test_an_index_that_names_the_rows_needs_no_label(table, index, names_rows):
+    table = table.assign(owner=[f"owner {row}" for row in range(120)]).set_axis(index)
+    result = houses.fit_quietly("price ~ .", table, contamination=0)
+    assert ("label" in result.rows) != names_rows
+    assert ("to name the rows" in result.warnings[0]) != names_rows
+    stated = houses.fit_quietly("price ~ area", table, label="owner", contamination=0)
+    assert stated.rows["label"].iloc[5] == "owner 5"
+
+
 def test_an_identifier_names_rows_and_is_no_feature(table):
     table["owner"] = [f"owner {row}" for row in range(len(table))]
-    with pytest.warns(SteadfitWarning, match="Left out column 'owner'"):
-        assert steadfit.fit("price ~ .", table).rows["label"]["h5"] == "owner 5"
+    table = table.reset_index(drop=True)
+    with pytest.warns(SteadfitWarning, match="'owner' as a feature, and used it to name the rows"):
+        assert steadfit.fit("price ~ .", table).rows["label"][5] == "owner 5"
     for formula in ("price ~ owner", "price ~ C(owner)"):
         with pytest.raises(ValueError, match="looks like an identifier"):
             steadfit.fit(formula, table)

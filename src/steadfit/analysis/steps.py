@@ -68,7 +68,7 @@ def fit(
     hac : int or "auto", optional
         The standard errors allow for dependence over this many lags, in the table's order.
     label : str, optional
-        A column that names the rows. By default, an unused text column that tells them apart.
+        A column that names the rows. By default, an unused text column, unless the index does so.
     keep : list of str
         Columns to copy into ``rows``; "." for all.
     categorical : list of str

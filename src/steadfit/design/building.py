@@ -144,21 +144,26 @@ def _usable_rows(
             rows_before=[0, *accumulate(scanned.lengths)] if header.is_file else None,
         )
     census = {name: one.census(n_rows) for name, one in scanned.contents.items()}
-    usable = cleaning.usable_columns(census, header, formula, roles, notes)
-    readings = {name: plan.readings[name] for name in usable}
+    reasons = cleaning.left_out(census, header, formula, roles)
+    readings = {name: how for name, how in plan.readings.items() if name not in reasons}
     unused = (name for name in scanned.name_columns or () if name not in readings)
     plan = replace(plan, readings=readings, names=roles.label or next(unused, None))
-    for name in (
-        name for one in formula.factors for name in one.columns.values() if seed is not None
-    ):
-        if name in readings and (levels := scanned.contents[name].levels) and not levels.names:
-            raise InputError(f"Column {name!r} has over {MAX_TERMS:,} categories: leave it out.")
+    notes += cleaning.left_out_notes(reasons, census, plan.names)
+    if not sources.is_held:
+        _refuse_unlisted_levels(formula, readings, scanned)
     if plan == rows.plan:
         return rows, notes
     cleaned = rows.cleaned if sources.is_held else table.sources(plan.columns).map(plan.clean)
     if any(name not in readings for name in scanned.gaps):  # Those rows return.
         return _Rows.of(cleaned, plan, seed), notes
     return _Rows(cleaned, plan, cleaned.map(plan.piece), scanned, seed, False), notes
+
+
+def _refuse_unlisted_levels(formula: Formula, usable: Collection[str], scanned: Scan) -> None:
+    """Parts are encoded by the scan's list of categories, which it keeps only up to the limit."""
+    for name in (name for one in formula.factors for name in one.columns.values()):
+        if name in usable and (levels := scanned.contents[name].levels) and not levels.names:
+            raise InputError(f"Column {name!r} has over {MAX_TERMS:,} categories: leave it out.")
 
 
 def _without_absent_columns(formula: Formula, usable: Collection[str], notes: list[str]) -> Formula:

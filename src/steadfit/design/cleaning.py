@@ -117,27 +117,36 @@ def clean_columns(
     return pd.concat([doubles, pd.DataFrame(changed, raw.index, copy=False)], axis=1)
 
 
-def usable_columns(
-    census: Mapping[str, Census], source: Source, formula: Formula, roles: Roles, notes: list[str]
-) -> list[str]:
-    """An optional column that cannot be used is noted, and any other is an error."""
+def left_out(
+    census: Mapping[str, Census], source: Source, formula: Formula, roles: Roles
+) -> dict[str, str]:
+    """Why each optional column that cannot be used is left out. Any other is an error."""
     plain = {factor.name for factor in formula.factors if factor.is_column}
-    usable = []
+    reasons = {}
     for name, counts in census.items():
         is_checked = name in plain and name not in (*roles.categorical, formula.target.name)
         if name in formula.optional and is_unnamed(name):
-            notes += [f"Left out {name}: it has no name in the header."] * (counts.n_values > 0)
-        elif name == roles.weights or not (
-            reason := _why_unusable(name, counts, source, is_checked)
-        ):
-            usable.append(name)
-        elif name in formula.optional:
-            notes.append(f"Left out column {name!r}: {reason}.")
-        else:
-            role = "the response" if name in formula.target.columns.values() else "a feature"
-            role = "the cluster" if name in roles.cluster else role
-            raise InputError(f"Column {name!r} cannot be {role}: {reason}.")
-    return usable
+            reasons[name] = "it has no name in the header"
+        elif name != roles.weights and (reason := _why_unusable(name, counts, source, is_checked)):
+            if name not in formula.optional:
+                role = "the response" if name in formula.target.columns.values() else "a feature"
+                role = "an effect" if name in formula.absorbed_columns else role
+                role = "the cluster" if name in roles.cluster else role
+                raise InputError(f"Column {name!r} cannot be {role}: {reason}.")
+            reasons[name] = reason
+    return reasons
+
+
+def left_out_notes(
+    reasons: Mapping[str, str], census: Mapping[str, Census], label: str | None
+) -> list[str]:
+    """A column with neither a name nor a value comes of a separator at the end of each line."""
+    return [
+        f"Left out {name if is_unnamed(name) else f'column {name!r}'}"
+        f"{' as a feature, and used it to name the rows' * (name == label)}: {reason}."
+        for name, reason in reasons.items()
+        if census[name].n_values or not is_unnamed(name)
+    ]
 
 
 def _declared_categories(formula: Formula) -> set[str]:

@@ -18,7 +18,7 @@ from steadfit.design.cleaning import Census
 from steadfit.design.pieces import Leaders, Piece, Plan
 from steadfit.files import columns
 from steadfit.files.dates import Ways
-from steadfit.files.source import MOST_ROWS_NAMED, Source
+from steadfit.files.source import MOST_ROWS_NAMED, Source, has_name
 from steadfit.robust.sample import sample_size
 
 Place = tuple[int, Any]
@@ -224,18 +224,30 @@ def _scan(plan: Plan, seed: int | None, piece: Piece, number: int) -> Scan:
         piece.failing,
         Totals.of(weight, len(table) - len(weight)),
         sample,
-        _name_columns(piece.raw) if len(table) > 1 else None,
+        _name_columns(piece) if len(table) > 1 else None,
         tuple((number, note) for note in source.notes),
         source.date_ways,
     )
 
 
-def _name_columns(raw: pd.DataFrame) -> list[str]:
-    """The columns of text that tell most rows apart."""
-    texts = (str(name) for name, dtype in raw.dtypes.items() if dtype.kind in "OU")
+def _name_columns(piece: Piece) -> list[str]:
+    """The columns of text that tell most rows apart, unless the user's index names them already."""
+    raw, index = piece.raw, piece.source.labels[: columns.TELLING_VALUES]
+    texts = [str(name) for name, dtype in raw.dtypes.items() if dtype.kind in "OU"]
+    if not texts or (_is_chosen(index) and _tells_apart(index)):
+        return []
     heads = {name: raw[name].iloc[: columns.TELLING_VALUES] for name in texts}
     return [
         name
         for name, head in heads.items()
-        if pd.api.types.infer_dtype(head) == "string" and 2 * head.nunique() > len(head)
+        if pd.api.types.infer_dtype(head) == "string" and _tells_apart(head)
     ]
+
+
+def _is_chosen(index: pd.Index) -> bool:
+    """Whole numbers with no name are what pandas gives any frame, and what a filter leaves."""
+    return index.dtype.kind not in "iu" or has_name(index)
+
+
+def _tells_apart(cells: pd.Series | pd.Index) -> bool:
+    return 2 * cells.nunique() > len(cells)

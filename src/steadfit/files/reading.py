@@ -24,6 +24,7 @@ from steadfit.files.source import (
     Notation,
     Source,
     check_mark,
+    has_name,
     tidy_name,
 )
 from steadfit.files.wanted import Wanted
@@ -119,9 +120,8 @@ def respell(sources: Sequence[Source], wanted: Wanted) -> list[dict[str, str]]:
 
 
 def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """An index that the user named is a column. Dask gives a name of its own to any other."""
-    is_named = all(name not in (None, "", "__null_dask_index__") for name in frame.index.names)
-    frame = frame.reset_index(drop=not is_named, allow_duplicates=True)
+    """An index that the user named is a column."""
+    frame = frame.reset_index(drop=not has_name(frame.index), allow_duplicates=True)
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 

@@ -193,6 +193,11 @@ def tidy_name(name: object) -> str:
     return unicodedata.normalize("NFC", str(name).strip())
 
 
+def has_name(index: pd.Index) -> bool:
+    """One that the user gave. Dask gives a name of its own to any other index."""
+    return all(name not in (None, "", "__null_dask_index__") for name in index.names)
+
+
 def check_mark(option: str, mark: str) -> None:
     if len(mark) != 1 or not mark.isascii() or mark in '\r\n"':
         raise InputError(f"--{option} must be one plain character, got {mark!r}.")
