@@ -7,11 +7,11 @@ import numpy as np
 
 from steadfit.core.arrays import Mask
 from steadfit.core.errors import CautionWarning, SteadfitWarning, TiesWarning, counted, listed
-from steadfit.effects.equations import MAX_STEPS, NOISIEST
+from steadfit.effects.finish.equations import MAX_STEPS, NOISIEST
+from steadfit.effects.finish.solution import Solution
 from steadfit.effects.panel import Panel
 from steadfit.effects.preparation import Prepared
-from steadfit.effects.solution import Solution
-from steadfit.effects.start import Search
+from steadfit.effects.search.start import Search
 from steadfit.robust.caveats import ROWS_PER_COEFFICIENT
 
 

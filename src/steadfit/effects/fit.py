@@ -15,12 +15,17 @@ from steadfit.core.progress import Progress
 from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
 from steadfit.core.solving.reweighting import Iterate
 from steadfit.effects import caveats
-from steadfit.effects.categories import check_category, infer_levels
 from steadfit.effects.coefficients import Coefficients, in_user_units
-from steadfit.effects.errors import infer_slopes
+from steadfit.effects.finish.solution import (
+    Solution,
+    held_to_budget,
+    plain_solution,
+    robust_solution,
+)
+from steadfit.effects.level_errors import check_category, infer_levels
 from steadfit.effects.preparation import Prepared, prepare
-from steadfit.effects.solution import Solution, held_to_budget, plain_solution, robust_solution
-from steadfit.effects.start import Search, search_for_start
+from steadfit.effects.search.start import Search, search_for_start
+from steadfit.effects.slope_errors import infer_slopes
 from steadfit.inference.intervals import column_lengths
 from steadfit.inference.sandwich import Inference
 from steadfit.inference.scores import ErrorModel

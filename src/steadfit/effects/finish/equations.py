@@ -16,9 +16,9 @@ import numpy as np
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.solving import bisquare
 from steadfit.core.solving.reweighting import Iterate, reweight
-from steadfit.effects.noise import feature_noise, level_noise
+from steadfit.effects.finish.noise import feature_noise, level_noise
 from steadfit.effects.panel import LEAST_SPREAD, Panel
-from steadfit.effects.start import Start
+from steadfit.effects.search.start import Start
 from steadfit.robust.search.equations import MILD_NOISE, STRETCHED_NOISE
 
 MAX_STEPS, STEPS_PER_PROJECTION = 300, 10

@@ -8,10 +8,10 @@ from steadfit.core.arrays import Floats
 from steadfit.core.order_statistics import quantile
 from steadfit.core.solving import bisquare
 from steadfit.core.solving.reweighting import Iterate
-from steadfit.effects.equations import Equations, solve, studentized, verdicts, with_noise
+from steadfit.effects.finish.equations import Equations, solve, studentized, verdicts, with_noise
 from steadfit.effects.panel import Panel
 from steadfit.effects.projection import ROUGH
-from steadfit.effects.start import Search, Start
+from steadfit.effects.search.start import Search, Start
 from steadfit.inference.clusters import FEW_CLUSTERS
 from steadfit.inference.covariance import LEAST_SLOPE
 from steadfit.robust.search.steps import Caution

@@ -13,8 +13,8 @@ from steadfit.core.errors import InputError
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.diagnostics.noise import NoiseShape
 from steadfit.effects.coefficients import Coefficients
+from steadfit.effects.finish.solution import Solution
 from steadfit.effects.preparation import Prepared
-from steadfit.effects.solution import Solution
 from steadfit.inference.covariance import LEAST_SLOPE
 from steadfit.inference.hypotheses import joint_test
 from steadfit.inference.intervals import (

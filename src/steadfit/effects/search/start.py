@@ -15,8 +15,8 @@ from steadfit.core.order_statistics import quantile, robust_z
 from steadfit.core.progress import Progress
 from steadfit.core.solving import bisquare
 from steadfit.core.solving.reweighting import Iterate, absolute_weights, reweight
-from steadfit.effects import contrasts
 from steadfit.effects.panel import Panel
+from steadfit.effects.search import contrasts
 from steadfit.robust.sample import Model, take_survey
 from steadfit.robust.search.long_tails import search_in_both_units
 from steadfit.robust.search.steps import Caution

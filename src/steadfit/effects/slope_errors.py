@@ -9,10 +9,10 @@ from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.blocks import ArrayBlocks, Block
 from steadfit.core.progress import Progress
 from steadfit.effects.coefficients import to_raw_slopes
+from steadfit.effects.finish.solution import Solution
 from steadfit.effects.levels import degrees_of_freedom
 from steadfit.effects.panel import Panel
 from steadfit.effects.preparation import Prepared
-from steadfit.effects.solution import Solution
 from steadfit.inference.covariance import LEAST_SLOPE
 from steadfit.inference.sandwich import Inference, infer_from_scores
 from steadfit.inference.scores import ErrorModel, Estimate, Scores
