@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.core.order_statistics import quantile
-from steadfit.core.solving import bisquare
+from steadfit.core.solving import bisquare, trimming
 from steadfit.core.solving.reweighting import Iterate
 from steadfit.effects.finish.equations import Equations, solve, studentized, verdicts, with_noise
 from steadfit.effects.panel import Panel
@@ -97,22 +97,13 @@ def held_to_budget(panel: Panel, robust: Solution, share: float) -> Solution:
     The rule is that of `robust.finish.budget`. Rows that tie stay or go together.
     """
     scale, equations = robust.fit.scale, robust.equations
-    suspicion = np.abs(robust.misfit) / np.maximum(equations.leverage_weight, 1e-8) ** 0.25
+    suspicion = trimming.suspicion(robust.misfit, equations.leverage_weight)
     worst = quantile(suspicion, panel.importance, 1 - share)
     keeps = suspicion <= max(worst, bisquare.OUTLIER_CUTOFF * scale)
     trimmed = panel.least_squares(panel.weight * keeps, robust.fit)
     move = robust.fit.residuals - trimmed.residuals
-    if _is_reachable(panel, robust, move, share):
+    score = robust.fit.residuals * move / panel.deviation**2
+    if trimming.is_reachable(score, robust.misfit, scale, panel.importance, share):
         return robust
     moved = quantile(np.abs(move / panel.deviation), panel.importance) / scale
     return replace(plain_solution(panel, trimmed, "trimmed", equations.floor), overrun=moved)
-
-
-def _is_reachable(panel: Panel, robust: Solution, move: Floats, share: float) -> bool:
-    """Whether removing far rows, and then those of most gain, leaves no gain from the ``move``."""
-    gain = robust.fit.residuals * move / panel.deviation**2
-    is_far = np.abs(robust.misfit) > bisquare.EFFICIENT_CUTOFF * robust.fit.scale
-    order = np.lexsort([np.where(is_far, np.abs(robust.misfit), gain), is_far])
-    weight = panel.importance[order]
-    room = (1 - share * (1 + 1e-9)) * weight.sum() - (weight.cumsum() - weight)
-    return bool(room.clip(0, weight) @ gain[order] <= 0)

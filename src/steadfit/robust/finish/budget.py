@@ -16,8 +16,9 @@ from steadfit.core.arrays import Floats
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.order_statistics import tail_histogram, tail_threshold
 from steadfit.core.solving.basis import Rows
-from steadfit.core.solving.bisquare import EFFICIENT_CUTOFF, OUTLIER_CUTOFF
+from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
 from steadfit.core.solving.least_squares import least_squares
+from steadfit.core.solving.trimming import is_reachable, suspicion
 from steadfit.robust.sample import Survey
 from steadfit.robust.search.equations import Solution
 
@@ -46,7 +47,9 @@ def trim_to_budget(
     histogram = source.summarize("Ranking rows", partial(_histogram, robust=robust), operator.add)
     trimming = Trimming(robust, tail_threshold(histogram, removable))
     trimmed = least_squares(source, survey.basis, trimming.keeps)
-    if _is_reachable(survey, robust, trimmed, removable / survey.drawn.total_weight):
+    residuals, share = survey.rows.residuals(robust.coef), removable / survey.drawn.total_weight
+    score = residuals * ((trimmed - robust.coef) @ survey.columns)
+    if is_reachable(score, residuals, robust.scale, survey.sample.weight, share):
         return None
     return trimmed, trimming
 
@@ -55,25 +58,9 @@ def _suspicion(rows: Rows, robust: Solution) -> Floats:
     """The residual in units of the outlier cutoff, times the leverage that the screens found."""
     equations = robust.equations
     cutoff = OUTLIER_CUTOFF * robust.scale * equations.stretch(rows.columns)
-    misfit = np.abs(rows.residuals(robust.coef)) / cutoff
-    return misfit / np.maximum(equations.leverage_weight(rows.columns), 1e-8) ** 0.25
+    return suspicion(rows.residuals(robust.coef) / cutoff, equations.leverage_weight(rows.columns))
 
 
 def _histogram(block: Block, robust: Solution) -> Floats:
     rows = robust.equations.basis.standardizer.rows(block)
     return tail_histogram(_suspicion(rows, robust), block.weight)
-
-
-def _is_reachable(survey: Survey, robust: Solution, trimmed: Floats, share: float) -> bool:
-    """Whether removing a ``share`` of the rows can cancel the gradient towards ``trimmed``.
-
-    Row i's score is r_i x_i'(trimmed - robust). Far rows go first, and then the largest scores.
-    """
-    sample = survey.sample
-    residuals = survey.rows.residuals(robust.coef)
-    score = residuals * ((trimmed - robust.coef) @ survey.columns)
-    is_far = np.abs(residuals) > EFFICIENT_CUTOFF * robust.scale
-    order = np.lexsort([-np.where(is_far, np.abs(residuals), score), ~is_far])
-    weight = sample.weight[order]
-    remaining = (weight.cumsum() - share * weight.sum() * (1 + 1e-9)).clip(0, weight)
-    return bool(remaining @ score[order] <= 0)
