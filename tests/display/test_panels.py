@@ -12,7 +12,7 @@ from scipy.special import expit
 from statsmodels.formula.api import wls
 from statsmodels.stats.proportion import proportion_confint
 
-from steadfit.display.density import N_ACROSS, N_UP
+from steadfit.display.plots.density import N_ACROSS, N_UP
 from steadfit.results.path import contamination_path
 
 

@@ -216,7 +216,7 @@ class Analysis:
         rows = self._data("plot")
         from matplotlib import pyplot
 
-        from steadfit.display.plots import draw_all, panels
+        from steadfit.display.plots.figures import draw_all, panels
 
         chosen = panels(rows, feature)
         return draw_all(pyplot.figure(), chosen)

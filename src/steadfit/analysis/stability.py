@@ -20,7 +20,7 @@ from steadfit.results.plain_rows import PlainRows, kept_rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from steadfit.display.axes import Panel
+    from steadfit.display.plots.axes import Panel
 
 Terms = str | Mapping[str, float] | Sequence[str | Mapping[str, float]]
 AMONG = ("all", "kept")
@@ -58,8 +58,8 @@ class TableStability(Stability):
         """
         from matplotlib import pyplot
 
-        from steadfit.display.plots import draw_all
-        from steadfit.display.ranges import range_panels
+        from steadfit.display.plots.figures import draw_all
+        from steadfit.display.plots.ranges import range_panels
 
         chosen = range_panels(self, terms)
         return draw_all(pyplot.figure(), chosen)
@@ -89,7 +89,7 @@ class TableStability(Stability):
 
 
 def report_section(ranges: object, formula: str) -> "tuple[list[Part], list[Panel]]":
-    from steadfit.display.ranges import range_panels
+    from steadfit.display.plots.ranges import range_panels
 
     if not isinstance(ranges, TableStability) or ranges.formula != formula:
         raise InputError("stability must be True, or what this model's stability() returned.")

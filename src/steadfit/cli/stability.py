@@ -75,8 +75,8 @@ def _share_or_count(text: str) -> float:
 
 
 def _write_plot(ranges: TableStability, path: Path) -> None:
-    from steadfit.display.plots import picture
-    from steadfit.display.ranges import range_panels
+    from steadfit.display.plots.figures import picture
+    from steadfit.display.plots.ranges import range_panels
 
     content = picture(range_panels(ranges), path.suffix.lower()[1:])
     with replacing(path) as stream:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from steadfit.core.errors import listed
 from steadfit.core.version import __version__
-from steadfit.display.axes import Panel
-from steadfit.display.plots import panels, picture
-from steadfit.display.points import Points
+from steadfit.display.plots.axes import Panel
+from steadfit.display.plots.figures import panels, picture
+from steadfit.display.plots.points import Points
 from steadfit.display.printout import (
     Grid,
     Part,

@@ -6,12 +6,12 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from steadfit.core import notices
-from steadfit.display.axes import Panel
-from steadfit.display.calibration import calibration_panel
-from steadfit.display.curves import curve_panels
-from steadfit.display.estimates import estimate_panels
-from steadfit.display.points import Points
-from steadfit.display.residuals import residual_panels
+from steadfit.display.plots.axes import Panel
+from steadfit.display.plots.calibration import calibration_panel
+from steadfit.display.plots.curves import curve_panels
+from steadfit.display.plots.estimates import estimate_panels
+from steadfit.display.plots.points import Points
+from steadfit.display.plots.residuals import residual_panels
 from steadfit.results.rows import RowDiagnostics
 
 PANEL_INCHES = (5.2, 4.2)

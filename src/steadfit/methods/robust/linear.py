@@ -1,4 +1,4 @@
-"""The default method: linear, or by its options a GLM or a panel, and always with inference."""
+"""The default method for a measurement, with no absorbed effects."""
 
 import operator
 from collections import Counter
@@ -32,9 +32,6 @@ from steadfit.robust.fit import RobustFit
 from steadfit.robust.sample import sample_size
 from steadfit.robust.settings import Settings
 
-# From this many dummies in one term, absorbing them saves seconds.
-MANY_LEVELS = 500
-
 
 @dataclass(frozen=True)
 class _Judge:
@@ -64,31 +61,6 @@ class _Judge:
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
-    if options.get("family", "gaussian") != "gaussian":
-        from steadfit.methods import glm
-
-        return glm.fit(design, options)
-    steps.require_measurements(design)
-    result = _absorbing_fit(design, steps.without(options, "family")) or _linear_fit(
-        design, options
-    )
-    return result if "family" in options else steps.with_advice(result)
-
-
-def _absorbing_fit(design: Design, options: Mapping[str, Any]) -> Fit | None:
-    if design.encoding.absorbed:
-        from steadfit.methods import panel
-
-        return panel.fit(design, options)
-    ((term, width),) = Counter(one.term for one in design.encoding.features).most_common(1)
-    if width < MANY_LEVELS or not design.parts.is_held:
-        return None
-    from steadfit.methods import many_levels
-
-    return many_levels.fit(design, options, term)
-
-
-def _linear_fit(design: Design, options: Mapping[str, Any]) -> Fit:
     """Least squares and the search for the worst rows share the standard errors' first pass."""
     encoding, progress = design.encoding, steps.progress_of(options)
     ours = ("family", *steps.ERROR_OPTIONS)

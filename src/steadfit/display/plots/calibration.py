@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from steadfit.core.arrays import Floats, Indices
-from steadfit.display.axes import GUIDE, USUAL_COLOR, Panel, finish, legend, plain
-from steadfit.display.points import Points
+from steadfit.display.plots.axes import GUIDE, USUAL_COLOR, Panel, finish, legend, plain
+from steadfit.display.plots.points import Points
 from steadfit.methods.fitted import Fit
 
 MOST_BINS, FEWEST_BINS, TRIALS_IN_A_BIN = 20, 4, 40

@@ -17,8 +17,9 @@ from steadfit.effects.fit import AbsorbedFit, fit_absorbed
 from steadfit.effects.preparation import MAX_FEATURES
 from steadfit.formula.expressions import Categories
 from steadfit.inference.sandwich import Inference
-from steadfit.methods import panel, steps
+from steadfit.methods import steps
 from steadfit.methods.fitted import Baseline, Fit, HeldJudge
+from steadfit.methods.robust import panel
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
 

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.design.batches import Batch
-from steadfit.display.axes import plain
-from steadfit.display.density import Density
+from steadfit.display.plots.axes import plain
+from steadfit.display.plots.density import Density
 from steadfit.model.inspection import KINDS
 from steadfit.results.drawn import drawn_rows
 from steadfit.results.rows import RowDiagnostics

@@ -10,8 +10,16 @@ from matplotlib.ticker import MaxNLocator
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.order_statistics import NORMAL_MAD, spread
-from steadfit.display.axes import GUIDE, USUAL_COLOR, Panel, finish, legend, logarithmic, plain
-from steadfit.display.points import Points
+from steadfit.display.plots.axes import (
+    GUIDE,
+    USUAL_COLOR,
+    Panel,
+    finish,
+    legend,
+    logarithmic,
+    plain,
+)
+from steadfit.display.plots.points import Points
 from steadfit.methods.fitted import Fit
 from steadfit.model.effects import Effect
 from steadfit.results.path import contamination_path

@@ -13,9 +13,9 @@ from scipy.special import expit, logit
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
-from steadfit.display.axes import USUAL_COLOR, Panel, finish, legend, plain
-from steadfit.display.calibration import Bins, draw_shares, outcome
-from steadfit.display.points import MOST_POINTS, Points
+from steadfit.display.plots.axes import USUAL_COLOR, Panel, finish, legend, plain
+from steadfit.display.plots.calibration import Bins, draw_shares, outcome
+from steadfit.display.plots.points import MOST_POINTS, Points
 from steadfit.files.columns import is_categorical
 from steadfit.formula.expressions import Categories, Column, columns_in, vector
 from steadfit.methods.fitted import Fit

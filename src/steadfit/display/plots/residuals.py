@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 
 from steadfit.core.arrays import Floats
 from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
-from steadfit.display.axes import GUIDE, Panel, finish, legend, logarithmic, plain, stretch
-from steadfit.display.points import Points
+from steadfit.display.plots.axes import GUIDE, Panel, finish, legend, logarithmic, plain, stretch
+from steadfit.display.plots.points import Points
 from steadfit.methods.fitted import Fit
 from steadfit.model.residuals import Scaled
 from steadfit.robust_glm import judge

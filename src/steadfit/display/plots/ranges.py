@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from steadfit.display.axes import GUIDE, Panel, finish, legend, plain
+from steadfit.display.plots.axes import GUIDE, Panel, finish, legend, plain
 from steadfit.removal.result import Stability
 from steadfit.results.plain_rows import INTERCEPT
 
