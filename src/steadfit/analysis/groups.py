@@ -20,7 +20,7 @@ from steadfit.design import cleaning
 from steadfit.design.cleaning import Roles
 from steadfit.design.matrix import Design
 from steadfit.design.subsets import Subsets
-from steadfit.display.printout import Grid, numbers, p_values
+from steadfit.display.layout import Grid, numbers, p_values
 from steadfit.files import columns
 from steadfit.files.parts.tables import Table, of_source
 from steadfit.files.source import SomeRows, Source
@@ -28,7 +28,7 @@ from steadfit.formula.expressions import Categories, Column
 from steadfit.formula.parsing import parse_each
 from steadfit.formula.terms import Formula
 from steadfit.methods import DEFAULT_METHOD, Method
-from steadfit.methods.steps import progress_of, without
+from steadfit.methods.options import progress_of, without
 from steadfit.results.summary import coefficient_columns
 
 MOST_FITS = 100_000

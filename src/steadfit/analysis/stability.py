@@ -11,7 +11,7 @@ import pandas as pd
 from steadfit.core import validation
 from steadfit.core.errors import InputError, counted, listed
 from steadfit.design.matrix import Design
-from steadfit.display.printout import Part, Verbatim, as_html, as_text, shortened
+from steadfit.display.layout import Part, Verbatim, as_html, as_text, for_notebook, shortened
 from steadfit.methods.fitted import Fit
 from steadfit.removal.ranges import MOST_COLUMNS, stability
 from steadfit.removal.result import Sign, Stability
@@ -85,7 +85,7 @@ class TableStability(Stability):
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self.parts)}</div>'
+        return for_notebook(as_html(self.parts))
 
 
 def report_section(ranges: object, formula: str) -> "tuple[list[Part], list[Panel]]":

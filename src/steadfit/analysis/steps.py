@@ -19,7 +19,7 @@ from steadfit.files.source import Notation
 from steadfit.formula.parsing import parse
 from steadfit.formula.terms import Formula
 from steadfit.methods import DEFAULT_METHOD, SPARSE_METHOD, Method
-from steadfit.methods.steps import progress_of
+from steadfit.methods.options import progress_of
 from steadfit.results.models import FittedModel
 from steadfit.results.rows import RowDiagnostics
 

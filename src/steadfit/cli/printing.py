@@ -9,7 +9,8 @@ import numpy as np
 
 from steadfit.analysis.result import Analysis
 from steadfit.core.errors import printable
-from steadfit.display.printout import Grid, Printout, moved_names, numbers
+from steadfit.display.layout import Grid, numbers
+from steadfit.display.printout import Printout, moved_names
 from steadfit.results.saved.saving import as_json_value
 
 # Each is null unless the method gives it.

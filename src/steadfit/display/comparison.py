@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import printable
-from steadfit.display.printout import Grid, as_html, number, wrapped
+from steadfit.display.layout import Grid, as_html, for_notebook, number, wrapped
 from steadfit.results.summary import Summary
 
 STARS = {0.001: "***", 0.01: "**", 0.05: "*"}
@@ -74,9 +74,7 @@ class Comparison:
         return "\n".join([*lines, *["", wrapped(self._note)] * bool(self._note)])
 
     def to_html(self) -> str:
-        # These classes keep a notebook from reading the text between two dollar signs as TeX.
-        body = as_html([self._grid, *[self._note] * bool(self._note)])
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+        return for_notebook(as_html([self._grid, *[self._note] * bool(self._note)]))
 
     def to_markdown(self) -> str:
         def row(heading: str, cells: Sequence[str]) -> str:

@@ -1,93 +1,37 @@
-"""The summary of an analysis, laid out once and shown as text or as HTML."""
+"""The summary of an analysis, in words and tables."""
 
 import re
 import textwrap
-import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import listed, printable
+from steadfit.display.layout import (
+    TEXT_WIDTH,
+    Folded,
+    Grid,
+    Part,
+    as_html,
+    as_inline,
+    as_text,
+    for_notebook,
+    number,
+    numbers,
+    p_values,
+    shortened,
+    wrapped,
+)
 from steadfit.results.summary import MOVED, Summary
 
-TEXT_WIDTH = 100
-LONGEST_LABEL = 40
 # Past this many coefficients, those that a penalty set to 0 are counted and not listed.
 MOST_ZEROS_SHOWN = 30
 # Of a term with more coefficients than this, the first few are listed and the others fold away.
 MOST_LEVELS, LEVELS_SHOWN = 20, 5
 # Even Cauchy noise puts only about a sixth of the rows beyond the cutoff.
 MANY_FLAGGED_SHARE, MANY_FLAGGED_ROWS = 0.25, 20
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Columns of formatted cells under their headings. Those in ``words`` are not numbers."""
-
-    columns: Sequence[tuple[str, Sequence[str]]]
-    words: frozenset[int] = frozenset({0})
-
-    def _lines(self) -> list[Sequence[str]]:
-        cells = [[printable(cell) for cell in (head, *body)] for head, body in self.columns]
-        return list(zip(*cells, strict=True))
-
-    def as_text(self) -> str:
-        lines = self._lines()
-        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-
-        def padded(place: int, cell: str) -> str:
-            gap = " " * (widths[place] - _width(cell))
-            return cell + gap if place in self.words else gap + cell
-
-        return "\n".join("  ".join(map(padded, range(len(line)), line)).rstrip() for line in lines)
-
-    def as_html(self) -> str:
-        def row(line: Sequence[str], tag: str) -> str:
-            sides = ["left" if place in self.words else "right" for place in range(len(line))]
-            cells = (
-                f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
-                for side, cell in zip(sides, line, strict=True)
-            )
-            return f"<tr>{''.join(cells)}</tr>"
-
-        head, *body = self._lines()
-        rows = "\n".join(row(line, "td") for line in body)
-        return f"<table><thead>{row(head, 'th')}</thead><tbody>\n{rows}\n</tbody></table>"
-
-
-@dataclass(frozen=True)
-class Verbatim:
-    """Lines that are laid out already."""
-
-    text: str
-
-    def as_text(self) -> str:
-        return "\n".join(map(printable, self.text.split("\n")))
-
-    def as_html(self) -> str:
-        return f"<pre>{escape(self.as_text())}</pre>"
-
-
-@dataclass(frozen=True)
-class Folded:
-    """A page can open the ``grid``. Text has only the ``heading``, and where else to look."""
-
-    heading: str
-    grid: Grid
-
-    def as_text(self) -> str:
-        return wrapped(f"{self.heading} The table of coefficients (--coefficients) has them all.")
-
-    def as_html(self) -> str:
-        heading = f"<summary>{as_inline(self.heading)}</summary>"
-        return f"<details>{heading}{self.grid.as_html()}</details>"
-
-
-Part = str | Grid | Verbatim | Folded
 
 
 class Printout:
@@ -120,33 +64,10 @@ class Printout:
         body = "\n".join(
             f"<h4>{name}</h4>\n{as_html(parts)}" for name, parts in self.sections.items()
         )
-        # These classes keep a notebook from reading the text between two dollar signs as TeX.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><h3>{as_inline(self.title)}</h3>\n'
-            f"<p><code>{as_inline(self.formula)}</code></p>\n{body}</div>"
+        return for_notebook(
+            f"<h3>{as_inline(self.title)}</h3>\n"
+            f"<p><code>{as_inline(self.formula)}</code></p>\n{body}"
         )
-
-
-def as_inline(text: str) -> str:
-    return escape(printable(text))
-
-
-def as_text(parts: Sequence[Part]) -> str:
-    lines = (wrapped(part) if isinstance(part, str) else f"\n{part.as_text()}\n" for part in parts)
-    return "\n".join(lines).strip("\n").replace("\n\n\n", "\n\n")
-
-
-def as_html(parts: Sequence[Part]) -> str:
-    return "\n".join(
-        f"<p>{as_inline(part)}</p>"
-        if isinstance(part, str)
-        else f'<div style="overflow-x:auto">{part.as_html()}</div>'
-        for part in parts
-    )
-
-
-def shortened(label: str, most: int = LONGEST_LABEL) -> str:
-    return label if len(label) <= most else f"{label[: most - 3]}..."
 
 
 def moved_names(summary: Summary) -> list[str]:
@@ -279,43 +200,9 @@ def _labels(values: Any) -> list[str]:
     return ["" if pd.isna(value) else shortened(str(value)) for value in values]
 
 
-def number(value: float, style: str) -> str:
-    """A price of 1,234,567 reads better in full than with an exponent."""
-    if np.isnan(value):
-        return "-"
-    text = format(value + 0.0, style)
-    is_moderate = "e+" in text and abs(value) < 1e10
-    return format(value, "+.0f" if style.startswith("+") else ".0f") if is_moderate else text
-
-
-def numbers(values: pd.Series, style: str) -> list[str]:
-    return [number(value, style) for value in values]
-
-
 def _bounds(values: pd.Series, table: pd.DataFrame) -> list[str]:
     """With enough digits to tell the two ends apart."""
     with np.errstate(all="ignore"):
         ratio = np.abs(table["estimate"].to_numpy()) / table["std_error"].to_numpy()
         digits = np.nan_to_num(np.log10(ratio) + 3, nan=4, posinf=6).clip(4, 12).astype(int)
     return [number(value, f".{count}g") for value, count in zip(values, digits, strict=True)]
-
-
-def p_values(values: pd.Series) -> list[str]:
-    return ["<0.0001" if value < 1e-4 else number(value, ".4f") for value in values]
-
-
-def wrapped(text: str) -> str:
-    return textwrap.fill(
-        printable(text),
-        TEXT_WIDTH,
-        subsequent_indent="    " if text.startswith("  - ") else "  ",
-        break_on_hyphens=False,
-        break_long_words=False,
-    )
-
-
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )

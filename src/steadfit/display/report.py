@@ -5,19 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from steadfit.core.errors import listed
 from steadfit.core.version import __version__
+from steadfit.display.layout import Grid, Part, as_html, as_inline
 from steadfit.display.plots.axes import Panel
 from steadfit.display.plots.figures import panels, picture
 from steadfit.display.plots.points import Points
-from steadfit.display.printout import (
-    Grid,
-    Part,
-    Printout,
-    as_html,
-    as_inline,
-    is_misfit,
-    moved_names,
-    usual_fit,
-)
+from steadfit.display.printout import Printout, is_misfit, moved_names, usual_fit
 from steadfit.methods import METHODS
 from steadfit.model.inspection import KINDS
 from steadfit.results.rows import RowDiagnostics

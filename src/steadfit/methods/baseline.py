@@ -37,10 +37,8 @@ def least_squares_and_relations(
     Only categories are searched for relations: a table of numbers alone seldom has any.
     """
     monomials, n_terms = curve.polynomial.monomials, len(curve.polynomial.coef)
-    is_linear, has_categories = (
-        curve.link == "identity",
-        "category" in design.encoding.inputs.values(),
-    )
+    is_linear = curve.link == "identity"
+    has_categories = "category" in design.encoding.inputs.values()
     if n_terms > min(MAX_TERMS, design.totals.n_rows - 1) or not (is_linear or has_categories):
         return None, None
     powers = monomial_powers(n_terms, 1) if monomials.is_linear else monomials.powers

@@ -9,15 +9,18 @@ import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.blocks import Block, Riding, RowBlocks
+from steadfit.core.order_statistics import quantile
 from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design
 from steadfit.design.pieces import Leaders
 from steadfit.inference.sandwich import Inference
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
-from steadfit.model.residuals import ResidualRule
+from steadfit.model.residuals import ResidualRule, Scaled
 
 MOST_ROWS_SHOWN = 25
+# Residuals below this share of a typical response are rounding.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -42,25 +45,6 @@ class Judge(Protocol):
         """Above 0 just for a flagged row, and the higher, the worse."""
 
     def verdicts(self, batch: Batch) -> Verdicts: ...
-
-
-@dataclass(frozen=True)
-class HeldJudge:
-    """The verdicts on a whole table in memory, whose rows have this ``order``."""
-
-    order: np.ndarray
-    whole: Verdicts
-
-    def misfit(self, batch: Batch) -> Floats:
-        rows = self.order.searchsorted(batch.cells.order)
-        return ranked(self.whole.std_residual[rows], self.whole.is_outlier[rows])
-
-    def verdicts(self, batch: Batch) -> Verdicts:
-        whole, rows = self.whole, self.order.searchsorted(batch.cells.order)
-        arrays = (whole.fitted, whole.std_residual, whole.weight)
-        own = {name: values[rows] for name, values in whole.columns.items()}
-        fitted, std_residual, weight = (one[rows] for one in arrays)
-        return Verdicts(fitted, std_residual, weight, whole.is_outlier[rows], own)
 
 
 def given(estimator: Any) -> Callable[[], Any]:
@@ -105,6 +89,10 @@ class Baseline:
     predictor: Predictor
     rmse: float | None = None
 
+    @property
+    def label(self) -> str:
+        return self.name.replace("_", " ")
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -140,3 +128,15 @@ class Fit:
 
     def adding(self, remarks: list[str], **details: Any) -> "Fit":
         return replace(self, remarks=self.remarks + remarks, details=self.details | details)
+
+
+def scaled_rule(design: Design, scale: float) -> Scaled:
+    if scale:
+        return Scaled(float(scale), 0.0)
+    rows, weight = design.sample
+    return Scaled(0.0, ROUNDING * quantile(np.abs(rows.y), weight))
+
+
+def without_cells(batch: Block) -> Block:
+    assert isinstance(batch, Batch)
+    return batch.block

@@ -8,32 +8,35 @@ import numpy as np
 from steadfit.core.blocks import less_offset
 from steadfit.design.matrix import Design
 from steadfit.lasso.estimator import RobustLassoCV
-from steadfit.methods import steps
-from steadfit.methods.fitted import Fit
+from steadfit.methods.fitted import Fit, scaled_rule
+from steadfit.methods.held import held_fit, named_features
+from steadfit.methods.options import checked_options, progress_of
+from steadfit.methods.responses import require_measurements, with_advice
+from steadfit.methods.wording import support_remark
 from steadfit.model.curve import Curve
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
-    steps.require_measurements(design)
+    require_measurements(design)
     model, rows = RobustLassoCV(fit_intercept=design.encoding.has_intercept), design.whole
-    model.set_params(**steps.checked_options("lasso", options, model.get_params()))
-    model.fit(steps.named_features(design), less_offset(rows).y, rows.weight)
+    model.set_params(**checked_options(__name__, options, model.get_params()))
+    model.fit(named_features(design), less_offset(rows).y, rows.weight)
     kind = "the adaptive lasso" if model.is_adaptive_ else "the plain lasso"
-    fitted = steps.held_fit(
+    fitted = held_fit(
         design,
         model,
         "Robust lasso fit",
         Curve.linear(model.intercept_, model.coef_),
-        steps.scaled_rule(design, model.scale_),
-        steps.progress_of(options),
+        scaled_rule(design, model.scale_),
+        progress_of(options),
         weight=model.weights_,
         is_outlier=model.outlier_mask_,
     ).adding(
         [
-            steps.support_remark(model.coef_),
+            support_remark(model.coef_),
             f"Chosen by cross-validation: {kind}, with the penalty alpha {model.alpha_:.4g}.",
         ],
         support=[design.encoding.names[place] for place in np.flatnonzero(model.coef_)],
         alpha=float(model.alpha_),
     )
-    return steps.with_advice(fitted)
+    return with_advice(fitted)

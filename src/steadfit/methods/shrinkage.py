@@ -14,8 +14,11 @@ from steadfit.core.solving.bisquare import median_scale
 from steadfit.design.matrix import Design
 from steadfit.files.columns import level_name
 from steadfit.glm.families import Binomial, Gaussian, Poisson
-from steadfit.methods import steps
-from steadfit.methods.fitted import Fit
+from steadfit.methods.fitted import Fit, scaled_rule
+from steadfit.methods.held import held_fit, named_features
+from steadfit.methods.options import checked_options, progress_of, without
+from steadfit.methods.responses import check_response
+from steadfit.methods.wording import log_odds_remark, support_remark
 from steadfit.model.curve import Curve
 from steadfit.model.residuals import Deviance, ResidualRule, Scaled
 from steadfit.shrinkage.classifier import ShrinkageClassifier, ShrinkageClassifierCV
@@ -29,7 +32,7 @@ _CLASS_OPTIONS = ("flip_probability", "likelihood")
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     """Cross-validation chooses the penalty and thresholds, unless ``alpha`` is one number."""
-    family, options = _family(design, options), steps.without(options, "family")
+    family, options = _family(design, options), without(options, "family")
     is_stated = isinstance(options.get("alpha"), Real) and not {"cv", "n_jobs"} & set(options)
     if family == "binomial":
         model: Any = ShrinkageClassifier() if is_stated else ShrinkageClassifierCV()
@@ -39,15 +42,15 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     else:
         model = (ShrinkageRegressor if is_stated else ShrinkageRegressorCV)()
         options["family"] = family
-        steps.check_response(design, FAMILIES[family])
+        check_response(design, FAMILIES[family])
     if isinstance(options.get("alpha", "auto"), str):  # A stated penalty keeps its meaning.
         options.setdefault("standardize", True)
     accepted, rows = [*model.get_params(), "family"], design.whole
-    options = steps.checked_options("shrinkage", options, accepted, f" for the family {family!r}")
+    options = checked_options(__name__, options, accepted, f" for the family {family!r}")
     model.set_params(fit_intercept=design.encoding.has_intercept, **options)
     if not is_stated and model.cv == FOLDS:
         _check_folds(rows.y, has_classes=family == "binomial")
-    model.fit(steps.named_features(design), rows.y, rows.weight, offset=rows.offset)
+    model.fit(named_features(design), rows.y, rows.weight, offset=rows.offset)
 
     curve = Curve.linear(model.intercept_, model.coef_, FAMILIES[family].link.name)
     known: dict[str, Any] = {"columns": {"shrunk": model.shrunk_mask_}}
@@ -57,8 +60,8 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
             known["is_outlier"] = model.mislabel_probability_ > 0.5
     else:
         known["columns"]["clipped"] = model.clipped_mask_
-    rule, progress = _rule(design, curve, family), steps.progress_of(options)
-    fitted = steps.held_fit(design, model, f"{TITLES[family]} fit", curve, rule, progress, **known)
+    rule, progress = _rule(design, curve, family), progress_of(options)
+    fitted = held_fit(design, model, f"{TITLES[family]} fit", curve, rule, progress, **known)
     if "is_outlier" in known:
         fitted = replace(fitted, flag_rule="whose label is more likely wrong than right")
     details = _details(model, design, family, design.response.classes)
@@ -138,7 +141,7 @@ def _remarks(model: Any, details: Mapping[str, Any], is_stated: bool) -> list[st
     if details["classes"] is None:
         values.append(threshold("response", model.clipped_mask_, "clipped"))
     remarks = [
-        steps.support_remark(model.coef_),
+        support_remark(model.coef_),
         f"{'Used' if is_stated else 'Chosen by cross-validation'}: {', '.join(values)}.",
     ]
     if details["family"] == "poisson":
@@ -146,8 +149,7 @@ def _remarks(model: Any, details: Mapping[str, Any], is_stated: bool) -> list[st
     if details["classes"] is not None:
         (first, second), flips = details["classes"], details["flip_probability"]
         remarks += [
-            f"The coefficients are for the log-odds of {second!r} against {first!r}, and a fitted "
-            f"value is the probability of {second!r}.",
+            log_odds_remark(details["classes"]),
             f"Flip probability: {flips[0]:.3g} for a true {first!r}, "
             f"and {flips[1]:.3g} for a true {second!r}.",
         ]
@@ -165,5 +167,5 @@ def _rule(design: Design, curve: Curve, family: str) -> ResidualRule:
         return Deviance(family, max(quantile(size, rows.weight) / NORMAL_MAD, 1))
     df_share = (1 + np.count_nonzero(curve.polynomial.coef)) / rows.weight.clip(1).sum()
     scale = median_scale(rows.y - eta, rows.weight, min(df_share, 0.95))
-    exact = steps.scaled_rule(design, 0)
+    exact = scaled_rule(design, 0)
     return Scaled(scale, 0.0) if scale > exact.rounding else exact

@@ -8,26 +8,28 @@ import numpy as np
 from steadfit.core.blocks import less_offset
 from steadfit.core.validation import check_clip
 from steadfit.design.matrix import Design
-from steadfit.methods import steps
 from steadfit.methods.certifying import with_certificate
-from steadfit.methods.fitted import Fit
+from steadfit.methods.fitted import Fit, scaled_rule
+from steadfit.methods.held import held_fit, named_features
+from steadfit.methods.options import checked_options, progress_of
+from steadfit.methods.responses import require_measurements
 from steadfit.model.curve import Curve
 from steadfit.sos.estimator import SoSRegressor
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
-    steps.require_measurements(design)
+    require_measurements(design)
     model, rows = SoSRegressor(fit_intercept=design.encoding.has_intercept), design.whole
-    options = steps.checked_options("sos", options, [*model.get_params(), "kurtosis"])
+    options = checked_options(__name__, options, [*model.get_params(), "kurtosis"])
     assumed = {"kurtosis": options.pop("kurtosis")} if "kurtosis" in options else {}
-    model.set_params(**options).fit(steps.named_features(design), less_offset(rows).y, rows.weight)
-    fitted = steps.held_fit(
+    model.set_params(**options).fit(named_features(design), less_offset(rows).y, rows.weight)
+    fitted = held_fit(
         design,
         model,
         "Sum-of-squares fit",
         Curve(model._polynomial, "identity", check_clip(model.clip)),
-        steps.scaled_rule(design, model.scale_),
-        steps.progress_of(options),
+        scaled_rule(design, model.scale_),
+        progress_of(options),
         weight=model.weights_,
         is_outlier=model.outlier_mask_,
     ).adding(

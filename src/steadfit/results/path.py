@@ -13,7 +13,7 @@ from steadfit.core.solving.basis import LARGEST
 from steadfit.core.solving.linear_algebra import block_triangle, qr_triangle
 from steadfit.design.batches import Batch
 from steadfit.methods.fitted import Fit, Judge
-from steadfit.methods.steps import coefficient_names
+from steadfit.model.terms import coefficient_names
 from steadfit.robust.sample import SAMPLE_ROWS
 
 # Shares of the flagged rows. The first few matter most.

@@ -12,7 +12,7 @@ from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.core.solving.basis import Basis
 from steadfit.methods.fitted import Fit
-from steadfit.methods.steps import coefficient_names, term_members
+from steadfit.model.terms import coefficient_names, raw_monomials, term_members
 from steadfit.robust.sample import Model, take_survey
 
 INTERCEPT = "Intercept"
@@ -45,10 +45,7 @@ class PlainRows:
         names, X = coefficient_names(encoding, monomials), rows.X
         powers = None if monomials.is_linear else monomials.powers
         is_kept = _basis(X, rows.weight, has_intercept, powers).kept[has_intercept:]
-        if powers is not None:
-            raw = replace(monomials, center=0 * monomials.center, unit=monomials.unit**0)
-            X = raw.evaluate(X).T
-        terms = term_members(encoding, monomials)
+        X, terms = raw_monomials(monomials, X).T, term_members(encoding, monomials)
         return cls(
             X if is_kept.all() else X[:, is_kept],
             rows.y,

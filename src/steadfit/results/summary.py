@@ -11,7 +11,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import listed
 from steadfit.inference.hypotheses import confidence_limits
 from steadfit.methods.fitted import Fit
-from steadfit.methods.steps import coefficient_names, term_members
+from steadfit.model.terms import coefficient_names, term_members
 from steadfit.results.rows import RowDiagnostics
 
 LEVEL = 0.95

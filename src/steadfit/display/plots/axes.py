@@ -10,7 +10,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocat
 
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import printable
-from steadfit.display.printout import shortened
+from steadfit.display.layout import shortened
 
 # A stretched axis is cut here, so that one cell of 1e36 leaves room for the rest.
 FARTHEST = 1e6

@@ -88,7 +88,7 @@ def _calibration(axes: Axes, title: str, fit: Fit, points: Points) -> None:
     keys, ends = [draw_shares(axes, x, shares, "this fit, with 95% intervals")], [x, *shares]
     if (usual := fit.baseline) is not None:
         x, shares = binned(usual.predictor.curve.evaluate(points.batch.X, points.batch.offset))
-        keys += axes.plot(x, shares[0], "x", color=USUAL_COLOR, label=usual.name.replace("_", " "))
+        keys += axes.plot(x, shares[0], "x", color=USUAL_COLOR, label=usual.label)
         ends += [x, shares[0]]
     low, high = np.quantile(np.concatenate(ends), [0, 1])
     limits = low - 0.05 * (high - low), high + 0.05 * (high - low)

@@ -15,7 +15,7 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, listed
 from steadfit.display.plots.axes import USUAL_COLOR, Panel, finish, legend, plain
 from steadfit.display.plots.calibration import Bins, draw_shares, outcome
-from steadfit.display.plots.points import MOST_POINTS, Points
+from steadfit.display.plots.points import FRAME_REACH, MOST_POINTS, Points
 from steadfit.files.columns import is_categorical
 from steadfit.formula.expressions import Categories, Column, columns_in, vector
 from steadfit.methods.fitted import Fit
@@ -116,8 +116,8 @@ def _fit(axes: Axes, title: str, fit: Fit, points: Points, typical: _Typical, fe
     if band:
         axes.fill_between(inside, band[0], band[1], color="black", alpha=0.12, linewidth=0)
     if (usual := fit.baseline) is not None:
-        plainly, label = typical.evaluate(usual.predictor, table)[0], usual.name.replace("_", " ")
-        keys += axes.plot(inside, plainly[is_inside], "--", color=USUAL_COLOR, lw=1.2, label=label)
+        line = typical.evaluate(usual.predictor, table)[0, is_inside]
+        keys += axes.plot(inside, line, "--", color=USUAL_COLOR, lw=1.2, label=usual.label)
 
     if fit.curve.link == "logit":
         bins = Bins.along(x, points, fit, points["fitted"])
@@ -126,7 +126,7 @@ def _fit(axes: Axes, title: str, fit: Fit, points: Points, typical: _Typical, fe
         y_label = f"probability of {outcome(fit)}"
     else:
         y = points["observed"] if is_alone else _moved_rows(fit, points, x, grid, curves[0])
-        axes.set_ylim(points.frame(y, most_reach=1.0 if fit.curve.link == "log" else 10.0))
+        axes.set_ylim(points.frame(y, most_reach=1.0 if fit.curve.link == "log" else FRAME_REACH))
         points.draw(axes, x, y)
         y_label = plain(fit.design.target, 30)
     in_days = " (days)" * (fit.design.encoding.inputs[feature] == "date" and not is_date)

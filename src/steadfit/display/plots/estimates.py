@@ -1,6 +1,5 @@
 """The panels of coefficients: along a path, beside the usual fit's, and the absorbed effects."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +21,7 @@ from steadfit.display.plots.axes import (
 from steadfit.display.plots.points import Points
 from steadfit.methods.fitted import Fit
 from steadfit.model.effects import Effect
+from steadfit.model.terms import raw_monomials
 from steadfit.results.path import contamination_path
 from steadfit.results.summary import RATIOS, coefficient_table
 
@@ -47,7 +47,7 @@ def estimate_panels(fit: Fit, points: Points) -> list[Panel]:
         name = RATIOS.get(fit.details.get("family", ""), "estimate").replace("_", " ")
         caption = (
             f"Each {name} with its 95% interval, for the step that is written beside it. A cross "
-            f"marks {fit.baseline.name.replace('_', ' ')}. Of more than {MOST_INTERVALS}, those on "
+            f"marks {fit.baseline.label}. Of more than {MOST_INTERVALS}, those on "
             "which the two fits differ most are drawn."
         )
         chosen.append(Panel(f"{name.capitalize()}s", caption, partial(_beside, fit=fit, name=name)))
@@ -143,27 +143,24 @@ def _lines(axes: Axes, path: pd.DataFrame, order: Indices, n_named: int) -> None
 def _spreads(fit: Fit, places: Indices) -> Floats:
     """Of the terms in these ``places``, to make their coefficients comparable. A dummy has 1."""
     (rows, weight), monomials = fit.design.sample, fit.curve.polynomial.monomials
-    columns = rows.X.T
-    if not monomials.is_linear:
-        with np.errstate(all="ignore"):
-            raw = replace(monomials, center=0 * monomials.center, unit=monomials.unit**0)
-            columns = np.nan_to_num(raw.evaluate(rows.X))
+    with np.errstate(all="ignore"):
+        columns = np.nan_to_num(raw_monomials(monomials, rows.X)[places])
     return np.array(
         [
             1.0
             if ((column == 0) | (column == 1)).all()
             else spread(column - np.median(column), weight) / NORMAL_MAD
-            for column in columns[places]
+            for column in columns
         ]
     )
 
 
 def _beside(axes: Axes, title: str, fit: Fit, name: str) -> None:
-    assert fit.baseline is not None
     table, usual = (
         coefficient_table(fit).iloc[int(fit.design.encoding.has_intercept) :],
         fit.baseline,
     )
+    assert usual is not None
     gaps = ((table[usual.name] - table["estimate"]) / table["std_error"]).abs()
     order = np.argsort(-gaps.fillna(-1).to_numpy(), kind="stable")
     places = np.sort(order[:MOST_INTERVALS])
@@ -188,8 +185,7 @@ def _beside(axes: Axes, title: str, fit: Fit, name: str) -> None:
     axes.hlines(levels, *axes.get_xlim(), color="0.9", linewidth=0.6, zorder=0)
     axes.hlines(levels, values[1], values[2], color="#0072B2", linewidth=1.5)
     keys = axes.plot(values[0], levels, "o", color="#0072B2", ms=4, label="this fit, 95% interval")
-    label = usual.name.replace("_", " ")
-    keys += axes.plot(values[3], levels, "x", color=USUAL_COLOR, label=label, clip_on=False)
+    keys += axes.plot(values[3], levels, "x", color=USUAL_COLOR, label=usual.label, clip_on=False)
     for level, term, step in zip(levels, table.index, steps, strict=True):
         text = plain(term) + f", per {step:,g}" * bool(step != 1)
         place = axes.get_yaxis_transform()

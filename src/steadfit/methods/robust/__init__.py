@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from steadfit.design.matrix import Design
-from steadfit.methods import steps
 from steadfit.methods.fitted import Fit
+from steadfit.methods.options import without
+from steadfit.methods.responses import require_measurements, with_advice
 from steadfit.methods.robust import linear
 
 # From this many dummies in one term, absorbing them saves seconds.
@@ -18,9 +19,9 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         from steadfit.methods.robust import glm
 
         return glm.fit(design, options)
-    steps.require_measurements(design)
-    result = _absorbing_fit(design, steps.without(options, "family")) or linear.fit(design, options)
-    return result if "family" in options else steps.with_advice(result)
+    require_measurements(design)
+    result = _absorbing_fit(design, without(options, "family")) or linear.fit(design, options)
+    return result if "family" in options else with_advice(result)
 
 
 def _absorbing_fit(design: Design, options: Mapping[str, Any]) -> Fit | None:

@@ -10,15 +10,26 @@ import numpy as np
 from steadfit.core.arrays import Floats
 from steadfit.core.blocks import Mapped
 from steadfit.core.errors import InputError, listed
+from steadfit.core.progress import Progress
 from steadfit.core.validation import check_seed
 from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design
 from steadfit.formula.expressions import Column
-from steadfit.methods import baseline, steps
-from steadfit.methods.fitted import Baseline, Fit, Flagged, Verdicts, given, ranked
+from steadfit.methods import DEFAULT_METHOD, baseline
+from steadfit.methods.fitted import Baseline, Fit, Flagged, Verdicts, given, ranked, without_cells
+from steadfit.methods.options import (
+    ERROR_OPTIONS,
+    checked_options,
+    error_model,
+    progress_of,
+    without,
+)
+from steadfit.methods.responses import check_response, within_range
+from steadfit.methods.wording import inference_remarks, kind_remarks, log_odds_remark, warn
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
 from steadfit.model.residuals import impossible
+from steadfit.model.terms import term_members
 from steadfit.robust.sample import sample_size
 from steadfit.robust.weights import read_weights
 from steadfit.robust_glm.estimator import RobustGLM
@@ -57,23 +68,21 @@ class _Judge:
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
-    name, encoding, progress = options["family"], design.encoding, steps.progress_of(options)
+    name, encoding, progress = options["family"], design.encoding, progress_of(options)
     if not isinstance(name, str) or name not in FAMILIES:
         raise InputError(f"family must be one of {listed(['gaussian', *FAMILIES])}; got {name!r}.")
     if encoding.absorbed:
         term = encoding.effect_as_term
         raise InputError(f"A family cannot absorb effects. Write {term} among the terms.")
     model = RobustGLM(fit_intercept=encoding.has_intercept)
-    accepted = [*model.get_params(), *steps.ERROR_OPTIONS]
-    steps.checked_options("robust", options, accepted, f" for the family {name!r}")
-    model.set_params(**steps.without(options, *steps.ERROR_OPTIONS))
+    accepted = [*model.get_params(), *ERROR_OPTIONS]
+    checked_options(DEFAULT_METHOD, options, accepted, f" for the family {name!r}")
+    model.set_params(**without(options, *ERROR_OPTIONS))
     design = _checked(design, name)
     if _weights_are_trials(design, name, options.get("weight_type")):
-        design, options = _with_weights_as_trials(design), steps.without(options, "weight_type")
-    errors, width = (
-        steps.error_model(design, options),
-        len(model._expect_columns(encoding.names)) + 1,
-    )
+        design, options = _with_weights_as_trials(design), without(options, "weight_type")
+    errors = error_model(design, options)
+    width = len(model._expect_columns(encoding.names)) + 1
 
     size, seed = sample_size(width - 1), check_seed(model.random_state)
     blocks = design.blocks(width, progress)
@@ -84,10 +93,10 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     curve = Curve(fitted.polynomial, FAMILIES[name].link.name)
     judge = _Judge(fitted.without_rows, curve)
     flagged = Flagged.riding(design.blocks(width, progress, with_cells=True), judge)
-    terms = list(steps.term_members(encoding, curve.polynomial.monomials).values())
-    source = Mapped(Mapped(flagged, steps.without_cells), reading.counts)
+    terms = list(term_members(encoding, curve.polynomial.monomials).values())
+    source = Mapped(Mapped(flagged, without_cells), reading.counts)
     inference = infer(source, fitted, terms, errors=errors)
-    steps.warn(*(inference.warnings if inference else ()))
+    warn(*(inference.warnings if inference else ()))
     usual = Curve(maximum_likelihood(blocks, fitted), curve.link)
     curve = replace(curve, uncertainty=inference.uncertainty if inference else None)
     return Fit(
@@ -107,7 +116,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
             "dispersion": fitted.dispersion,
             "classes": design.response.classes and list(design.response.classes),
         },
-        _remarks(design, fitted, name) + steps.inference_remarks(inference),
+        _remarks(design, fitted, name) + inference_remarks(inference),
         inference,
     )
 
@@ -120,14 +129,13 @@ def _checked(design: Design, name: str) -> Design:
             f"The family 'binomial' needs two classes, and {design.target!r} has {len(classes):,}: "
             f"{listed(list(map(repr, classes)))}."
         )
-    steps.check_response(design, family)
+    check_response(design, family)
     if design.parts.is_held:
         return design
-    design = design.map(partial(steps.within_range, design.target, family, design.is_file))
-    if impossible(
-        family, design.sample[0].y, design.sample[0].trials
-    ).any():  # Then a pass names the first such row.
-        design.blocks(1, steps.progress_of({})).summarize("Checking", lambda _: 0, max)
+    design = design.map(partial(within_range, design.target, family, design.is_file))
+    sample = design.sample[0]
+    if impossible(family, sample.y, sample.trials).any():  # Then a pass names the first such row.
+        design.blocks(1, Progress()).summarize("Checking", lambda _: 0, max)
     return design
 
 
@@ -151,7 +159,7 @@ def _with_weights_as_trials(design: Design) -> Design:
         raise InputError(
             f"For a table in parts, give the trials in {column!r} as cbind(successes, failures)."
         )
-    steps.warn(f"The weights in {column!r} were taken for the numbers of trials.")
+    warn(f"The weights in {column!r} were taken for the numbers of trials.")
     inputs = {**encoder.response.inputs, column: "number"}
     response = replace(encoder.response, inputs=inputs, trials=Column(column))
     encoder = replace(encoder, response=response, plan=replace(encoder.plan, weights=None))
@@ -165,16 +173,11 @@ def _with_weights_as_trials(design: Design) -> Design:
 
 
 def _remarks(design: Design, fitted: GLMFit, name: str) -> list[str]:
-    remarks = steps.kind_remarks(fitted.kind, "maximum likelihood")
+    remarks = kind_remarks(fitted.kind, "maximum likelihood")
     if name != "binomial":
         remarks.append("The coefficients are for the logarithm of the mean.")
     else:
-        classes = design.response.classes
-        first, second = map(repr, classes) if classes else ("failure", "success")
-        remarks.append(
-            f"The coefficients are for the log-odds of {second} against {first}, and a fitted "
-            f"value is the probability of {second}."
-        )
+        remarks.append(log_odds_remark(design.response.classes))
     dispersion = f"Dispersion: {fitted.dispersion:.4g}"
     if name == "negative_binomial":
         remarks.append(f"{dispersion}, the alpha of variance = mean + alpha * mean^2.")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core import notices
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import Block, Mapped, Riding, RowBlocks, less_offset
 from steadfit.core.errors import counted, listed
@@ -21,12 +20,21 @@ from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.formula.encoding import Encoding
 from steadfit.formula.expressions import Column, vector
 from steadfit.inference.sandwich import infer
-from steadfit.methods import SPARSE_METHOD, baseline, steps
-from steadfit.methods.fitted import Fit, Flagged, Verdicts, ranked
+from steadfit.methods import DEFAULT_METHOD, SPARSE_METHOD, baseline
+from steadfit.methods.fitted import Fit, Flagged, Verdicts, ranked, scaled_rule, without_cells
+from steadfit.methods.options import (
+    ERROR_OPTIONS,
+    checked_options,
+    error_model,
+    progress_of,
+    without,
+)
+from steadfit.methods.wording import OWN_SCALES, inference_remarks, kind_remarks, warn
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
 from steadfit.model.residuals import Scaled
 from steadfit.model.suggestions import spline_features, wrong_columns
+from steadfit.model.terms import term_members
 from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.sample import sample_size
@@ -53,20 +61,18 @@ class _Judge:
         is_outlier = fit.is_outlier(rows, precision)
         with np.errstate(over="ignore"):
             misfit = (batch.y - eta) / fit.noise_factor(rows, precision)
-        std_residual, weight = (
-            self.rule.standardized(misfit, is_outlier),
-            fit.weigh(rows) * precision,
-        )
+        std_residual = self.rule.standardized(misfit, is_outlier)
+        weight = fit.weigh(rows) * precision
         return Verdicts(self.curve.mean(eta), std_residual, weight, is_outlier, mending=mending)
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     """Least squares and the search for the worst rows share the standard errors' first pass."""
-    encoding, progress = design.encoding, steps.progress_of(options)
-    ours = ("family", *steps.ERROR_OPTIONS)
-    steps.checked_options("robust", options, [*vars(Settings()), *ours])
-    settings = Settings(fit_intercept=encoding.has_intercept, **steps.without(options, *ours))
-    powers, errors = settings.powers(len(encoding.names)), steps.error_model(design, options)
+    encoding, progress = design.encoding, progress_of(options)
+    ours = ("family", *ERROR_OPTIONS)
+    checked_options(DEFAULT_METHOD, options, [*vars(Settings()), *ours])
+    settings = Settings(fit_intercept=encoding.has_intercept, **without(options, *ours))
+    powers, errors = settings.powers(len(encoding.names)), error_model(design, options)
     width, drawn = len(powers) + 1, design.drawn(sample_size(len(powers)))
     blocks = design.less_offset(design.blocks(width, progress))
     fitted = settings.fit(
@@ -79,17 +85,17 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     )
 
     basis = fitted.survey.basis
-    rule = steps.scaled_rule(design, fitted.scale * basis.standardizer.y_unit)
+    rule = scaled_rule(design, fitted.scale * basis.standardizer.y_unit)
     curve = Curve(fitted.polynomial, "identity", check_clip(settings.clip))
     judge = _Judge(fitted.without_rows, curve, rule)
     flagged = Flagged.riding(design.blocks(width, progress, with_cells=True), judge)
     source = Riding(
-        design.less_offset(Mapped(flagged, steps.without_cells)),
+        design.less_offset(Mapped(flagged, without_cells)),
         *least_squares.triangle_pass(basis),
     )
-    terms = list(steps.term_members(encoding, curve.polynomial.monomials).values())
+    terms = list(term_members(encoding, curve.polynomial.monomials).values())
     inference = infer(source, fitted, terms, errors=errors)
-    steps.warn(*(inference.warnings if inference else ()))
+    warn(*(inference.warnings if inference else ()))
     curve = replace(curve, uncertainty=inference.uncertainty if inference else None)
     precision = design.encoder.plan.weights if errors.weight_type == "precision" else None
     is_unequal = bool(fitted.noise.terms or precision) and fitted.scale > 0
@@ -101,17 +107,17 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         Predictor(encoding, curve, baseline.relations_in(fitted.survey), precision=precision),
         rule.scale,
         rule,
-        steps.OWN_SCALES if is_unequal else rule.rule,
+        OWN_SCALES if is_unequal else rule.rule,
         judge,
         baseline=baseline.from_triangle(
             design, source.result("Least squares"), basis, design.totals.weight
         ),
         flagged=flagged.result("Worst rows"),
         details={"fit_kind": fitted.kind},
-        remarks=steps.kind_remarks(fitted.kind),
+        remarks=kind_remarks(fitted.kind) + inference_remarks(inference),
         inference=inference,
         efficient=efficient,
-    ).adding(steps.inference_remarks(inference))
+    )
     if fitted.cells is not None:
         result = _with_wrong_cells(result, fitted.cells, source)
     if 2 * len(powers) > design.totals.n_rows > 20:
@@ -143,8 +149,7 @@ def _explained(result: Fit, fitted: RobustFit, degree: int) -> Fit:
     n_terms = {name: count * degree for name, count in uses.items()}
     words = Vocabulary(columns, encoding.names, design.target, n_terms, has_formula=True)
     explanation = Explanation(fitted, replace(less_offset(rows.block), weight=weight), words)
-    for warning in explanation.warnings():
-        notices.warn(warning, stacklevel=2)
+    warn(*explanation.warnings())
     return result.adding(
         list(explanation.remarks()),
         term_to_try=explanation.term_to_try,

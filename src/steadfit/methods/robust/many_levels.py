@@ -10,18 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.core import notices
 from steadfit.core.arrays import Floats, Indices
 from steadfit.design.matrix import Design
 from steadfit.effects.fit import AbsorbedFit, fit_absorbed
 from steadfit.effects.preparation import MAX_FEATURES
 from steadfit.formula.expressions import Categories
 from steadfit.inference.sandwich import Inference
-from steadfit.methods import steps
-from steadfit.methods.fitted import Baseline, Fit, HeldJudge
+from steadfit.methods.fitted import Baseline, Fit, scaled_rule
+from steadfit.methods.held import HeldJudge, held_flagged
+from steadfit.methods.options import progress_of
 from steadfit.methods.robust import panel
+from steadfit.methods.wording import OWN_SCALES, warn
 from steadfit.model.curve import Curve
 from steadfit.model.predictor import Predictor
+from steadfit.model.terms import term_members
 
 FEWEST_ROWS_A_LEVEL = 5
 
@@ -29,7 +31,7 @@ FEWEST_ROWS_A_LEVEL = 5
 def fit(design: Design, options: Mapping[str, Any], term: str) -> Fit | None:
     """None unless the model is an intercept, the plain dummies of ``term``, and a few others."""
     rows, encoding = design.whole, design.encoding
-    members = steps.term_members(encoding, Curve.linear(0, rows.X[0]).polynomial.monomials)
+    members = term_members(encoding)
     own, parts = members[term], encoding.features[members[term][0]].parts
     category, others = encoding.factors[parts[0][0]], np.setdiff1d(range(rows.X.shape[1]), own)
     if not (
@@ -53,14 +55,13 @@ def fit(design: Design, options: Mapping[str, Any], term: str) -> Fit | None:
         [encoding.names[place] for place in others],
         [term],
         groups=[others.searchsorted(members[name]).tolist() for name in terms],
-        progress=steps.progress_of(options),
+        progress=progress_of(options),
         each_level=True,
         **{name: options[name] for name in panel.OPTIONS if name in options},
     )
     if fitted.inference is None or np.isnan(fitted.coefficients.slopes).any():
         return None  # Only the dummies can say which of the redundant columns to leave out.
-    for warning in fitted.warnings:
-        notices.warn(warning, stacklevel=2)
+    warn(*fitted.warnings)
 
     order = np.append(0, np.append(others, own).argsort() + 1)
     tests = dict(zip([*terms, term], fitted.inference.tests, strict=True))
@@ -70,7 +71,7 @@ def fit(design: Design, options: Mapping[str, Any], term: str) -> Fit | None:
     )
     usual = Predictor(encoding, _curve(fitted.least_squares.as_dummies()[order]))
     judge = HeldJudge(rows.cells.order, panel.verdicts(rows, fitted))
-    rule = steps.scaled_rule(design, fitted.scale)
+    rule = scaled_rule(design, fitted.scale)
     return Fit(
         design,
         partial(_estimator, options, encoding.names, curve, fitted),
@@ -78,9 +79,9 @@ def fit(design: Design, options: Mapping[str, Any], term: str) -> Fit | None:
         Predictor(encoding, curve),
         fitted.scale,
         rule,
-        steps.OWN_SCALES if fitted.scale else rule.rule,
+        OWN_SCALES if fitted.scale else rule.rule,
         judge,
-        steps.held_flagged(design, judge),
+        held_flagged(design, judge),
         Baseline("least_squares", usual, fitted.least_squares_rmse),
         {"fit_kind": fitted.kind},
         [f"With so many levels, {term} was fitted as an absorbed effect."],

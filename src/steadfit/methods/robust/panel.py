@@ -7,30 +7,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadfit.core import notices
 from steadfit.core.blocks import Block
 from steadfit.design.matrix import Design
 from steadfit.effects.coefficients import Coefficients
 from steadfit.effects.fit import AbsorbedFit, fit_absorbed
-from steadfit.methods import steps
-from steadfit.methods.fitted import Baseline, Fit, HeldJudge, Verdicts, given
+from steadfit.methods import DEFAULT_METHOD
+from steadfit.methods.fitted import Baseline, Fit, Verdicts, given, scaled_rule
+from steadfit.methods.held import HeldJudge, held_flagged
+from steadfit.methods.options import ERROR_OPTIONS, checked_options, error_model, progress_of
+from steadfit.methods.wording import OWN_SCALES, inference_remarks, kind_remarks, warn
 from steadfit.model.curve import Curve
 from steadfit.model.effects import Effect, number_levels
 from steadfit.model.predictor import Predictor
+from steadfit.model.terms import term_members
 
 OPTIONS = ("contamination", "caution", "random_state")
 
 
 def fit(design: Design, options: Mapping[str, Any]) -> Fit:
-    accepted = [*OPTIONS, *steps.ERROR_OPTIONS, "verbose"]
-    steps.checked_options("robust", options, accepted, " with absorbed effects")
-    rows, encoding, errors = design.whole, design.encoding, steps.error_model(design, options)
+    accepted = [*OPTIONS, *ERROR_OPTIONS, "verbose"]
+    checked_options(DEFAULT_METHOD, options, accepted, " with absorbed effects")
+    rows, encoding, errors = design.whole, design.encoding, error_model(design, options)
     computed = encoding.computed_effects
     codes, levels = zip(
         *(number_levels(rows.cells.table, one, computed) for one in encoding.absorbed), strict=True
     )
     names = [":".join(columns) for columns in encoding.absorbed]
-    linear = Curve.linear(0, np.zeros(len(encoding.features))).polynomial.monomials
     precision = design.encoder.plan.weights if errors.weight_type == "precision" else None
     # As in a fit without effects, the scale is that of a row of the median precision.
     typical = float(np.median(rows.weight[rows.weight > 0])) if precision else 1.0
@@ -39,12 +41,11 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         encoding.names,
         names,
         errors=errors,
-        groups=list(steps.term_members(encoding, linear).values()),
-        progress=steps.progress_of(options),
+        groups=list(term_members(encoding).values()),
+        progress=progress_of(options),
         **{name: options[name] for name in OPTIONS if name in options},
     )
-    for warning in fitted.warnings:
-        notices.warn(warning, stacklevel=2)
+    warn(*fitted.warnings)
 
     def predictor(coefficients: Coefficients) -> Predictor:
         effects = (
@@ -69,8 +70,8 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         )
         curve = replace(curve, uncertainty=uncertainty)
     marked = replace(verdicts(rows, fitted), columns={"singleton": fitted.is_singleton})
-    judge, rule = HeldJudge(rows.cells.order, marked), steps.scaled_rule(design, fitted.scale)
-    remarks = steps.kind_remarks(fitted.kind)
+    judge, rule = HeldJudge(rows.cells.order, marked), scaled_rule(design, fitted.scale)
+    remarks = kind_remarks(fitted.kind)
     return Fit(
         design,
         given(None),
@@ -78,9 +79,9 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         replace(own, curve=curve, precision=precision),
         fitted.scale,
         rule,
-        steps.OWN_SCALES if fitted.scale else rule.rule,
+        OWN_SCALES if fitted.scale else rule.rule,
         judge,
-        steps.held_flagged(design, judge),
+        held_flagged(design, judge),
         Baseline("least_squares", predictor(fitted.least_squares), fitted.least_squares_rmse),
         {
             "fit_kind": fitted.kind,
@@ -88,7 +89,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
             "n_singletons": fitted.n_singletons,
             "absorbed_features": fitted.absorbed,
         },
-        remarks + fitted.remarks + steps.inference_remarks(inference) * bool(encoding.features),
+        remarks + fitted.remarks + inference_remarks(inference) * bool(encoding.features),
         inference,
     )
 
