@@ -163,6 +163,7 @@ def test_the_floor_and_least_kurtosis_against_enumeration(kind, loss, power):
             of_residuals(residuals, **assumed),
             of_residuals(distinct, counts, **assumed),
             of_residuals(residuals, np.full(n, 0.1), **assumed),
+            of_residuals(residuals, np.full(n, 1.7), **assumed),
         ):
             assert certificate.least_kurtosis == pytest.approx(least, rel=1e-9)
             assert certificate.floor == pytest.approx(floor, rel=1e-9, abs=0)
@@ -171,6 +172,14 @@ def test_the_floor_and_least_kurtosis_against_enumeration(kind, loss, power):
         binned = in_parts(distinct, counts * 1.0, **assumed)
         assert 0.99 * least <= binned.least_kurtosis <= least * (1 + 1e-9)
         assert 0.99 * floor <= binned.floor <= floor * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("way", [of_residuals, in_parts])
+def test_no_part_of_a_replaced_row_is_clean_when_weights_are_not_whole(way):
+    residuals = np.append(np.full(5, 1e6), np.ones(95))
+    certificate = way(residuals, np.tile([1.25, 1.75, 1.5, 1.5, 1.5], 20), contamination=0.05)
+    assert certificate.floor == pytest.approx(0.95)
+    assert certificate.least_kurtosis == pytest.approx(1)
 
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])

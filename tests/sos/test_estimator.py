@@ -92,6 +92,14 @@ def test_weights_are_repeat_counts():
     assert_allclose(weighted.weights_.repeat(counts), repeated.weights_, atol=1e-7)
 
 
+def test_weights_that_are_not_whole_keep_no_part_of_a_corrupted_row():
+    X, y, _ = clustered(30, 1)
+    optimum, coef = best_squared(X, y, 0.1)
+    model = SoSRegressor().fit(X, y, np.full(30, 1.5))
+    assert_allclose([model.intercept_, *model.coef_], coef, atol=1e-3)
+    assert 0.99 * optimum < model.lower_bound_ <= optimum
+
+
 def test_a_redundant_column_is_named_and_changes_nothing():
     X, y, _ = clustered()
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "sum": X.sum(axis=1), "flat": 3.0})

@@ -12,9 +12,9 @@ from steadfit.core import validation
 from steadfit.core.blocks import RowBlocks
 from steadfit.core.dask.predictions import predicted_blocks
 from steadfit.core.errors import InputError
-from steadfit.robust.finish.budget import removable_weight
 from steadfit.sos.bounds import clean_error
 from steadfit.sos.bounds.misfits import Misfits, binned_misfits
+from steadfit.sos.budget import replaceable_weight
 
 LOSSES = ("squared", "absolute")
 # A kurtosis this close to the least possible is not refuted: the two may differ by rounding alone.
@@ -164,7 +164,7 @@ def _assumed(contamination: object, kurtosis: object, loss: object) -> Certifica
 
 def _proved(assumed: Certificate, rows: Misfits) -> Certificate:
     power = 1 if assumed.loss == "absolute" else 2
-    removable = removable_weight(assumed.contamination, rows.total, rows.n_rows)
+    removable = replaceable_weight(assumed.contamination, rows.total, is_counted=rows.is_counted)
     tested = replace(
         assumed,
         floor=clean_error.floor(rows, removable, power),

@@ -13,9 +13,9 @@ from steadfit.core.solving.basis import Rows, bulk_weight
 from steadfit.core.solving.linear_algebra import gram, inverse_root, regress
 from steadfit.core.threads import one_blas_thread
 from steadfit.robust import ties
-from steadfit.robust.finish.budget import removable_weight
 from steadfit.robust.fit import RobustFit, fit_robust, scale_at
 from steadfit.robust.sample import Model, Survey, take_survey
+from steadfit.sos.budget import are_counts, replaceable_weight
 from steadfit.sos.hierarchy import Outcome, Settings, minimize
 from steadfit.sos.moments import Moments
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
@@ -129,10 +129,11 @@ def _trimmed_problem(
         key += np.sqrt(index + np.pi) * cells / (1 + np.abs(cells) / 1e3)
     firsts, where[counts] = unique_rows(table, key)
     distinct, total = table.take(firsts, axis=1) + 0.0, weight.sum()  # No negative zeros.
+    dropped = replaceable_weight(request.contamination, total, is_counted=are_counts(weight))
     problem = TrimmedProblem(
         Rows(distinct[:-1], distinct[-1]),
         share=np.bincount(where, weight) / total,
-        kept_share=1 - removable_weight(request.contamination, total, table.shape[1]) / total,
+        kept_share=1 - dropped / total,
         is_absolute=request.is_absolute,
         radius=np.inf if request.norm_bound is None else request.norm_bound,
         whitener=basis.whitener[:, basis.kept],

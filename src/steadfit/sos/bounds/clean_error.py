@@ -109,7 +109,7 @@ def _sums_between(terms: Floats, lower: Indices, upper: Indices) -> Floats:
 
 def _generous(rows: Misfits, removable: float) -> float:
     """Raised, so that rounding in a sum of weights cannot keep a sliver of a huge residual."""
-    return removable * (1 + 2 * len(rows.weight) * EPSILON)
+    return removable * (1 + 2 * rows.n_rows * EPSILON)
 
 
 def _cut(rows: Misfits, removable: float) -> tuple[int, float]:

@@ -8,6 +8,7 @@ import numpy as np
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.validation import check_total_weight
+from steadfit.sos.budget import are_counts
 
 # A bin holds the doubles that agree in all bits but these, so it is at most 0.4% wide.
 LOW_BITS = 44
@@ -18,7 +19,8 @@ class Misfits:
     """Bins of rising size, each of positive ``weight``, that hold ``n_rows`` rows in all.
 
     A bin's sizes run from ``low`` to ``high``. They have this ``mean``, and the root mean square
-    ``rms``. The four are equal if each row is a bin of its own.
+    ``rms``. The four are equal if each row is a bin of its own. If ``is_counted``, every row's
+    weight is a whole number.
     """
 
     low: Floats
@@ -27,6 +29,7 @@ class Misfits:
     rms: Floats
     weight: Floats
     n_rows: int
+    is_counted: bool
 
     @classmethod
     def of(cls, response: Floats, fitted: Floats, weight: Floats) -> "Misfits":
@@ -36,11 +39,13 @@ class Misfits:
         size[np.isnan(size)] = np.inf
         if weight.min(initial=np.inf) == weight.max(initial=0) > 0:
             size.sort()  # Several times faster than finding the order.
+            is_counted = are_counts(weight[:1])
         else:
             order = size.argsort()
             order = order[weight[order] > 0]
             size, weight = size[order], weight[order]
-        return cls(size, size, size, size, weight, len(size))
+            is_counted = are_counts(weight)
+        return cls(size, size, size, size, weight, len(size), is_counted)
 
     @cached_property
     def total(self) -> float:
@@ -60,12 +65,13 @@ class Misfits:
         low, high = low[firsts], np.maximum.reduceat(self.high[order], firsts)
         with np.errstate(over="ignore"):
             mean, rms = np.clip([unit * mean, unit * np.sqrt(square)], low, high)
-        return Misfits(low, high, mean, rms, totals, self.n_rows)
+        return Misfits(low, high, mean, rms, totals, self.n_rows, self.is_counted)
 
     def plus(self, other: "Misfits") -> "Misfits":
         names = "low", "high", "mean", "rms", "weight"
         joined = {name: np.append(getattr(self, name), getattr(other, name)) for name in names}
-        return Misfits(**joined, n_rows=self.n_rows + other.n_rows).merged()
+        is_counted = self.is_counted and other.is_counted
+        return Misfits(**joined, n_rows=self.n_rows + other.n_rows, is_counted=is_counted).merged()
 
 
 def binned_misfits(predictions: RowBlocks) -> Misfits:
