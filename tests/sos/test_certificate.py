@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 from steadfit import RobustRegressor, certify, simulate
 from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.progress import Progress
+from steadfit.sos.bounds import clean_error
 from steadfit.sos.certificate import certify_blocks
 
 ZERO = DummyRegressor(strategy="constant", constant=0).fit([[0]], [0])
@@ -150,7 +151,8 @@ RESIDUALS = {
 
 @pytest.mark.parametrize("kind", RESIDUALS)
 @pytest.mark.parametrize(("loss", "power"), [("squared", 2), ("absolute", 1)])
-def test_the_floor_and_least_kurtosis_against_enumeration(kind, loss, power):
+def test_the_floor_and_least_kurtosis_against_enumeration(monkeypatch, kind, loss, power):
+    monkeypatch.setattr(clean_error, "RUN", power)
     rng = np.random.default_rng(power)
     for _ in range(25):
         distinct, counts = RESIDUALS[kind](rng, 7), rng.integers([0, 1, 1, 1, 1, 1, 1], 3)

@@ -4,14 +4,17 @@ docs/sum-of-squares-proofs.md derives all three bounds.
 """
 
 import sys
+from collections.abc import Iterator
 
 import numpy as np
 
-from steadfit.core.arrays import EPSILON, TINY, Floats, Indices
+from steadfit.core.arrays import EPSILON, TINY, Floats
 from steadfit.sos.bounds.misfits import Misfits
 
 # Sizes within this factor of a unit have fourth powers that are doubles, with room to sum them.
 SPAN = 1e40
+# Long tables are worked on in runs of this many bins: fresh memory would be most of the cost.
+RUN = 2**14
 
 
 def carried_share(share: Floats, excess: float) -> Floats:
@@ -36,11 +39,12 @@ def error_bound(
     cuts = rows.rms[first:]
     unit = cuts[(cuts > 0) & (cuts < np.inf)].min(initial=np.finfo(np.float64).max)
     with np.errstate(over="ignore", divide="ignore"):
-        squares = _running(rows, _squared(rows.rms, unit), first) / np.maximum(1 - carried, 1e-300)
+        squares = _sums_below(rows, 2, unit, first, len(rows.weight))[1:] / rows.total
+        squares /= np.maximum(1 - carried, 1e-300)
         bounds = squares * unit * unit
         if power == 1 and squares.min() < np.inf:
-            slack = np.sqrt(missed * carried * squares.min())
-            bounds = (_running(rows, rows.mean / unit, first) + slack) * unit
+            sizes = _sums_below(rows, 1, unit, first, len(rows.weight))[1:] / rows.total
+            bounds = (sizes + np.sqrt(missed * carried * squares.min())) * unit
     return float(bounds.min() * (1 + 1e-12)), float(trimmed[bounds.argmin()])
 
 
@@ -49,11 +53,9 @@ def floor(rows: Misfits, removable: float, power: int) -> float:
     last, kept = _cut(rows, _generous(rows, removable))
     if not 0 < (unit := rows.low[last]) < np.inf:
         return float(unit)
-    sizes = (rows.rms if power == 2 else rows.mean)[: last + 1] / unit
-    if kept < rows.weight[last]:  # The part of a bin that is kept may be its least.
-        sizes[last] = 1
-    sizes **= power
-    loss = (rows.weight[:last] @ sizes[:last] + kept * sizes[last]) / rows.total
+    below, through = _sums_below(rows, power, unit, last, last + 1)
+    # The part of a bin that is kept may be its least, which is the unit.
+    loss = (through if kept == rows.weight[last] else below + kept) / rows.total
     with np.errstate(over="ignore"):
         return float(loss * unit * unit ** (power - 1))
 
@@ -70,41 +72,57 @@ def least_kurtosis(rows: Misfits, removable: float) -> float:
     if not 0 < rows.low[last] < np.inf:  # Residuals that are all 0 meet every assumption.
         return 1.0 if rows.low[last] == 0 else np.inf
     # A window starts above a weight of ``shift``, and ends below one of ``removable - shift``.
-    bottoms = _sums_up_to(rows.weight, removable)
+    bottoms = _sums_up_to(rows.weight, removable, rows.least_weight)
     tops = removable - _weight_above(rows, removable)[last - len(rows.weight) :]
     shifts = np.sort(np.concatenate([[0], bottoms[bottoms < removable], tops]), kind="stable")
     shifts = shifts[np.append([True, True], shifts[2:] > shifts[1:-1])]  # Both ends often agree.
-    lower = bottoms.searchsorted(shifts[:-1], "right").clip(max=len(bottoms) - 1)
-    upper = tops.searchsorted(shifts[1:])
-    ends = np.array([shifts[:-1], shifts[1:]])
-    foot, head = bottoms[lower] - ends, (rows.weight[last + upper] - (tops[upper] - ends)).clip(0)
-    upper += last
-    # A window within one bin is all head.
-    is_within = lower == upper
-    foot[:, is_within], head[:, is_within] = 0, rows.total - removable
+    # Move number i takes the start from ``shifts[i]`` to ``shifts[i + 1]``.
+    feet = bottoms.searchsorted(shifts[:-1], "right").clip(max=len(bottoms) - 1)
+    heads = last + tops.searchsorted(shifts[1:])
     best, first = 0.0, last
     while first < len(rows.weight) and (unit := float(rows.low[first])) < np.inf:
         stop = int(rows.low.searchsorted(min(SPAN * unit, sys.float_info.max), "right"))
-        moves = slice(*upper.searchsorted([first, stop]))
-        i, j, squares = lower[moves], upper[moves], _squared(rows.rms[:stop], unit)
-        terms = rows.weight[:stop] * squares
-        s4, s2 = _sums_between(terms * squares, i, j), _sums_between(terms, i, j)
-        s2 = s2 + foot[:, moves] * (rows.high[i] / unit) ** 2 + head[:, moves] * squares[j]
-        s4 = s4 + foot[:, moves] * squares[i] ** 2 + head[:, moves] * (rows.low[j] / unit) ** 4
-        best, first = max(best, (s2 * (s2 / (s4 + TINY))).max(initial=0)), stop
+        below_foot = [_sums_below(rows, power, unit, 1, len(bottoms)) for power in (2, 4)]
+        below_head = [_sums_below(rows, power, unit, first, stop) for power in (2, 4)]
+        for moves in _runs(*heads.searchsorted([first, stop])):
+            i, j, ends = feet[moves], heads[moves], np.array([shifts[moves], shifts[1:][moves]])
+            foot, head = bottoms[i] - ends, (rows.weight[j] - (tops[j - last] - ends)).clip(0)
+            # A window within one bin is all head.
+            foot[:, i == j], head[:, i == j] = 0, rows.total - removable
+            s2, s4 = (
+                (up_to[j - first] - through[i]).clip(0)
+                for up_to, through in zip(below_head, below_foot, strict=True)
+            )
+            s2 = s2 + foot * _raised(rows.high[i], 2, unit) + head * _raised(rows.rms[j], 2, unit)
+            s4 = s4 + foot * _raised(rows.rms[i], 4, unit) + head * _raised(rows.low[j], 4, unit)
+            best = max(best, (s2 * (s2 / (s4 + TINY))).max())
+        first = stop
     return max(rows.total / (removable + float(best)), 1.0)
 
 
-def _squared(sizes: Floats, unit: float) -> Floats:
-    """In one new array: on a long table, fresh memory is most of the cost."""
+def _sums_below(rows: Misfits, power: int, unit: float, first: int, last: int) -> Floats:
+    """The sum of ``(size / unit) ** power`` below each bin, from the ``first`` to the ``last``.
+
+    At power 4 it may fall short, because a bin's ``rms`` stands for all of its sizes.
+    """
+    sizes, sums = rows.mean if power == 1 else rows.rms, np.empty(last + 1 - first)
+    sums[0] = sum(rows.weight[run] @ _raised(sizes[run], power, unit) for run in _runs(0, first))
+    for run in _runs(first, last):
+        terms = rows.weight[run] * _raised(sizes[run], power, unit)
+        sums[run.start + 1 - first : run.stop + 1 - first] = terms
+    return sums.cumsum(out=sums)
+
+
+def _raised(sizes: Floats, power: int, unit: float) -> Floats:
+    """``(sizes / unit) ** power``, for 1, 2 or 4. NumPy's fourth power is many times slower."""
     scaled = sizes / unit
-    return np.square(scaled, out=scaled)
+    for _ in range(power // 2):
+        scaled *= scaled
+    return scaled
 
 
-def _sums_between(terms: Floats, lower: Indices, upper: Indices) -> Floats:
-    """The sum of the ``terms`` strictly between each pair of places."""
-    sums = terms.cumsum(out=terms)
-    return sums[np.maximum(upper - 1, lower)] - sums[lower]
+def _runs(first: int, stop: int) -> Iterator[slice]:
+    return (slice(start, min(start + RUN, stop)) for start in range(first, stop, RUN))
 
 
 def _generous(rows: Misfits, removable: float) -> float:
@@ -121,17 +139,11 @@ def _cut(rows: Misfits, removable: float) -> tuple[int, float]:
 
 def _weight_above(rows: Misfits, most: float) -> Floats:
     """The weight above each of the last bins, for as long as it is at ``most`` this."""
-    sums = _sums_up_to(rows.weight[::-1], most)
+    sums = _sums_up_to(rows.weight[::-1], most, rows.least_weight)
     return np.append(sums[-2::-1], 0)
 
 
-def _sums_up_to(weight: Floats, most: float) -> Floats:
-    """Running sums of ``weight``, up to the first that is over ``most``."""
-    sums = weight[: int(min(most / weight.min(), len(weight))) + 2].cumsum()
+def _sums_up_to(weight: Floats, most: float, least: float) -> Floats:
+    """Running sums of weights of at ``least`` this, up to the first that is over ``most``."""
+    sums = weight[: int(min(most / least, len(weight))) + 2].cumsum()
     return sums[: sums.searchsorted(most, "right") + 1]
-
-
-def _running(rows: Misfits, losses: Floats, first: int) -> Floats:
-    """The mean loss, counting only the bins up to each one from the ``first`` on."""
-    bulk = rows.weight[:first] @ losses[:first]
-    return (bulk + (rows.weight[first:] * losses[first:]).cumsum()) / rows.total

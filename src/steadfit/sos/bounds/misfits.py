@@ -51,6 +51,10 @@ class Misfits:
     def total(self) -> float:
         return float(self.weight.sum())
 
+    @cached_property
+    def least_weight(self) -> float:
+        return float(self.weight.min())
+
     def merged(self) -> "Misfits":
         """One bin for each run of bins that agree in all but the `LOW_BITS`."""
         if not self.n_rows:
