@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from removals import KINDS, case
 
-from steadfit.removal import maximum, proof, term
-from steadfit.removal.cells import Cells
-from steadfit.removal.grams import RemovedGram, norm, top
+from steadfit.removal import term
+from steadfit.removal.bounds import maximum, proof
+from steadfit.removal.bounds.cells import Cells
+from steadfit.removal.bounds.grams import RemovedGram, norm, top
 from steadfit.removal.term import Term
 
 

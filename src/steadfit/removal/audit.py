@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import EPSILON, Floats, Indices
-from steadfit.removal.cells import capping_weights, crossed, find_factors
-from steadfit.removal.coordinates import Contrast, Coordinates
+from steadfit.removal.bounds.cells import capping_weights, crossed, find_factors
+from steadfit.removal.bounds.coordinates import Contrast, Coordinates
+from steadfit.removal.bounds.span import DependentColumnsError, Span
 from steadfit.removal.search import LOST
-from steadfit.removal.span import DependentColumnsError, Span
 
 CACHED_CELLS = 5e7
 """The prepared bases that are kept hold about this many numbers."""

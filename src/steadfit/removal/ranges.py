@@ -13,9 +13,9 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, counted, listed
 from steadfit.core.progress import Progress
 from steadfit.removal.audit import Audit
+from steadfit.removal.bounds.span import DependentColumnsError
 from steadfit.removal.fence import Fence
 from steadfit.removal.result import Stability, Study, position
-from steadfit.removal.span import DependentColumnsError
 from steadfit.removal.term import Term
 from steadfit.robust.estimator import RobustRegressor
 

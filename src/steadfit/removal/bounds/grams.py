@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.core.arrays import EPSILON, Floats
 from steadfit.core.solving.linear_algebra import gram
-from steadfit.removal.cells import Cells
+from steadfit.removal.bounds.cells import Cells
 
 MOST_SIDE = 2_100
 """Of the fourth-moment matrix: 64 columns, or any number of columns on this many rows."""

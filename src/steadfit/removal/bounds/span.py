@@ -8,9 +8,9 @@ from scipy.linalg import qr
 
 from steadfit.core.arrays import EPSILON, Floats, Indices, Mask
 from steadfit.core.solving.linear_algebra import block_triangle
-from steadfit.removal.cells import Cells
-from steadfit.removal.coordinates import Contrast
-from steadfit.removal.grams import RemovedGram
+from steadfit.removal.bounds.cells import Cells
+from steadfit.removal.bounds.coordinates import Contrast
+from steadfit.removal.bounds.grams import RemovedGram
 
 MOST_DRIFT = 1e-3
 """Past this error in the basis, the columns count as dependent."""

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import null_space
 
 from steadfit.core.arrays import Floats, Indices
-from steadfit.removal import maximum
-from steadfit.removal.grams import CHEAP, RemovedGram, norm, top
-from steadfit.removal.span import Direction, Span
+from steadfit.removal.bounds import maximum
+from steadfit.removal.bounds.grams import CHEAP, RemovedGram, norm, top
+from steadfit.removal.bounds.span import Direction, Span
 
 STEPS = 14
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadfit.core.arrays import EPSILON, TINY, Floats
-from steadfit.removal.grams import top
+from steadfit.removal.bounds.grams import top
 
 MOST_PAIRED_ROWS = 400
 WIDENINGS = 1 + np.geomspace(1e-3, 3, 30)

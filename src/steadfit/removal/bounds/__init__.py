@@ -1,0 +1,1 @@
+"""The checked steps of the proof in docs/stability-proofs.md. The searches stay outside."""
