@@ -7,7 +7,7 @@ import pytest
 from removals import KINDS, case
 
 from steadfit.removal import term
-from steadfit.removal.bounds import maximum, proof
+from steadfit.removal.bounds import grams, maximum, proof
 from steadfit.removal.bounds.cells import Cells
 from steadfit.removal.bounds.grams import RemovedGram, norm, top
 from steadfit.removal.term import Term
@@ -103,6 +103,13 @@ def test_the_fourth_moment_is_above_a_planted_cluster():
     Z = np.linalg.qr(X)[0]
     by_moments = RemovedGram(Z, Cells(np.full(4000, -1), np.ones(4000)))._by_moments(200)
     assert 1 <= by_moments / norm(Z[:200].T @ Z[:200]) < 1.5
+
+
+def test_the_traceless_moment_has_the_spectrum_of_its_definition():
+    Z = np.random.default_rng(0).standard_t(3, (30, 4))
+    u = np.array([(np.outer(z, z) - z @ z * np.eye(4) / 4).ravel() for z in Z])
+    spectrum = np.linalg.eigvalsh(u.T @ u)[-9:]
+    assert np.linalg.eigvalsh(grams._traceless_moment(Z))[-9:] == pytest.approx(spectrum)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -1,4 +1,8 @@
-"""Step 5: a matrix that is above the Gram matrix of any ``k`` rows."""
+"""Step 5: a matrix that is above the Gram matrix of any ``k`` rows.
+
+`sos.bounds.kept_gram` uses the same chords and moments, but shortens the long rows. Here they must
+stay whole, so their lengths are taken out of the fourth moment and counted exactly.
+"""
 
 from functools import cached_property
 
@@ -7,6 +11,7 @@ import numpy as np
 from steadfit.core.arrays import EPSILON, Floats
 from steadfit.core.solving.linear_algebra import gram
 from steadfit.removal.bounds.cells import Cells
+from steadfit.sos.bounds.carried import chord_slopes, flattened_identity, flattened_moment
 
 MOST_SIDE = 2_100
 """Of the fourth-moment matrix: 64 columns, or any number of columns on this many rows."""
@@ -66,18 +71,14 @@ class RemovedGram:
         return spread
 
     def _chords(self, k: int) -> list[Floats]:
-        """``k t I + sum (1 - t / h)+ M`` for several ``t``, if each row's ``M`` has norm ``h``.
-
-        It holds because ``x <= t + (1 - t / h)+ x`` for all ``x`` from 0 to ``h``.
-        """
+        """``k t I + sum (1 - t / h)+ M`` for several ``t``, if each row's ``M`` has norm ``h``."""
         cells, size = self.cells, self.leverage + self.spread
         descending, bounds = np.sort(size)[::-1], list[Floats]()
         for count in np.unique(np.minimum(k * 2.0 ** np.arange(-1, 7), len(size) - 1).astype(int)):
             t = descending[count]
-            weight = 1 - np.divide(t, size, out=np.ones(len(size)), where=size > t)
-            weight[cells.rows] += np.bincount(cells.cell, cells.share * weight[cells.rows])[
-                cells.cell
-            ]
+            weight = 1 - chord_slopes(size, t)
+            shared = np.bincount(cells.cell, cells.share * weight[cells.rows])
+            weight[cells.rows] += shared[cells.cell]
             rows = np.flatnonzero(weight)
             bounds.append(k * t * np.eye(self.Z.shape[1]) + gram(self.Z[rows].T, weight[rows]))
             if len(bounds) > 1 and norm(bounds[-1]) > norm(bounds[-2]):
@@ -124,11 +125,9 @@ class RemovedGram:
             if n < side:
                 moment = products[cut:, cut:]
             else:
-                for start in range(cut, end, 2048):
-                    u = _traceless_squares(self.Z[order[start : min(start + 2048, end)]])
-                    moment += u @ u.T
+                moment += _traceless_moment(self.Z[order[cut:end]])
             end, longest = cut, self.Z[order[:cut]]
-            rounding = 4 * (n + side) * EPSILON * (h[cut:] @ h[cut:])
+            rounding = 8 * (n + side) * EPSILON * (h[cut:] @ h[cut:])
             cuts.append((cut, norm(longest.T @ longest), norm(moment) + rounding))
         return h, cuts
 
@@ -144,8 +143,9 @@ def _moment_bound(descending: Floats, cuts: list[Cut], k: int, d: int) -> float:
     )
 
 
-def _traceless_squares(rows: Floats) -> Floats:
-    """A column for each row: ``z z' - h I / d``, as a vector of the same length."""
-    z = np.ascontiguousarray(rows.T)
-    squares, doubled = z * z, np.sqrt(2) * z
-    return np.vstack([squares - squares.mean(axis=0), *(z[j] * doubled[:j] for j in range(len(z)))])
+def _traceless_moment(rows: Floats) -> Floats:
+    """``sum u u'``, where ``u`` is ``z z'`` as a vector, less its part along the identity."""
+    moment, on_diagonal = flattened_moment(rows, 4), flattened_identity(rows.shape[1]) > 0
+    moment[on_diagonal] -= moment[on_diagonal].mean(axis=0)
+    moment[:, on_diagonal] -= moment[:, on_diagonal].mean(axis=1, keepdims=True)
+    return moment

@@ -9,17 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from steadfit.core.arrays import EPSILON, TINY, Floats
+from steadfit.sos.bounds.carried import carried_share
 from steadfit.sos.bounds.misfits import Misfits
 
 # Sizes within this factor of a unit have fourth powers that are doubles, with room to sum them.
 SPAN = 1e40
 # Long tables are worked on in runs of this many bins: fresh memory would be most of the cost.
 RUN = 2**14
-
-
-def carried_share(share: Floats, excess: float) -> Floats:
-    """The most of a sum of squares that a ``share`` of its terms holds, at kurtosis 1 + excess."""
-    return share + np.sqrt(share * (1 - share) * min(excess, 1e300))
 
 
 def error_bound(

@@ -8,8 +8,14 @@ from scipy.linalg import eigvalsh
 from steadfit.core.arrays import EPSILON, Floats
 from steadfit.core.order_statistics import knots, quantile
 from steadfit.core.solving.linear_algebra import gram, inverse_root
-from steadfit.sos.bounds.moment_bounds import MOST_SPECTRAL_SIDE, flattened_moment
-from steadfit.sos.relaxation.forms import form_count, monomials
+from steadfit.sos.bounds.carried import (
+    carried_share,
+    chord_slopes,
+    flattened_identity,
+    flattened_moment,
+)
+from steadfit.sos.bounds.moment_bounds import MOST_SPECTRAL_SIDE
+from steadfit.sos.relaxation.forms import form_count
 
 CHORD_SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99, 0.999, 1.0])
 # A row's squared length is capped at this many times the median, which tames the fourth moment.
@@ -28,20 +34,20 @@ def kept_grams(rows: Floats, weight: Floats, removable: float) -> Iterator[Float
         return
     lengths = np.square(rows).sum(axis=0)
     rounding = 4 * (n_rows + n_columns) * EPSILON
-    # For a unit v, <z, v>^2 is from 0 to |z|^2, where min(<z, v>^2, cap) is above its chord.
+    # For a unit v, <z, v>^2 is from 0 to |z|^2.
     for cap in np.unique(knots(lengths, weight, CHORD_SHARES)):
         if 0 < removable * cap < weight @ lengths / n_columns or not removable:
-            capped = gram(rows, weight * _capping(lengths, cap))
+            capped = gram(rows, weight * chord_slopes(lengths, cap))
             yield capped - (removable * cap + rounding * capped.trace()) * np.eye(n_columns)
     if form_count(n_columns, 2) <= MOST_SPECTRAL_SIDE:
         yield from _by_fourth_moment(rows, weight, removable)
 
 
 def _by_fourth_moment(rows: Floats, weight: Floats, removable: float) -> Iterator[Floats]:
-    """By Cauchy-Schwarz, a share ``p`` holds at most ``p E[q] + sqrt(p (1 - p) Var q)`` of ``q``.
+    """The `carried_share` of ``<z, v>^2``, in whitened coordinates.
 
-    Here ``q = <z, v>^2``, whose variance is at most the top eigenvalue of the covariance of
-    ``z z'``. Long rows are shortened first, which only lowers the Gram matrix.
+    Its variance is at most the top eigenvalue of the covariance of ``z z'``. Long rows are
+    shortened first, which only lowers the Gram matrix.
     """
     (n_columns, n_rows), total = rows.shape, weight.sum()
     share, capping = weight / total, np.ones(n_rows)
@@ -51,17 +57,12 @@ def _by_fourth_moment(rows: Floats, weight: Floats, removable: float) -> Iterato
             return
         lengths = np.square(white := whitener @ rows).sum(axis=0)
         if remaining:
-            capping = _capping(lengths, LONGEST * quantile(lengths, weight * (lengths > 0)))
+            capping = chord_slopes(lengths, LONGEST * quantile(lengths, weight * (lengths > 0)))
     moment = flattened_moment((white * np.sqrt(capping * np.sqrt(share))).T, 4)
     # To within the slip, the whitened rows have the second moment I, so z z' has the mean vec(I).
     slip = np.linalg.norm(gram(white, share * capping) - np.eye(n_columns))
     slip += (n_rows + MOST_CONDITION) * n_columns * EPSILON
-    mean = monomials(np.eye(n_columns), 2).sum(axis=0)
+    mean = flattened_identity(n_columns)
     variance = eigvalsh(moment - np.outer(mean, mean), subset_by_index=[len(mean) - 1] * 2)[0]
     variance += 3 * slip + (n_rows + 10 * len(mean)) * EPSILON * moment.trace()
-    p = removable / total
-    yield total * (1 - p - np.sqrt(p * (1 - p) * variance) - 3 * slip) * second
-
-
-def _capping(lengths: Floats, cap: float) -> Floats:
-    return np.divide(cap, lengths, out=np.ones_like(lengths), where=lengths > cap)
+    yield total * (1 - carried_share(removable / total, variance) - 3 * slip) * second

@@ -10,8 +10,8 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize_scalar
 
 from steadfit.core.arrays import EPSILON, Floats
-from steadfit.core.blocks import block_rows
 from steadfit.core.solving.linear_algebra import gram
+from steadfit.sos.bounds.carried import flattened_moment
 from steadfit.sos.relaxation.forms import form_count, monomials, symmetrizer
 from steadfit.sos.relaxation.stacks import split
 
@@ -39,13 +39,6 @@ def best_bound(rows: Floats, order: int, direction: Floats) -> tuple[float, str]
             bounds["program"] = _program_bound(moment, direction, order)
     method = min(bounds, key=bounds.__getitem__)
     return bounds[method] + rounding, method
-
-
-def flattened_moment(rows: Floats, order: int) -> Floats:
-    """``sum m(x) m(x)'``."""
-    step = max(block_rows(form_count(rows.shape[1], order // 2)), 1_000)
-    blocks = (monomials(part, order // 2) for part in np.split(rows, range(step, len(rows), step)))
-    return np.asarray(sum(block.T @ block for block in blocks))
 
 
 def _program_bound(moment: Floats, direction: Floats, order: int) -> float:

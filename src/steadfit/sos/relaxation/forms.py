@@ -29,10 +29,19 @@ def monomials(points: Floats, degree: int) -> Floats:
     Each is scaled by the root of its multinomial coefficient, so a row has length
     ``|point| ** degree``. The first is the first variable's power.
     """
-    factors, scale = _listing(points.shape[1], degree)
-    values = np.tile(scale, (len(points), 1))
-    for factor in factors.T:
-        values *= points[:, factor]
+    return np.ascontiguousarray(monomials_of_columns(points.T, degree).T)
+
+
+def monomials_of_columns(columns: Floats, degree: int) -> Floats:
+    """The transpose of the points' `monomials`, which is faster to build."""
+    factors, scale = _listing(len(columns), degree)
+    columns, values = np.ascontiguousarray(columns), np.empty((len(scale), columns.shape[1]))
+    step = max(2**15 // (columns.shape[1] + 1), 1)  # So many monomials stay in the cache.
+    for start in range(0, len(scale), step):
+        part = values[start : start + step]
+        part[:] = scale[start : start + step, None]
+        for factor in factors[start : start + step].T:
+            part *= columns[factor]
     return values
 
 
