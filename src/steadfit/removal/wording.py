@@ -1,13 +1,14 @@
 """The results in plain words. A proved end is rounded outwards, so that it stays true in print."""
 
 import textwrap
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from steadfit.core.errors import counted, listed
+from steadfit.core.rounding import rounded
 from steadfit.removal.fence import Fence
 
 HEADER = ["", "estimate", "proved range", "attained range", "sign"]
@@ -101,21 +102,17 @@ def _line(
     # Enough digits to show the range's width.
     size, width = max(abs(low), abs(high)), high - low
     digits = int(np.clip(3 + np.log10(size / width), 4, 10)) if 0 < width < np.inf else 4
-    proved = f"{rounded(lower, digits, ROUND_FLOOR)} to {rounded(upper, digits, ROUND_CEILING)}"
+    ends = [
+        rounded(end, digits, outwards) if np.isfinite(end) else "not proved"
+        for end, outwards in [(lower, ROUND_FLOOR), (upper, ROUND_CEILING)]
+    ]
     return [
         name,
         rounded(estimate, digits),
-        "not proved" if np.isinf([lower, upper]).all() else proved.replace("inf", "not proved"),
+        "not proved" if np.isinf([lower, upper]).all() else " to ".join(ends),
         f"{rounded(low, digits)} to {rounded(high, digits)}",
         verdict,
     ]
-
-
-def rounded(value: float, digits: int, direction: str = ROUND_HALF_EVEN) -> str:
-    if np.isinf(value):
-        return "inf"
-    decimal = Context(prec=digits, rounding=direction).create_decimal_from_float(value)
-    return f"{decimal:f}" if -5 < decimal.adjusted() < 10 else f"{decimal:e}"
 
 
 def _filled(text: str) -> str:

@@ -1,7 +1,7 @@
 """A bound on any fitted regressor's error on the uncorrupted sample."""
 
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from steadfit.core import validation
 from steadfit.core.blocks import RowBlocks
 from steadfit.core.dask.predictions import predicted_blocks
 from steadfit.core.errors import InputError
+from steadfit.core.rounding import rounded
 from steadfit.sos.bounds import clean_error
 from steadfit.sos.bounds.misfits import Misfits, binned_misfits
 from steadfit.sos.budget import replaceable_weight
@@ -61,8 +62,8 @@ class Certificate:
     def _claim(self) -> str:
         subject = f"the fit's mean {self.loss} error on the uncorrupted sample"
         if self.error_bound < np.inf:
-            root = f" (root mean square {_rounded(np.sqrt(self.error_bound), ROUND_CEILING)})"
-            claim = f"Certified: {subject} is at most {_rounded(self.error_bound, ROUND_CEILING)}"
+            root = f" (root mean square {rounded(np.sqrt(self.error_bound), 4, ROUND_CEILING)})"
+            claim = f"Certified: {subject} is at most {rounded(self.error_bound, 4, ROUND_CEILING)}"
             return claim + root * (self.loss == "squared") + "."
         if self.is_refuted and self.least_kurtosis < np.inf:
             return (
@@ -80,10 +81,10 @@ class Certificate:
         if self.floor == np.inf:
             return ""
         # Rounded up, the kurtosis is one that `certify` accepts.
-        kurtosis = _rounded(self.least_kurtosis * (1 - ROUNDING / 2), ROUND_CEILING)
+        kurtosis = rounded(self.least_kurtosis * (1 - ROUNDING / 2), 4, ROUND_CEILING)
         return (
             f"\nWhichever rows were corrupted, that error is at least "
-            f"{_rounded(self.floor, ROUND_FLOOR)}, and the least possible "
+            f"{rounded(self.floor, 4, ROUND_FLOOR)}, and the least possible "
             f"kurtosis is {kurtosis}."
         )
 
@@ -174,8 +175,3 @@ def _proved(assumed: Certificate, rows: Misfits) -> Certificate:
         return tested
     bound, trimmed = clean_error.error_bound(rows, removable, assumed.kurtosis, power)
     return replace(tested, error_bound=max(bound, tested.floor), trimmed_share=trimmed)
-
-
-def _rounded(number: float, direction: str) -> str:
-    """Four digits, on the side of the ``number`` that keeps a statement true."""
-    return f"{float(Context(4, direction).create_decimal(repr(float(number)))):.4g}"
