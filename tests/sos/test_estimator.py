@@ -103,7 +103,10 @@ def test_weights_that_are_not_whole_keep_no_part_of_a_corrupted_row():
 def test_a_redundant_column_is_named_and_changes_nothing():
     X, y, _ = clustered()
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "sum": X.sum(axis=1), "flat": 3.0})
-    with pytest.warns(SteadfitWarning, match="Redundant columns: 'sum', 'flat'.*lower bound"):
+    with (
+        pytest.warns(SteadfitWarning, match="Redundant columns: 'sum', 'flat'"),
+        pytest.warns(SteadfitWarning, match="lower bound .* only among fits with the redundant"),
+    ):
         model = SoSRegressor().fit(table, y)
     assert_allclose(model.predict(table), SoSRegressor().fit(X, y).predict(X), atol=1e-5)
 

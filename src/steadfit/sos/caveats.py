@@ -10,18 +10,8 @@ from steadfit.sos.fit import Request, SoSFit
 from steadfit.sos.hierarchy import LOOSE_GAP
 
 
-def with_scope(caveat: Warning) -> Warning:
-    """A warning of redundant columns, with what they mean for the proof. Others are unchanged."""
-    if not str(caveat).startswith("Redundant columns"):
-        return caveat
-    return SteadfitWarning(
-        f"{caveat} The lower bound and the gap hold only among such fits: if a column is just "
-        "nearly redundant, a fit that uses it may have far less loss."
-    )
-
-
 def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
-    """Warnings about the gap and the norm bound."""
+    """Warnings about the gap, and about which fits the lower bound concerns."""
     outcome, radius = fit.outcome, fit.problem.radius
     gap = f"the gap is {fit.gap:.1%}"
     if outcome.bound == 0:
@@ -46,6 +36,11 @@ def proof_caveats(fit: SoSFit, request: Request) -> Iterator[Warning]:
                 f"The relaxation of order {outcome.moments.order} is loose: {gap}. A fit with "
                 f"less trimmed loss may exist. {_remedies(fit, request)}"
             )
+    if not fit.plane.survey.basis.kept.all():
+        yield SteadfitWarning(
+            "The lower bound and the gap hold only among fits with the redundant columns at 0. If "
+            "a column is just nearly redundant, a fit that uses it may have far less loss."
+        )
     if np.linalg.norm(fit.coef) > 0.999 * radius:
         yield SteadfitWarning(
             f"The fit touches its norm bound, {radius:.4g}, so it and its lower bound concern only "

@@ -17,7 +17,7 @@ from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.caveats import caveats
 from steadfit.robust.sample import Model
-from steadfit.sos.caveats import proof_caveats, with_scope
+from steadfit.sos.caveats import proof_caveats
 from steadfit.sos.certificate import LOSSES
 from steadfit.sos.fit import Predictor, Request, fit_sos
 from steadfit.sos.size import SOLVERS
@@ -169,7 +169,7 @@ class SoSRegressor(RegressorMixin, BaseEstimator):
         terms = monomial_names(powers, validation.feature_names(self))
         rows = ArrayBlocks(data.X, data.y, data.weight, width=len(terms) + 1, progress=Progress())
         for caveat in (*caveats(plane, terms, rows), *proof_caveats(fit, request)):
-            notices.warn(with_scope(caveat), stacklevel=2)
+            notices.warn(caveat, stacklevel=2)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
