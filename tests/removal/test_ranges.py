@@ -108,6 +108,43 @@ def test_a_sign_that_no_rows_change_and_an_estimate_that_has_none():
     assert (sign.safe, len(sign.rows)) == (0, 0)
 
 
+@pytest.mark.parametrize("unit", [1e-100, 0.1, 3e7])
+def test_an_estimate_that_is_zero_up_to_rounding_has_no_sign_to_change(unit):
+    X, _ = sample(40)
+    exact = steadfit.stability(X, unit * X["dose"], remove=3)
+    assert exact.table["sign"].tolist() == ["holds", "zero", "zero"]
+    assert "is 0 to within rounding" in " ".join(str(exact).split())
+    x = np.arange(21.0)[:, None] - 10
+    symmetric = steadfit.stability(x, unit * np.cos(x[:, 0]), remove=3, contrast="x0")
+    assert symmetric.attained_upper[0] > 0.01 * unit
+    assert symmetric.table["sign"].tolist() == ["zero"]
+
+
+def test_rows_beyond_a_fence_are_not_said_to_change_a_sign_that_is_zero():
+    y = np.append(np.arange(20) - 9.5, 1e3)
+    options = {"fit_intercept": False, "remove": 2, "fence": 20, "fitted": np.zeros(21)}
+    sign = steadfit.stability(np.ones((21, 1)), y, **options).sign(0)
+    assert (sign.safe, sign.labels) == (0, [])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_removal_that_leaves_zero_does_not_change_the_sign(seed):
+    x = np.random.default_rng(seed).normal(size=(30, 1))
+    x[0], y = 4, np.append(9, np.full(29, 0.3))
+    result = steadfit.stability(x, y, remove=1, contrast="x0")
+    assert result.attained_lower[0] == pytest.approx(0, abs=1e-12)
+    assert result.table["sign"].tolist() == ["not proved"]
+
+
+def test_a_huge_response_does_not_hide_that_its_removal_changes_the_sign():
+    X, y = sample()
+    y[row := X["dose"].argmin()] = 1e18
+    result = steadfit.stability(X, y, remove=1, contrast="dose")
+    assert result.estimate[0] < 0 < least_squares(X, y, [row])[0]
+    assert result.table["sign"].tolist() == ["can change"]
+    assert result.sign(0).rows.tolist() == [row]
+
+
 @pytest.mark.parametrize(
     "contrast",
     [[2, -1, 0], [[2, -1, 0]], {"age": -1, "dose": 2}, pd.Series({"age": -1, "dose": 2})],

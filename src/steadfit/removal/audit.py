@@ -8,7 +8,7 @@ import numpy as np
 from steadfit.core.arrays import EPSILON, Floats, Indices
 from steadfit.removal.bounds.cells import capping_weights, crossed, find_factors
 from steadfit.removal.bounds.coordinates import Contrast, Coordinates
-from steadfit.removal.bounds.span import DependentColumnsError, Span
+from steadfit.removal.bounds.span import DependentColumnsError, Direction, Span
 from steadfit.removal.search import LOST
 
 CACHED_CELLS = 5e7
@@ -24,12 +24,22 @@ class Fit:
         self.w = target @ Z
         self.w += (target - Z @ self.w) @ Z
         self.r = target - Z @ self.w
+        self.unfitted = self.r @ Z
+        """What rounding has left of ``Z`` in the residuals."""
         # The last term keeps the proof's squares clear of underflow.
         self.noise = 2 * (self.span.drift + 4 * EPSILON) * float(np.linalg.norm(target)) + 1e-60
 
-    def value(self, contrast: Contrast) -> float:
-        along = self.span.direction(contrast)
-        return np.nan if along is None else along.size * float(along.u @ self.w)
+    def rounding(self, along: Direction) -> float:
+        """How far the exact fit may be from ours, in this direction."""
+        tilt = 16 * self.span.slip * np.linalg.norm(self.r) + abs(along.u @ self.unfitted)
+        return float(2 * (self.noise + tilt))
+
+    def value(self, contrast: Contrast) -> tuple[float, float]:
+        """The contrast, or NaN if it is undetermined, and how far rounding may have moved it."""
+        if (along := self.span.direction(contrast)) is None:
+            return np.nan, np.inf
+        error = self.rounding(along) + 2 * along.error * float(np.linalg.norm(self.w))
+        return along.size * float(along.u @ self.w), along.size * error
 
 
 class Audit:

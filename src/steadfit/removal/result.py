@@ -45,6 +45,13 @@ class Study:
         ends = term.attained_ends(k) if self.is_refuted else term.ends(k)
         return [replace(end, rows=self.users_rows(end.rows)) for end in ends]
 
+    def unproved_sign(self, j: int, n_removed: int) -> str:
+        """What to say of a sign that is not proved to hold."""
+        if not (term := self.terms[j]).has_sign:
+            return "zero"
+        rows = term.reversing_rows(n_removed - len(self.fenced_out))
+        return "not proved" if rows is None else "can change"
+
     def users_rows(self, rows: Indices) -> Indices:
         return np.union1d(self.fenced_out, self.rows[rows])
 
@@ -131,12 +138,15 @@ class Stability:
 
     @property
     def table(self) -> pd.DataFrame:
-        """The five arrays as a data frame, with ``sign``: "holds", "can change" or "not proved"."""
+        """The five arrays as a data frame, with ``sign``: "holds", "can change" or "not proved".
+
+        It is "zero" for an estimate that is 0 to within rounding, and so has no sign to change.
+        """
         columns = ["estimate", "lower", "upper", "attained_lower", "attained_upper"]
         table = pd.DataFrame({name: getattr(self, name) for name in columns}, index=self.names)
         holds = (self.lower > 0) | (self.upper < 0)
-        changes = (self.attained_lower < 0) & (self.attained_upper > 0)
-        return table.assign(sign=np.select([holds, changes], ["holds", "can change"], "not proved"))
+        others = [self._study.unproved_sign(j, self.n_removed) for j in range(len(table))]
+        return table.assign(sign=np.where(holds, "holds", others))
 
     def sign(self, j: int | str) -> Sign:
         """How many rows it takes to change a sign, whatever ``remove`` was.
@@ -152,20 +162,22 @@ class Stability:
             ``safe`` is a count: removing any that many rows or fewer provably keeps the sign.
             ``rows`` holds the positions of the fewest rows found whose removal reverses it, and
             ``labels`` their labels; both are None if none were found. With a fence, all three
-            include the rows beyond it.
+            include the rows beyond it. An estimate that is 0 to within rounding has no sign: then
+            ``safe`` is 0 and the other two are empty.
         """
         j, study = position(j, self.names), self._study
         if j not in self._signs:
             term, n_out = study.terms[j], len(study.fenced_out)
             with study.progress.stage(f"Testing the sign of {self.names[j]}"):
-                flipping = term.flipping_rows(self.n_removed - n_out)
+                rows = term.fewest_reversing_rows(self.n_removed - n_out)
                 if study.is_refuted or not term.has_sign:
                     safe = 0
                 else:
                     holds = self.lower[j] > 0 or self.upper[j] < 0
                     known = self.n_removed - n_out if holds else 0
-                    safe = n_out + term.safe_count(known, flipping)
-            rows = None if flipping is None else study.users_rows(flipping)
+                    safe = n_out + term.safe_count(known, rows)
+            if rows is not None and term.has_sign:
+                rows = study.users_rows(rows)
             labels = None if rows is None else study.labels[rows].tolist()
             self._signs[j] = Sign(
                 self.names[j], term.estimate, self.n_rows, safe, rows, labels, self.fence

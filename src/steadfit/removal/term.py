@@ -37,10 +37,11 @@ class End:
 
 
 class Worst(NamedTuple):
-    """The furthest move found. Its ``value`` keeps digits that ``fall`` may lose."""
+    """The furthest move found. Its ``value``, within ``error``, has digits that ``fall`` loses."""
 
     fall: float
     value: float
+    error: float
     rows: Indices
 
 
@@ -55,10 +56,9 @@ class Term:
         self.unit, fit = unit * Fraction(along.size), audit.fit
         self.centre = float(along.u @ fit.w)
         self.centre_error = 2 * along.error * float(np.linalg.norm(fit.w))
-        tilt = 16 * fit.span.slip * np.linalg.norm(fit.r) + abs(along.u @ (fit.r @ fit.span.Z))
-        self.rounding = float(2 * (fit.noise + tilt))
-        """How far the exact fit to all rows may be from ours."""
+        self.rounding = fit.rounding(along)
         self.to_zero = (abs(self.centre) - self.centre_error) / (1 + 4 * along.error)
+        self._towards_zero = 1 if self.centre > 0 else -1
         self._searched: dict[tuple[int, int], Worst] = {}
 
     @classmethod
@@ -85,24 +85,28 @@ class Term:
     def attained_ends(self, k: int) -> list[End]:
         return [self._end(k, side, np.inf) for side in SIDES]
 
-    def flipping_rows(self, guess: int) -> Indices | None:
+    def reversing_rows(self, k: int) -> Indices | None:
+        """At most ``k`` rows that were found to reverse the sign, by more than rounding."""
+        worst = self._worst(k, self._towards_zero)
+        return worst.rows if self._towards_zero * worst.value < -worst.error else None
+
+    def fewest_reversing_rows(self, guess: int) -> Indices | None:
         """The fewest rows found to reverse the sign. The search starts from ``guess`` rows."""
         if not self.has_sign:
             return NO_ROWS
-        side, flipping = (1 if self.centre > 0 else -1), list[Indices]()
+        reversing = list[Indices]()
 
         def survives(k: int) -> bool:
-            fall, _, rows = self._worst(k, side)
-            if flips := fall > abs(self.centre) * (1 + 1e-9) + self.rounding:
-                flipping.append(rows)
-            return not flips
+            if (rows := self.reversing_rows(k)) is not None:
+                reversing.append(rows)
+            return rows is None
 
         _last(survives, *((guess, self.audit.most_removed) if survives(guess) else (0, guess - 1)))
-        return min(flipping, key=len, default=None)
+        return min(reversing, key=len, default=None)
 
-    def safe_count(self, known: int, flipping: Indices | None) -> int:
+    def safe_count(self, known: int, reversing: Indices | None) -> int:
         """The most rows proved unable to change the sign, if ``known`` rows already are."""
-        side = 1 if self.centre > 0 else -1
+        side = self._towards_zero
 
         def is_proved(k: int) -> bool:
             if self._closed_form(k, side) < self.to_zero:
@@ -113,7 +117,7 @@ class Term:
             )
             return any(proof.holds(self.to_zero) for proof in proofs)
 
-        most = self.audit.most_removed if flipping is None else len(flipping) - 1
+        most = self.audit.most_removed if reversing is None else len(reversing) - 1
         return _last(is_proved, known, most)
 
     def vital_rows(self, k: int) -> Indices | None:
@@ -136,10 +140,10 @@ class Term:
         return [rows for levels in self._levels for rows in levels.needed(k)]
 
     def _end(self, k: int, side: int, reach: float) -> End:
-        _, value, rows = self._worst(k, side)
+        worst = self._worst(k, side)
         far = reach * (1 + 4 * self.along.error) + self.centre_error
         proved = np.nextafter(self._in_users_units(self.centre - side * far), -side * np.inf)
-        return End(float(proved), self._in_users_units(value), rows)
+        return End(float(proved), self._in_users_units(worst.value), worst.rows)
 
     def _reach(self, k: int, side: int) -> float:
         """The least fall that we can prove no ``k`` rows exceed."""
@@ -206,23 +210,23 @@ class Term:
         return self._searched[k, side]
 
     def _search(self, k: int, side: int) -> Worst:
-        best = Worst(0.0, self.centre, NO_ROWS)
+        best = Worst(0.0, self.centre, self.rounding + self.centre_error, NO_ROWS)
         for gone, fit in [(NO_ROWS, self.audit.fit), self.audit.dwarfing]:
             if k < max(len(gone), 1) or not fit or not (along := fit.span.direction(self.contrast)):
                 continue
-            value, rows = fit.value(self.contrast), gone
+            (value, error), rows = fit.value(self.contrast), gone
             if k > len(gone):
                 search = Search(fit.span.Z, side * fit.r, fit.span.removed_gram.leverage, along.u)
                 removal = search.worst(k - len(gone), self._needed(k))
                 fall, rows = removal.fall * along.size, np.union1d(gone, removal.rows)
-                value -= side * fall
+                value, error = value - side * fall, error + 1e-9 * fall
                 # An update cannot tell a lost direction from a small one, or undo a huge response.
                 if removal.is_singular or abs(value) < 1e-6 * fall:
                     fresh = self.audit.refit(rows)
-                    value = fresh.value(self.contrast) if fresh else np.nan
-            value /= self.along.size
+                    value, error = fresh.value(self.contrast) if fresh else (np.nan, np.inf)
+            value, error = value / self.along.size, error / self.along.size
             if side * value < side * best.value:
-                best = Worst(side * (self.centre - value), value, rows)
+                best = Worst(side * (self.centre - value), value, error, rows)
         return best
 
     def _in_users_units(self, value: float) -> float:

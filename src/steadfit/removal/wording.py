@@ -43,6 +43,8 @@ def ranges(
             )
         if np.isinf(table["upper"] - table["lower"]).sum() > len(fragile):
             notes.append("Where nothing is proved, try removing fewer rows.")
+    if (table["sign"] == "zero").any():
+        notes.append('An estimate marked "zero" is 0 to within rounding, and has no sign.')
     if is_weighted:
         notes.append("A row is removed with all of its weight.")
     notes.append("This concerns the estimates, not their significance.")
