@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from steadfit.core.arrays import EPSILON, Floats, Indices
-from steadfit.removal.bounds.cells import capping_weights, crossed, find_factors
 from steadfit.removal.bounds.coordinates import Contrast, Coordinates
 from steadfit.removal.bounds.span import DependentColumnsError, Direction, Span
+from steadfit.removal.levels import capping_weights, crossed, find_factors
 from steadfit.removal.search import LOST
 
 CACHED_CELLS = 5e7

@@ -1,6 +1,6 @@
 """`stability`: from the user's arguments to a range for each coefficient."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from steadfit.core.errors import InputError, counted, listed
 from steadfit.core.progress import Progress
 from steadfit.removal.audit import Audit
 from steadfit.removal.bounds.span import DependentColumnsError
+from steadfit.removal.contrasts import named_contrasts
 from steadfit.removal.fence import Fence
-from steadfit.removal.result import Stability, Study, position
+from steadfit.removal.result import Stability, Study
 from steadfit.removal.term import Term
 from steadfit.robust.estimator import RobustRegressor
 
@@ -101,7 +102,7 @@ def stability(
     labels = _row_labels(X, row_labels, len(features))
     columns = _column_names(X, names, features.shape[1]) + ["Intercept"] * has_intercept
     _check_size(len(features), len(columns), 1)
-    contrasts = _contrasts(contrast, columns)
+    contrasts = named_contrasts(contrast, columns)
     _check_size(len(features), len(columns), len(contrasts))
     is_used = weight > 0
     n_rows = int(is_used.sum())
@@ -182,50 +183,6 @@ def _check_size(n_rows: int, n_columns: int, n_ranges: int) -> None:
             f"On {n_rows:,} rows and {n_columns} coefficients, stability gives at most {most:,} "
             f"ranges at once, not {n_ranges:,}. Name those that matter in contrast."
         )
-
-
-def _contrasts(contrast: Any, columns: list[str]) -> list[tuple[str, Floats]]:
-    """A name and a weight for each coefficient, for each range to prove."""
-    if contrast is None:
-        return list(zip(columns, np.eye(len(columns)), strict=True))
-    if isinstance(contrast, pd.DataFrame):
-        contrast = [row for _, row in contrast.iterrows()]
-    is_listing = isinstance(contrast, list | tuple) or getattr(contrast, "ndim", 0) > 0
-    is_several = is_listing and len(contrast) and not any(map(pd.api.types.is_number, contrast))
-    vectors = [_weights(one, columns) for one in (contrast if is_several else [contrast])]
-    return [(_spelt(weights, columns), weights) for weights in vectors]
-
-
-def _weights(contrast: Any, columns: list[str]) -> Floats:
-    if isinstance(contrast, str):
-        contrast = {contrast: 1}
-    elif isinstance(contrast, pd.Series) and not isinstance(contrast.index, pd.RangeIndex):
-        contrast = contrast.to_dict()
-    if isinstance(contrast, Mapping):
-        placed = {position(str(name), columns): value for name, value in contrast.items()}
-        contrast = [placed.get(j, 0) for j in range(len(columns))]
-    try:
-        weights = np.array(contrast, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"contrast must hold numbers or names, got {contrast!r}.") from None
-    if weights.shape != (len(columns),):
-        raise InputError(
-            f"contrast must have length {len(columns)}, with a weight for each of "
-            f"{listed(columns)}; got shape {weights.shape}."
-        )
-    if not (np.isfinite(weights).all() and weights.any()):
-        raise InputError("contrast must be finite, with a weight that is not 0.")
-    return weights
-
-
-def _spelt(weights: Floats, columns: list[str]) -> str:
-    """As in ``2 a - b``."""
-    parts = (
-        f"{'+' if weight > 0 else '-'} {f'{abs(weight):g} ' * (abs(weight) != 1)}{name}"
-        for weight, name in zip(weights.tolist(), columns, strict=True)
-        if weight
-    )
-    return " ".join(parts).removeprefix("+ ")
 
 
 def _column_names(X: Any, names: Sequence[str] | None, n_columns: int) -> list[str]:

@@ -1,6 +1,6 @@
 """What `stability` returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,9 +9,10 @@ import pandas as pd
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats, Indices
-from steadfit.core.errors import InputError, listed
+from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
 from steadfit.removal import wording
+from steadfit.removal.contrasts import position
 from steadfit.removal.fence import Fence
 from steadfit.removal.search import NO_ROWS
 from steadfit.removal.term import End, Term
@@ -260,14 +261,3 @@ def _curve(name: str, estimate: float, counts: list[int], ranges: Floats) -> pd.
             "attained_upper": np.maximum.accumulate(attained_upper),
         }
     )
-
-
-def position(j: Any, names: Sequence[str]) -> int:
-    """Where a coefficient is, given its name or its place from either end."""
-    if isinstance(j, str) and (count := names.count(j)):
-        if count > 1:
-            raise InputError(f"{count} coefficients are named {j!r}.")
-        return names.index(j)
-    if validation.is_whole(j) and -len(names) <= j < len(names):
-        return int(j) % len(names)
-    raise InputError(f"There is no coefficient {j!r}. The {len(names)} are {listed(names)}.")

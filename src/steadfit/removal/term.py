@@ -11,10 +11,10 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.removal.audit import Audit
-from steadfit.removal.bounds.cells import Levels
 from steadfit.removal.bounds.coordinates import Contrast
 from steadfit.removal.bounds.proof import Influence, Others, Proof
 from steadfit.removal.bounds.span import Direction
+from steadfit.removal.levels import Levels
 from steadfit.removal.search import NO_ROWS, Search
 
 # Ways to prepare the rows, tried in order until a range is tight. All are sound.
