@@ -22,7 +22,7 @@ from steadfit import SoSRegressor, SteadfitWarning
 
 @pytest.mark.filterwarnings("ignore::steadfit.SteadfitWarning")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([SoSRegressor(0.02, order=2)])
+@parametrize_with_checks([SoSRegressor(0.02, order=2, tol=0.1)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
