@@ -101,9 +101,9 @@ def stability(
     weight = validation.check_sample_weight(sample_weight, len(features))
     labels = _row_labels(X, row_labels, len(features))
     columns = _column_names(X, names, features.shape[1]) + ["Intercept"] * has_intercept
-    _check_size(len(features), len(columns), 1)
+    check_size(len(features), len(columns), 1)
     contrasts = named_contrasts(contrast, columns)
-    _check_size(len(features), len(columns), len(contrasts))
+    check_size(len(features), len(columns), len(contrasts))
     is_used = weight > 0
     n_rows = int(is_used.sum())
     n_removed = _count(remove, n_rows, len(columns))
@@ -172,7 +172,8 @@ def _count(remove: Any, n_rows: int, n_columns: int) -> int:
     return count
 
 
-def _check_size(n_rows: int, n_columns: int, n_ranges: int) -> None:
+def check_size(n_rows: int, n_columns: int, n_ranges: int, where: str = "in contrast") -> None:
+    """Refuse too much work. ``where`` says how the user names fewer ranges."""
     if n_columns > MOST_COLUMNS or n_rows * n_columns > MOST_CELLS:
         raise InputError(
             f"stability takes at most {MOST_COLUMNS} coefficients, and {MOST_CELLS:,} rows times "
@@ -181,7 +182,7 @@ def _check_size(n_rows: int, n_columns: int, n_ranges: int) -> None:
     if n_ranges > (most := int(MOST_WORK / (max(n_rows, 20 * n_columns) * n_columns**2))):
         raise InputError(
             f"On {n_rows:,} rows and {n_columns} coefficients, stability gives at most {most:,} "
-            f"ranges at once, not {n_ranges:,}. Name those that matter in contrast."
+            f"ranges at once, not {n_ranges:,}. Name those that matter {where}."
         )
 
 
