@@ -13,9 +13,9 @@ from steadfit.core.blocks import RowBlocks
 from steadfit.core.dask.predictions import predicted_blocks
 from steadfit.core.errors import InputError
 from steadfit.core.rounding import rounded
+from steadfit.core.solving.trimming import replaceable_weight
 from steadfit.sos.bounds import clean_error
 from steadfit.sos.bounds.misfits import Misfits, binned_misfits
-from steadfit.sos.budget import replaceable_weight
 
 LOSSES = ("squared", "absolute")
 # A kurtosis this close to the least possible is not refuted: the two may differ by rounding alone.

@@ -11,11 +11,11 @@ from steadfit.core.order_statistics import unique_rows
 from steadfit.core.progress import Progress
 from steadfit.core.solving.basis import Rows, bulk_weight
 from steadfit.core.solving.linear_algebra import gram, inverse_root, regress
+from steadfit.core.solving.trimming import are_counts, replaceable_weight
 from steadfit.core.threads import one_blas_thread
 from steadfit.robust import ties
 from steadfit.robust.fit import RobustFit, fit_robust, scale_at
 from steadfit.robust.sample import Model, Survey, take_survey
-from steadfit.sos.budget import are_counts, replaceable_weight
 from steadfit.sos.hierarchy import Outcome, Settings, minimize
 from steadfit.sos.moments import Moments
 from steadfit.sos.relaxation.trimmed import TrimmedProblem

@@ -6,6 +6,19 @@ from steadfit.core.arrays import Floats
 from steadfit.core.solving.bisquare import EFFICIENT_CUTOFF
 
 
+def are_counts(weight: Floats) -> bool:
+    return bool((weight == np.rint(weight)).all())
+
+
+def replaceable_weight(contamination: float, total: float, *, is_counted: bool) -> float:
+    """``floor(contamination * total)`` if every weight is a count, and else the plain product.
+
+    Rounding other weights down would count a part of a replaced row as clean.
+    """
+    product = contamination * total
+    return float(np.floor(product + 1e-9)) if is_counted else product
+
+
 def suspicion(misfit: Floats, leverage_weight: Floats | float) -> Floats:
     """The order of removal: the size of the ``misfit``, raised where the leverage weight is low."""
     return np.abs(misfit) / np.maximum(leverage_weight, 1e-8) ** 0.25

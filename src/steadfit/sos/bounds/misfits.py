@@ -7,8 +7,8 @@ import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.solving.trimming import are_counts
 from steadfit.core.validation import check_total_weight
-from steadfit.sos.budget import are_counts
 
 # A bin holds the doubles that agree in all bits but these, so it is at most 0.4% wide.
 LOW_BITS = 44
