@@ -8,7 +8,7 @@ import pytest
 from commands import printed, run
 
 from steadfit.core.dask import files as dask_files
-from steadfit.files.headers import find_header
+from steadfit.files.text.headers import find_header
 from steadfit.files.wanted import Wanted
 
 MODEL = "--target price --contamination 0"

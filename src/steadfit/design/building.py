@@ -30,7 +30,7 @@ from steadfit.formula.identifiers import numeric_identifiers
 from steadfit.formula.observed import Observed
 from steadfit.formula.response import Response
 from steadfit.formula.terms import Factor, Formula
-from steadfit.formula.transforms import Grouping, Learner, Learnt
+from steadfit.formula.transforms.learner import Grouping, Learner, Learnt
 
 Factors = Mapping[Factor, Learnt | Grouping]
 

@@ -13,7 +13,7 @@ from steadfit.core.partitions import ROWS_APART
 from steadfit.design import cleaning
 from steadfit.design.cleaning import Reading
 from steadfit.files.source import Source
-from steadfit.formula.transforms import Grouping, Learnt, is_finite
+from steadfit.formula.transforms.learner import Grouping, Learnt, is_finite
 
 # With this many rows, a column's cells cost more than what pandas spends on the column itself.
 LONG = 20_000

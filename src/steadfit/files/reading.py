@@ -16,8 +16,7 @@ import pandas as pd
 
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
-from steadfit.files import misreads, ragged, workbooks
-from steadfit.files.sniffing import Dialect, Sniffer, how_read, respellings
+from steadfit.files import workbooks
 from steadfit.files.source import (
     MOST_ROWS_NAMED,
     FrameSource,
@@ -27,6 +26,8 @@ from steadfit.files.source import (
     has_name,
     tidy_name,
 )
+from steadfit.files.text import misreads, ragged
+from steadfit.files.text.sniffing import Dialect, Sniffer, how_read, respellings
 from steadfit.files.wanted import Wanted
 
 STANDARD_INPUT = Path("-")

@@ -6,10 +6,10 @@ from typing import IO, Any
 import pandas as pd
 
 from steadfit.core.errors import InputError, listed
-from steadfit.files.headers import Header, find_header
 from steadfit.files.number_marks import Numerals
-from steadfit.files.sniffing import Dialect, found_marks
 from steadfit.files.source import Notation, tidy_name
+from steadfit.files.text.headers import Header, find_header
+from steadfit.files.text.sniffing import Dialect, found_marks
 from steadfit.files.wanted import Wanted
 
 ERROR = "#N/A"

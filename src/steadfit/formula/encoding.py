@@ -29,7 +29,7 @@ from steadfit.formula.expressions import (
 )
 from steadfit.formula.observed import Observed
 from steadfit.formula.terms import Factor, Formula
-from steadfit.formula.transforms import Block, Grouping, Learnt
+from steadfit.formula.transforms.learner import Block, Grouping, Learnt
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from steadfit.formula.encoding import one_column
 from steadfit.formula.expressions import Expression, columns_in, outputs, vector
 from steadfit.formula.observed import Observed
 from steadfit.formula.terms import Factor, Formula
-from steadfit.formula.transforms import Grouping, Learnt
+from steadfit.formula.transforms.learner import Grouping, Learnt
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from steadfit.core.validation import is_dask
 from steadfit.files import reading
 from steadfit.files.parts.parquet import Key, KeyedSource, ParquetFile, folder_keys
 from steadfit.files.reading import Layout, TextSource
-from steadfit.files.sniffing import Dialect, how_read, respellings
 from steadfit.files.source import FrameSource, Notation, Source, tidy_name
+from steadfit.files.text.sniffing import Dialect, how_read, respellings
 from steadfit.files.wanted import Wanted
 
 

@@ -1,7 +1,4 @@
-"""Turning a factor of a formula into an expression, learning centres, knots and categories.
-
-The transforms have formulaic's names, arguments and values, and ``ns`` has R's values.
-"""
+"""From the syntax of a factor to its expression."""
 
 import ast
 import inspect
@@ -20,7 +17,7 @@ from steadfit.core.errors import InputError, listed
 from steadfit.core.order_statistics import quantile, spread
 from steadfit.core.polynomial import MAX_TERMS
 from steadfit.files.columns import level_name
-from steadfit.formula import cell_types, library, natural_splines, operators
+from steadfit.formula import cell_types, library
 from steadfit.formula.expressions import (
     EXTRAPOLATIONS,
     FUNCTIONS,
@@ -37,8 +34,9 @@ from steadfit.formula.expressions import (
     outputs,
 )
 from steadfit.formula.observed import Distribution, Observed
-from steadfit.formula.operators import NeedsCode
 from steadfit.formula.terms import Factor
+from steadfit.formula.transforms import natural_splines, operators
+from steadfit.formula.transforms.operators import NeedsCode
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from steadfit.core.errors import InputError, listed
-from steadfit.files.headers import Header, find_header, has_text, rows_of
 from steadfit.files.number_marks import Numerals
 from steadfit.files.source import Notation, tidy_name
+from steadfit.files.text.headers import Header, find_header, has_text, rows_of
 from steadfit.files.wanted import Wanted
 
 # The marks in numbers are judged by this many cells, of all the files together.

@@ -4,9 +4,9 @@ import re
 
 import pandas as pd
 
-from steadfit.files.headers import Header, find_header
-from steadfit.files.ragged import Shape
-from steadfit.files.sniffing import separator_name
+from steadfit.files.text.headers import Header, find_header
+from steadfit.files.text.ragged import Shape
+from steadfit.files.text.sniffing import separator_name
 from steadfit.files.wanted import Wanted
 
 _SIGNATURES = {

@@ -1,0 +1,1 @@
+"""Delimited text: how it was saved, and its cells."""
