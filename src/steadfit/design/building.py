@@ -30,7 +30,8 @@ from steadfit.formula.identifiers import numeric_identifiers
 from steadfit.formula.observed import Observed
 from steadfit.formula.response import Response
 from steadfit.formula.terms import Factor, Formula
-from steadfit.formula.transforms.learner import Grouping, Learner, Learnt
+from steadfit.formula.transforms.learner import Learner
+from steadfit.formula.transforms.learnt import Grouping, Learnt
 
 Factors = Mapping[Factor, Learnt | Grouping]
 
@@ -195,7 +196,7 @@ def _refuse_identifiers(learnt: Factors, n_rows: int, source: Source, roles: Rol
             continue
         reason = columns.looks_like_identifier(len(one.levels), n_rows, most=MAX_TERMS)
         if reason and len(one.levels) > columns.MOST_CODES:
-            name = next(iter(columns_in(one.argument)), factor.name)
+            name = next(iter(columns_in(one.expression)), factor.name)
             if name not in roles.categorical:
                 option = source.option("categorical", name)
                 raise InputError(
@@ -205,7 +206,7 @@ def _refuse_identifiers(learnt: Factors, n_rows: int, source: Source, roles: Rol
 
 def _refuse_dependence_on_other_rows(learnt: Factors) -> None:
     for factor, one in learnt.items():
-        if not is_rowwise(one.argument if isinstance(one, Grouping) else one.full.expression):
+        if not is_rowwise(one.expression):
             raise InputError(
                 f"{factor.name} depends on the other rows of its table, so partitions cannot be "
                 "encoded alike. Use center or scale, or make it a column."

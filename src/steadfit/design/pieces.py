@@ -13,7 +13,7 @@ from steadfit.core.partitions import ROWS_APART
 from steadfit.design import cleaning
 from steadfit.design.cleaning import Reading
 from steadfit.files.source import Source
-from steadfit.formula.transforms.learner import Grouping, Learnt, is_finite
+from steadfit.formula.transforms.learnt import Grouping, Learnt
 
 # With this many rows, a column's cells cost more than what pandas spends on the column itself.
 LONG = 20_000
@@ -180,7 +180,7 @@ class Plan:
         table = whole if is_complete.all() else whole[is_complete]
         failing, is_kept = set(), is_complete.copy()
         for name, learnt in self.transforms.items() if len(table) else ():
-            if not (finite := is_finite(learnt, table)).all():
+            if not (finite := learnt.has_value(table)).all():
                 failing.add(name)
                 is_kept[is_complete] &= finite
         table = whole[is_kept] if failing else table

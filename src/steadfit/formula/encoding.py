@@ -29,7 +29,7 @@ from steadfit.formula.expressions import (
 )
 from steadfit.formula.observed import Observed
 from steadfit.formula.terms import Factor, Formula
-from steadfit.formula.transforms.learner import Block, Grouping, Learnt
+from steadfit.formula.transforms.learnt import Block, Grouping, Learnt
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,9 @@ def encode(
     in_terms = dict.fromkeys(factor for term in formula.terms for factor in term)
     encoding = _of_terms(formula, {factor: learnt[factor] for factor in in_terms}, observed)
     effects = {
-        key.name: own.argument if isinstance(own := learnt[key], Grouping) else one_column(key, own)
+        key.name: own.expression
+        if isinstance(own := learnt[key], Grouping)
+        else one_column(key, own)
         for key in formula.computed_effects
     }
     names = [name for one in (*offsets, *effects.values()) for name in columns_in(one)]
@@ -194,7 +196,7 @@ def encode(
 def one_column(factor: Factor, learnt: Learnt | Grouping) -> Expression:
     if isinstance(learnt, Grouping) or len(learnt.full.names) != 1:
         raise InputError(f"{factor.name} must be one column of numbers.")
-    return learnt.full.expression
+    return learnt.expression
 
 
 def _of_terms(

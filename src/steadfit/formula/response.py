@@ -13,7 +13,7 @@ from steadfit.formula.encoding import one_column
 from steadfit.formula.expressions import Expression, columns_in, outputs, vector
 from steadfit.formula.observed import Observed
 from steadfit.formula.terms import Factor, Formula
-from steadfit.formula.transforms.learner import Grouping, Learnt
+from steadfit.formula.transforms.learnt import Grouping, Learnt
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,11 @@ class Response:
         target, own = formula.target, learnt[formula.target]
         if isinstance(own, Learnt) and len(own.full.names) != 1:
             raise InputError(f"The response {target.name} must be one column.")
-        expression = own.argument if isinstance(own, Grouping) else own.full.expression
         return cls(
             target.name,
             next(iter(target.columns.values()), target.name),
-            {name: observed.kinds[name] for name in columns_in(expression)},
-            expression,
+            {name: observed.kinds[name] for name in columns_in(own.expression)},
+            own.expression,
             own.levels if isinstance(own, Grouping) else None,
             one_column(formula.trials, learnt[formula.trials]) if formula.trials else None,
         )
