@@ -21,7 +21,7 @@ from steadfit.design.cleaning import Roles
 from steadfit.design.matrix import Design
 from steadfit.design.subsets import Subsets
 from steadfit.display.layout import Grid, numbers, p_values
-from steadfit.files import columns
+from steadfit.files.cells.conversion import as_categories
 from steadfit.files.parts.tables import Table, of_source
 from steadfit.files.source import SomeRows, Source
 from steadfit.formula.expressions import Categories, Column
@@ -225,7 +225,7 @@ def _groups(
     """A data frame's groups keep their own values, and a file's are their text."""
     if not by:
         return {(): np.arange(len(raw))}, []
-    tidy = pd.DataFrame({name: columns.as_categories(raw[name], source) for name in by})
+    tidy = pd.DataFrame({name: as_categories(raw[name], source) for name in by})
     values = (tidy if source.is_file else raw)[list(by)]
     number = tidy.groupby(list(by), observed=True).ngroup().fillna(-1).to_numpy(np.intp)
     order = number.argsort(kind="stable")

@@ -15,9 +15,10 @@ from steadfit.core.dask.files import connected, require_dask
 from steadfit.core.errors import InputError
 from steadfit.core.partitions import OnePartition, Partitions
 from steadfit.core.progress import Progress
+from steadfit.files.formats import format_of
 from steadfit.files.parts import listing, outputs
 from steadfit.files.parts.tables import Table, of_files, of_source
-from steadfit.files.reading import STANDARD_INPUT, Layout, format_of, open_table
+from steadfit.files.reading import STANDARD_INPUT, Layout, open_table
 from steadfit.files.source import Notation
 from steadfit.files.wanted import Wanted
 from steadfit.files.writing import check_writable, write_table

@@ -8,7 +8,7 @@ from steadfit.core.errors import InputError
 from steadfit.design.cleaning import Reading
 from steadfit.design.pieces import Plan
 from steadfit.design.scan import Contents, Scan
-from steadfit.files import columns
+from steadfit.files.cells.refusals import refuse_mixed_case
 from steadfit.files.dates import Ways
 from steadfit.files.source import Source
 
@@ -74,7 +74,7 @@ def _check_one_kind(name: str, contents: Contents, header: Source, parts: Sequen
 def _check_letter_case(name: str, levels: Collection[str], n_values: int, header: Source) -> None:
     if 2 * len(levels) <= n_values:
         cells = pd.Series(sorted(levels), dtype=object)
-        columns.refuse_mixed_case(name, cells, header, lambda cells: repr(cells.iloc[0]))
+        refuse_mixed_case(name, cells, header, lambda cells: repr(cells.iloc[0]))
 
 
 def _are_numbers(levels: Collection[str]) -> bool:

@@ -10,8 +10,9 @@ import pandas as pd
 from steadfit.core.blocks import BLOCK_CELLS
 from steadfit.core.errors import InputError
 from steadfit.files import columns
-from steadfit.files.reading import is_unnamed
-from steadfit.files.source import Source
+from steadfit.files.cells import conversion
+from steadfit.files.number_marks import parsed_numbers
+from steadfit.files.source import Source, is_unnamed
 from steadfit.formula.terms import Formula
 
 Reading = Literal["number", "category", "verbatim", "date", "any", "unnamed"]
@@ -160,7 +161,7 @@ def _declared_categories(formula: Formula) -> set[str]:
 def _plain_numbers(table: pd.DataFrame, source: Source) -> list[str]:
     """The columns of NumPy's numbers that have no infinity and no mark for a missing value."""
     notation = source.notation
-    if notation.missing and columns.parsed_numbers(pd.Series(notation.missing), notation).count():
+    if notation.missing and parsed_numbers(pd.Series(notation.missing), notation).count():
         return []
     is_number = [isinstance(one, np.dtype) and one.kind in "iuf" for one in table.dtypes]
     numbers = table if all(is_number) else table.loc[:, is_number]
@@ -176,14 +177,14 @@ def _clean(
         case "unnamed":
             return pd.Series(np.where(column.notna(), 0.0, np.nan))
         case "number":
-            return columns.as_numbers(column, source)
+            return conversion.as_numbers(column, source)
         case "category" | "verbatim":
-            return columns.as_categories(
+            return conversion.as_categories(
                 column, source, verbatim=reading == "verbatim", known=known
             )
         case "date":
-            return columns.as_dates(column, source)
-    return columns.interpret(column, source)
+            return conversion.as_dates(column, source)
+    return conversion.interpret(column, source)
 
 
 def _why_unusable(name: str, counts: Census, source: Source, is_checked: bool) -> str | None:

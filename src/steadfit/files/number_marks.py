@@ -1,10 +1,13 @@
-"""Finding a file's decimal mark and grouping of digits, where its cells allow only one reading."""
+"""A number's decimal mark and grouping of digits: reading by them, and finding a file's own."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+
+import numpy as np
+import pandas as pd
 
 from steadfit.files.source import Notation
 from steadfit.files.wanted import Wanted
@@ -16,6 +19,18 @@ POINT: Marks = (".", None)
 COMMA: Marks = (",", None)
 GROUPED: list[Marks] = [(".", ","), (",", "."), (".", " "), (",", " "), (".", "'"), (",", "'")]
 _ONES = str.maketrans("023456789", "1" * 9)
+
+
+def parsed_numbers(cells: pd.Series, notation: Notation) -> pd.Series:
+    """NaN where the text is not a number."""
+    if notation.thousands:
+        # Pandas would drop the mark wherever it stands, and read 8.3 as 83.
+        is_grouped = cells.str.fullmatch(f"[-+]?{_grouped(notation.decimal, notation.thousands)}")
+        bare = cells.str.replace(_group_mark(notation.thousands), "", regex=True)
+        cells = cells.mask(is_grouped, bare)
+    if notation.decimal != ".":
+        cells = cells.str.translate(str.maketrans({notation.decimal: ".", ".": notation.decimal}))
+    return pd.to_numeric(cells, errors="coerce").astype(np.float64)
 
 
 class Numerals:
@@ -104,6 +119,15 @@ def _pattern(decimal: str, thousands: str | None) -> re.Pattern[str]:
     plain = rf"(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     if thousands is None:
         return re.compile(rf"[-+]?{plain}")
-    mark = r"\s" if thousands == " " else re.escape(thousands)
-    grouped = rf"[1-9]\d{{0,2}}(?:{mark}\d\d\d?)*{mark}\d{{3}}(?:{point}\d*)?"
-    return re.compile(rf"[-+]?(?:{plain}|{grouped})")
+    return re.compile(rf"[-+]?(?:{plain}|{_grouped(decimal, thousands)})")
+
+
+def _grouped(decimal: str, thousands: str) -> str:
+    """Inner groups may have two digits, as in India."""
+    mark = _group_mark(thousands)
+    return rf"[1-9]\d{{0,2}}(?:{mark}\d\d\d?)*{mark}\d{{3}}(?:{re.escape(decimal)}\d*)?"
+
+
+def _group_mark(thousands: str) -> str:
+    """Spreadsheets use a no-break space."""
+    return r"\s" if thousands == " " else re.escape(thousands)

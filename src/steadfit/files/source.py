@@ -1,5 +1,6 @@
 """A table whose column names are known before its cells are read: a file or a data frame."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -50,6 +51,11 @@ class Notation:
     def missing_marks(self, verbatim: bool) -> list[str]:
         """In a column that the user calls categorical, NA may be North America."""
         return [*(MISSING[:1] if verbatim else MISSING), *self.missing]
+
+    @property
+    def missing_numbers(self) -> list[str]:
+        """The word None is a missing number, but a fine name for a category."""
+        return [*MISSING, *self.missing, "None"]
 
 
 class Source(ABC):
@@ -191,6 +197,15 @@ def _as_pandas(table: Any) -> Any:
 def tidy_name(name: object) -> str:
     """Without surrounding spaces, and with accents composed, as a keyboard types them."""
     return unicodedata.normalize("NFC", str(name).strip())
+
+
+def header_name(cell: object, place: int) -> str:
+    """A column with an empty header is known by its ``place``, from 1."""
+    return tidy_name(cell) or f"(column {place})"
+
+
+def is_unnamed(name: str) -> bool:
+    return re.fullmatch(r"\(column \d+\)", name) is not None
 
 
 def has_name(index: pd.Index) -> bool:

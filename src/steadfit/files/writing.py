@@ -19,7 +19,7 @@ import pandas as pd
 
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
-from steadfit.files.reading import SEPARATORS, format_of, needing_extra
+from steadfit.files.formats import SEPARATORS, format_of, needing_extra
 
 # A spreadsheet takes a cell of a CSV file for a formula if it starts with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -4,7 +4,6 @@ Every class but `PythonCode` is data that a saved model holds and that this file
 """
 
 import operator
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from steadfit.core import notices
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.errors import InputError, SteadfitWarning, listed
 from steadfit.files import dates
@@ -143,9 +143,7 @@ class Spline:
             )
             if self.extrapolation == "raise":
                 raise InputError(f"{problem}.")
-            warnings.warn(
-                f"{problem}. Its end pieces were extended.", SteadfitWarning, stacklevel=2
-            )
+            notices.warn(SteadfitWarning(f"{problem}. Its end pieces were extended."), stacklevel=2)
         x = x.clip(low, high) if self.extrapolation == "clip" else x
         basis = np.eye(len(self.knots) - self.degree - 1)[:, self.first :]
         # Copies, because SciPy refuses the unaligned arrays that a Dask worker can receive.
@@ -213,7 +211,7 @@ class Categories:
         return (
             codes,
             names,
-            [self._places.get(one, self._places.get(_value_of(one))) for one in names],
+            [self._places.get(one, self._places.get(_loose_key(one))) for one in names],
         )
 
     @cached_property
@@ -222,7 +220,7 @@ class Categories:
         as its midnight."""
         places: dict[str | float, int | None] = {}
         for place, level in enumerate(self.levels):
-            places[_value_of(level)] = None if _value_of(level) in places else place
+            places[_loose_key(level)] = None if _loose_key(level) in places else place
         return places | {level: place for place, level in enumerate(self.levels)}
 
 
@@ -350,7 +348,7 @@ def _of_dates(function: Callable[[Floats], Floats], column: pd.Series) -> pd.Ser
     return pd.Series(function(dates.as_days(column, by_clock=True)), column.index)
 
 
-def _value_of(name: str) -> str | float:
+def _loose_key(name: str) -> str | float:
     try:
         return float(name)
     except ValueError:

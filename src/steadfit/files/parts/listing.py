@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from steadfit.core.errors import InputError, listed
-from steadfit.files import reading
+from steadfit.files import formats
 
 LARGE_BYTES = 10**9
-TABLE_SUFFIXES = (".csv", *reading.TAB_SUFFIXES, *reading.PARQUET_SUFFIXES)
+TABLE_SUFFIXES = (".csv", *formats.TAB_SUFFIXES, *formats.PARQUET_SUFFIXES)
 
 
 def is_pattern(path: Path) -> bool:
@@ -23,7 +23,7 @@ def is_large(path: Path, kind: str) -> bool:
         return False
     if kind != "parquet":
         return path.stat().st_size > LARGE_BYTES
-    with reading.decoding(str(path), "Parquet"):
+    with formats.decoding(str(path), "Parquet"):
         from pyarrow.parquet import read_metadata
 
         described = read_metadata(path)
@@ -53,7 +53,7 @@ def expand(given: Sequence[Path], *, has_format: bool) -> tuple[list[Path], list
     if not files:
         advice = f" If {others[0].name} is a table, give its --format." if others else ""
         raise InputError(f"There is no CSV, TSV or Parquet file in {listed(given)}.{advice}")
-    kinds = {reading.format_of(path): path for path in files}
+    kinds = {formats.format_of(path): path for path in files}
     if len(kinds) > 1 and not has_format:
         raise InputError(
             f"The files are of different kinds, such as {listed(list(kinds.values()))}. Choose "

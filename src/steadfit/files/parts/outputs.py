@@ -13,7 +13,7 @@ import pandas as pd
 from steadfit.core.errors import InputError
 from steadfit.core.partitions import Partitions
 from steadfit.core.progress import Progress
-from steadfit.files.reading import SEPARATORS, format_of
+from steadfit.files.formats import SEPARATORS, format_of
 from steadfit.files.writing import (
     draft_beside,
     replacing,

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from steadfit.core.dask import files as dask_files
-from steadfit.files import columns, reading
+from steadfit.files import formats, reading
+from steadfit.files.number_marks import parsed_numbers
 from steadfit.files.source import FrameSource, Notation, tidy_name
 
 # Hive, Spark and Arrow name a folder so if its key has no value.
@@ -59,7 +60,7 @@ class ParquetFile:
 
     @classmethod
     def open(cls, path: Path) -> "ParquetFile":
-        with reading.decoding(str(path), "Parquet"):
+        with formats.decoding(str(path), "Parquet"):
             from pyarrow import parquet
 
             with parquet.ParquetFile(path) as file:
@@ -81,11 +82,11 @@ class ParquetFile:
 def folder_keys(paths: Sequence[Path], base: Path, notation: Notation) -> list[dict[str, Key]]:
     """For each file, what its folders below ``base`` say, such as ``year=2025``."""
     texts = [_key_texts(path, base) for path in paths]
-    marks = {mark.upper() for mark in (*notation.missing_marks(False), "None")}
+    marks = {mark.upper() for mark in notation.missing_numbers}
     numbers: dict[str, dict[str | None, float]] = {}
     for name in {name for own in texts for name in own}:
         values = list({one for own in texts if (one := own.get(name)) and one.upper() not in marks})
-        parsed = columns.parsed_numbers(pd.Series(values, dtype=object), Notation())
+        parsed = parsed_numbers(pd.Series(values, dtype=object), Notation())
         if not parsed.hasnans:
             numbers[name] = dict(zip(values, parsed, strict=True))
     return [

@@ -16,9 +16,11 @@ from steadfit.core.partitions import OnePartition, Partitions
 from steadfit.core.progress import Progress
 from steadfit.core.validation import is_dask
 from steadfit.files import reading
+from steadfit.files.formats import format_of
 from steadfit.files.parts.parquet import Key, KeyedSource, ParquetFile, folder_keys
-from steadfit.files.reading import Layout, TextSource
-from steadfit.files.source import FrameSource, Notation, Source, tidy_name
+from steadfit.files.reading import Layout
+from steadfit.files.source import FrameSource, Notation, Source, is_unnamed, tidy_name
+from steadfit.files.text.delimited import TextSource
 from steadfit.files.text.sniffing import Dialect, how_read, respellings
 from steadfit.files.wanted import Wanted
 
@@ -67,7 +69,7 @@ def of_files(
     progress: Progress,
 ) -> Table:
     """The files, which are in the folder ``base``, must have the same columns, in any order."""
-    kind = layout.format or reading.format_of(paths[0])
+    kind = layout.format or format_of(paths[0])
     if kind == "xlsx" or layout.sheet is not None:
         raise InputError("Workbooks cannot be read in parts. Give one file, or CSV or Parquet.")
     if kind == "parquet":
@@ -173,7 +175,7 @@ def _text_source(
 ) -> Source:
     """A piece from the middle of a file gets a copy of the header."""
     if is_headless:
-        cells = ["" if reading.is_unnamed(name) else name for name in names]
+        cells = ["" if is_unnamed(name) else name for name in names]
         line = pd.DataFrame([cells]).to_csv(sep=dialect.header.separator, index=False, header=False)
         content = line.encode(encoding) + content
         dialect = replace(dialect, header=replace(dialect.header, row=1))

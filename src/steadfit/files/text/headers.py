@@ -15,7 +15,7 @@ from typing import NamedTuple
 from steadfit.files.source import tidy_name
 from steadfit.files.wanted import Wanted
 
-SEPARATORS = (",", ";", "\t", "|", " ")
+TRIED_SEPARATORS = (",", ";", "\t", "|", " ")
 SEARCHED_ROWS = 10_000
 # A row is judged as a header by this many rows below it.
 TELLING_ROWS = 50
@@ -67,7 +67,7 @@ def find_header(
     best = default = Header(separator or usual, row or 1 + bool(declared), Merit())
     if not wanted.columns:
         return default
-    for mark in [separator] if separator else dict.fromkeys([usual, *SEPARATORS]):
+    for mark in [separator] if separator else dict.fromkeys([usual, *TRIED_SEPARATORS]):
         lines = enumerate(islice(rows_of(start, mark), SEARCHED_ROWS), start=1)
         lines_below = ((at, cells) for at, cells in lines if at >= default.row)
         rows = ((at, cells) for at, cells in lines_below if len(cells) > 1 or has_text(cells))
