@@ -23,27 +23,31 @@ LEFT_OUT = 1e-6
 PURSUIT_STEPS = 7
 # In half-lengths of the shortest half. For a normal projection this is 3 standard deviations.
 FAR_RADII = 4.5
+# Rows can have masked others only if they held this share of some projection's variance.
+MASKING = 0.1
 
 
 def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Mask:
     """The rows that are not far along any projection.
 
-    Whitened, clean rows lie close to a hyperplane and a cluster of bad rows stands off it. The
-    second sweep finds rows that those of the first had masked.
+    Whitened, clean rows lie close to a hyperplane and a cluster of bad rows stands off it. Rows
+    outside the ``bulk`` are far already. A second sweep finds those that the first one's had masked.
     """
     table = np.concatenate([sample.searched, [sample.y if sample.axes is None else residuals]])
-    central = np.ones(len(bulk), dtype=bool)
+    central = bulk > 0.25
     for _ in range(2):
         weight = sample.weight * bulk * np.where(central, 1, LEFT_OUT)
         transform, mean = whitening(table, weight)
         if not len(transform):
             break
         points = whitened_points(table, transform, mean)
-        projections = _pursue(points, weight / weight.sum(), [sample.y, residuals])
+        share = weight / weight.sum()
+        projections = _pursue(points, share, [sample.y, residuals])
         center, radius = shortest_halves(projections, sample.weight)
         distance = np.abs(projections - center[:, None]) / (radius[:, None] + 1e-9)
-        central &= distance.max(axis=0) < FAR_RADII
-        if central.all():  # A second sweep would repeat the first.
+        is_far = distance.max(axis=0) >= FAR_RADII
+        central &= ~is_far
+        if np.square(projections).dot(share * is_far).max() < MASKING:
             break
     return central
 
