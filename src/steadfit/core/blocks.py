@@ -31,7 +31,8 @@ class Block:
     that each row can have a random draw of its own. An ``offset`` (n_rows,) is a known part of the
     linear predictor. ``clusters`` (n_rows, n_ways) are arbitrary 64-bit keys, the same for the rows
     of one cluster in every block. ``levels`` (n_rows, n_effects) number absorbed effects from 0.
-    With ``trials`` (n_rows,), ``y`` is the share of them that succeeded.
+    With ``trials`` (n_rows,), ``y`` is the share of them that succeeded. With ``precision``
+    (n_rows,), the rows' variances are in proportion to its inverse, and ``weight`` counts them.
     """
 
     X: Floats
@@ -42,6 +43,7 @@ class Block:
     clusters: Indices | None = None
     levels: Indices | None = None
     trials: Floats | None = None
+    precision: Floats | None = None
 
     @property
     def by_row(self) -> dict[str, Any]:
@@ -52,7 +54,7 @@ class Block:
         return Block(**{name: value[rows] for name, value in self.by_row.items()})
 
 
-_BY_ROW = ("X", "y", "weight", "offset", "clusters", "levels", "trials")
+_BY_ROW = ("X", "y", "weight", "offset", "clusters", "levels", "trials", "precision")
 
 
 def joined(blocks: Sequence[Block]) -> Block:

@@ -10,19 +10,17 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import notices, validation
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Indices
 from steadfit.core.blocks import ArrayBlocks, RowBlocks
 from steadfit.core.dask.alignment import Aligned, example_row
 from steadfit.core.dask.blocks import DaskBlocks
 from steadfit.core.dask.predictions import lazy_predictions, r_squared
 from steadfit.core.progress import Progress
-from steadfit.core.sampling import Draw
 from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit
 from steadfit.robust.mending import wrong_cells
 from steadfit.robust.search.steps import Caution
 from steadfit.robust.settings import Settings
-from steadfit.robust.weights import WeightType
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):
@@ -121,7 +119,23 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
 
         ``X`` may be a Dask array or data frame. The results for each row are then Dask arrays.
         """
-        fit, names = self._fit(X, y, sample_weight), validation.feature_names(self)
+        like = example_row(X) if validation.is_dask(X) else X
+        features = validation.check_features(self, like, reset=True)
+        settings, names = self._settings(), validation.feature_names(self)
+        powers = settings.powers(len(names))
+        width, progress = len(powers) + 1, Progress(validation.check_verbose(self.verbose))
+        source: RowBlocks
+        if validation.is_dask(X):
+            source = DaskBlocks.of(
+                Aligned.with_response(X, y, sample_weight, progress), width=width
+            )
+        else:
+            response = validation.check_response(y, len(features))
+            weight = validation.check_sample_weight(sample_weight, len(features))
+            source = ArrayBlocks(features, response, weight, width=width, progress=progress)
+        fit = settings.fit(source, names, powers, validation.precision(like, features))
+        self._adopt(fit, powers, source)
+
         sample = fit.survey.drawn.rows
         n_terms = dict.fromkeys(names, int(self.powers_.max()))
         # One level among hundreds is no column to speak of. Features are the first of the terms.
@@ -132,67 +146,16 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             notices.warn(finding, stacklevel=2)
         return self
 
-    def _fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        unchecked: Mask | bool = False,
-        *,
-        weight_type: WeightType | None = None,
-    ) -> RobustFit:
-        """Also return what inference needs. It holds sampled rows, so the estimator keeps none."""
-        like = example_row(X) if validation.is_dask(X) else X
-        features = validation.check_features(self, like, reset=True)
-        powers, progress = self._powers(), Progress(validation.check_verbose(self.verbose))
-        source: RowBlocks
-        if validation.is_dask(X):
-            rows = Aligned.with_response(X, y, sample_weight, progress)
-            source = DaskBlocks.of(rows, width=len(powers) + 1)
-        else:
-            response = validation.check_response(y, len(features))
-            weight = validation.check_sample_weight(sample_weight, len(features))
-            source = ArrayBlocks(
-                features, response, weight, width=len(powers) + 1, progress=progress
-            )
-        precision = validation.precision(like, features)
-        return self._fit_blocks(source, powers, precision, None, unchecked, weight_type=weight_type)
-
     def _settings(self) -> Settings:
         return Settings(**{one.name: getattr(self, one.name) for one in fields(Settings)})
 
-    def _powers(self) -> Indices:
-        return self._settings().powers(self.n_features_in_)
-
     def _expect_columns(self, names: list[str]) -> Indices:
-        """Prepare for `_fit_blocks` on features of these ``names``, and give the monomials."""
+        """Prepare to `_adopt` a fit on features of these ``names``, and give the monomials."""
         validation.check_features(self, pd.DataFrame(0.0, [0], names), reset=True)
-        return self._powers()
-
-    def _fit_blocks(
-        self,
-        source: RowBlocks,
-        powers: Indices,
-        precision: Floats | float,
-        drawn: Draw | None,
-        unchecked: Mask | bool,
-        *,
-        weight_type: WeightType | None = None,
-    ) -> RobustFit:
-        settings, names = self._settings(), validation.feature_names(self)
-        fit = settings.fit(
-            source,
-            names,
-            powers,
-            precision,
-            drawn=drawn,
-            unchecked=unchecked,
-            weight_type=weight_type,
-        )
-        self._adopt(fit, powers, source)
-        return fit
+        return self._settings().powers(len(names))
 
     def _adopt(self, fit: RobustFit, powers: Indices, source: RowBlocks) -> None:
+        """Take the results. The ``fit`` holds sampled rows, so the estimator does not keep it."""
         verdicts = source.per_row("Marking outliers", fit.without_rows.judge, 2)
 
         self._polynomial = fit.polynomial

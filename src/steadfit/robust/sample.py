@@ -19,7 +19,6 @@ from steadfit.core.solving.linear_algebra import (
 )
 from steadfit.core.solving.quick_designs import LevelDesign, compact, quickest
 from steadfit.core.validation import check_total_weight
-from steadfit.robust.weights import draw_precise, joined_precise
 
 SAMPLE_ROWS = 10_000
 SAMPLE_ROWS_PER_TERM = 10
@@ -152,15 +151,11 @@ class Survey:
 
 @dataclass(frozen=True)
 class Model:
-    """What is fitted: the monomials' ``powers``, and the input's relative rounding error.
-
-    If it ``has_precisions``, the blocks are of the class `PreciseBlock`.
-    """
+    """What is fitted: the monomials' ``powers``, and the input's relative rounding error."""
 
     powers: Indices
     fit_intercept: bool
     precision: Floats | float
-    has_precisions: bool = False
 
 
 def sample_size(n_terms: int) -> int:
@@ -180,8 +175,7 @@ def take_survey(
     A second pass fetches rare groups that may have been missed. ``by_content`` is as in `draw`.
     """
     size = sample_size(len(model.powers))
-    sampled, join = (draw_precise, joined_precise) if model.has_precisions else (draw, joined)
-    drawn = drawn or sampled(source, "Sampling", size=size, seed=seed, by_content=by_content)
+    drawn = drawn or draw(source, "Sampling", size=size, seed=seed, by_content=by_content)
     check_total_weight(drawn.total_weight)
     basis, observed = _coordinates(drawn.rows, model)
     if drawn.is_complete or (
@@ -189,7 +183,7 @@ def take_survey(
     ):
         return _merged(drawn, basis, observed)
     is_rare = partial(_is_rare, basis=basis, size=size)
-    rare = sampled(
+    rare = draw(
         source,
         "Sampling rare groups",
         size=size // 2,
@@ -201,7 +195,7 @@ def take_survey(
         return _merged(drawn, basis, observed)
     is_common = ~_are_rare(observed.equalized.columns, basis, size)
     del observed  # It is as large as the sample.
-    rows = join([drawn.rows.take(is_common), rare.rows])
+    rows = joined([drawn.rows.take(is_common), rare.rows])
     return describe(replace(drawn, rows=rows), model)
 
 

@@ -65,8 +65,8 @@ class Settings:
         )
         size = sample_size(len(powers))
         reading, counted, drawn = read_weights(source, weight_type, drawn, size=size, seed=seed)
-        model = Model(powers, has_intercept, precision, weight_type == "precision")
+        model = Model(powers, has_intercept, precision)
         fit = replace(method(counted, model, drawn=drawn), reading=reading)
         for caveat in caveats(fit, monomial_names(powers, names), source):
-            notices.warn(caveat, stacklevel=5)
+            notices.warn(caveat, stacklevel=3)
         return fit

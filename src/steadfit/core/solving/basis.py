@@ -6,7 +6,7 @@ by their spreads. *Whitened* columns are combinations of those that are orthonor
 the rows. In both, the intercept comes first if there is one.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -31,25 +31,6 @@ BULK_RADIUS = 6.0
 FAR_RADIUS = 100.0
 # A Gram matrix whose condition number is below this leaves at least 7 digits of 16.
 WELL_CONDITIONED = 1e9
-
-
-@dataclass(frozen=True)
-class PreciseBlock(Block):
-    """Rows whose variances are in proportion to ``1 / precision``. ``weight`` counts them."""
-
-    precision: Floats = field(kw_only=True)
-
-    @classmethod
-    def of(cls, block: Block) -> "PreciseBlock":
-        """Take the weights for precisions, unless that has been done."""
-        if isinstance(block, PreciseBlock):
-            return block
-        count = np.sign(block.weight)
-        return cls(block.X, block.y, count, block.first_row, precision=block.weight)
-
-    def take(self, rows: Indices | Mask | slice) -> "PreciseBlock":
-        X, y, count = self.X[rows], self.y[rows], self.weight[rows]
-        return PreciseBlock(X, y, count, precision=self.precision[rows])
 
 
 @dataclass(frozen=True)
@@ -99,7 +80,7 @@ class Standardizer:
     ) -> "Standardizer":
         """If ``wide``, the unit of a column with a `long_tail` is taken from that tail."""
         typical, relative = 1.0, None
-        if isinstance(rows, PreciseBlock):
+        if rows.precision is not None:
             typical = quantile(rows.precision, rows.weight)
             relative = _root_ratio(rows.precision, typical) ** 2
         measure = partial(
@@ -134,7 +115,7 @@ class Standardizer:
 
     def observed(self, block: Block) -> Rows:
         root = None
-        if isinstance(block, PreciseBlock):
+        if block.precision is not None:
             root = _root_ratio(block.precision, self.typical_precision)
         return Rows(self.columns(block.X), self.response(block.y), root)
 

@@ -31,7 +31,7 @@ def central_rows(sample: Sample, bulk: Floats, residuals: Floats) -> Mask:
     """The rows that are not far along any projection.
 
     Whitened, clean rows lie close to a hyperplane and a cluster of bad rows stands off it. Rows
-    outside the ``bulk`` are far already. A second sweep finds those that the first one's had masked.
+    well outside the ``bulk`` are far already. A second sweep finds rows that were masked before.
     """
     table = np.concatenate([sample.searched, [sample.y if sample.axes is None else residuals]])
     central = bulk > 0.25
