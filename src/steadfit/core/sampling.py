@@ -96,6 +96,20 @@ def thin(weight: Floats, size: int, rng: np.random.Generator | int) -> tuple[Ind
     return kept, np.maximum(weight[kept], threshold)
 
 
+def evened(weight: Floats) -> Floats:
+    """If most rows have the greatest weight, each of the others gets either that or 0.
+
+    This is systematic sampling, so the weight of any run of rows changes by less than one row's.
+    """
+    light = (weight < (most := weight.max())).nonzero()[0]
+    if not 0 < 2 * len(light) < len(weight):
+        return weight
+    reached, even = np.zeros(len(light) + 1), weight.copy()
+    reached[1:] = np.floor((weight[light] / most).cumsum() + 0.5)
+    even[light] = most * (reached[1:] > reached[:-1])
+    return even
+
+
 def priorities(weight: Floats, seed: int, first_row: int) -> Floats:
     """Those of the rows that are numbered from ``first_row``."""
     return _priority(weight, np.random.Generator(np.random.PCG64(seed).advance(first_row)))

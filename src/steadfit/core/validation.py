@@ -145,8 +145,11 @@ def feature_names(estimator: Any) -> list[str]:
 
 def precision(X: Any, matrix: NDArray[Any]) -> Floats:
     """Each column's relative rounding error. For doubles, it allows for 15 digits in a file."""
-    dtypes = X.dtypes if _is_frame(X) else [matrix.dtype] * matrix.shape[1]
-    return np.array([1.2e-7 if str(dtype).lower() == "float32" else 1e-14 for dtype in dtypes])
+    if _is_frame(X):
+        is_single = np.array([str(dtype).lower() == "float32" for dtype in X.dtypes])
+    else:
+        is_single = np.full(matrix.shape[1], matrix.dtype == np.float32)
+    return np.where(is_single, 1.2e-7, 1e-14)
 
 
 def is_dask(data: Any) -> bool:

@@ -43,7 +43,9 @@ class Regression:
         """``fit`` with its scale solved from below, to leave out as many far rows as it can."""
         residuals, scale = self.sample.residuals(fit.coef), max(fit.scale / 3, self.floor)
         for _ in range(6):
-            scale = self._improved_scale(residuals, scale)
+            before, scale = scale, self._improved_scale(residuals, scale)
+            if abs(scale - before) < 0.01 * scale:  # What Newton's step leaves is far less.
+                break
         return Fit(fit.coef, scale)
 
     def solve(self, fit: Fit, tolerance: float = 1e-3, max_steps: int = 100) -> Fit:

@@ -24,7 +24,7 @@ def rounding_noise(survey: Survey, coef: Floats | None = None) -> float:
     noise = 1e-11 + 1e-15 * abs(standardizer.y_center / standardizer.y_unit)
     if coef is None:
         return noise
-    return noise + float(np.abs(coef) @ standardizer.rounding(1e-15))
+    return noise + float(np.abs(coef) @ standardizer.own_rounding)
 
 
 def modal_share(sample: Sample) -> float:

@@ -129,6 +129,11 @@ class Standardizer:
         inherited = self.monomials.powers @ np.minimum(precision * (1 + offsets), 1)
         return np.concatenate([[0.0] * self.fit_intercept, inherited])
 
+    @cached_property
+    def own_rounding(self) -> Floats:
+        """The `rounding` that arithmetic in doubles adds, whatever the features had."""
+        return self.rounding(1e-15)
+
     def polynomial(self, coef: Floats) -> Polynomial:
         """The user's function, from coefficients on the standardised columns."""
         slopes = coef[self.fit_intercept :] * self.y_unit / self.term_unit

@@ -104,9 +104,9 @@ def noise_sums(residuals: Floats, weight: Floats, scale: Floats | float, df_shar
     near, beyond, low, peak, high = np.minimum(size[outer], _CORNERS).dot(weight[outer]).tolist()
     far = (beyond - near) / (EFFICIENT_CUTOFF / 2)
     inside = SCALE_CUTOFF**2 - np.square(np.minimum(size, SCALE_CUTOFF))
-    square = weight * inside * inside
-    cubed = float(square.dot(inside)) / SCALE_CUTOFF**6
-    slope = 6 * (float(square.sum()) / SCALE_CUTOFF**4 - cubed)
+    weighted = weight * inside
+    cubed = float(weighted.dot(inside * inside)) / SCALE_CUTOFF**6
+    slope = 6 * (float(weighted.dot(inside)) / SCALE_CUTOFF**4 - cubed)
     target = (total - far - df_share * total) / 2
     return np.array([total - far - cubed, target, slope, far, (2 * peak - low - high) / 3])
 

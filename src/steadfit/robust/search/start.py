@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.order_statistics import quantile
-from steadfit.core.sampling import thin
+from steadfit.core.sampling import evened, thin
 from steadfit.core.solving import bisquare
 from steadfit.core.solving.basis import BULK_RADIUS, bulk_weight
 from steadfit.core.solving.linear_algebra import regress
@@ -37,7 +37,10 @@ def robust_start(survey: Survey, floor: float, seed: int) -> Fit:
     sample = replace(survey.sample, weight=survey.sample.capped_weight * _without_far_tails(survey))
     bulk = survey.bulk * bulk_weight(sample.y[None])
     size = max(START_ROWS, START_ROWS_PER_COLUMN * sample.rank)
-    rows, weight = thin(sample.weight, size, seed)
+    # Medians of rows with one weight take a third of the time, and half of the size is plenty.
+    rows, weight = thin(
+        evened(sample.weight) if size / 2 < len(sample.y) <= size else sample.weight, size, seed
+    )
     thinned = sample.take(rows, weight)
     winner = elect(sample, _candidates(thinned, bulk[rows], floor))
     return _refit_groups(survey, sample, winner, floor) if survey.grouping.any() else winner
