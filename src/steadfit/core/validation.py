@@ -180,6 +180,17 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
         X = X.copy(deep=False) if not_plain else X
         for name in not_plain:
             X[name] = _numeric_column(X[name], f"X's column {name!r}")
+    if reset and _is_plain(X, 2):
+        matrix, estimator.n_features_in_ = X, X.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        matrix = _as_matrix(estimator, X, reset)
+    if (cell := _first_not_finite(matrix)) is not None:
+        raise _bad_cell(X, matrix[cell], *cell)
+    return matrix
+
+
+def _as_matrix(estimator: Any, X: Any, reset: bool) -> NDArray[Any]:
     with as_input_error():
         matrix = _sklearn().validation.validate_data(
             estimator,
@@ -189,13 +200,11 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> NDArray[Any]:
             dtype="numeric",
             ensure_all_finite=False,
         )
-        if matrix.dtype.kind not in "biuf":
-            matrix = _sklearn().check_array(
-                matrix, dtype=np.float64, ensure_all_finite=False, input_name="X"
-            )
-    if (cell := _first_not_finite(matrix)) is not None:
-        raise _bad_cell(X, matrix[cell], *cell)
-    return matrix
+        if matrix.dtype.kind in "biuf":
+            return matrix
+        return _sklearn().check_array(
+            matrix, dtype=np.float64, ensure_all_finite=False, input_name="X"
+        )
 
 
 def check_dense_or_sparse_features(estimator: Any, X: Any, *, reset: bool) -> Any:

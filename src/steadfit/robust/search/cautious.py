@@ -7,6 +7,7 @@ in a linear model it costs only variance.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,24 +66,30 @@ def leverage_weight(design: Design, screens: tuple[Screen, ...]) -> Floats:
 
 
 def screened_fit(
-    efficient: Regression, start: Fit, is_harmless: Callable[[Fit], bool]
-) -> CautiousFit:
+    efficient: Regression, start: Fit, is_needless: Callable[[Suspect, Floats], bool]
+) -> CautiousFit | None:
     """Screen one suspect direction after another, for as long as the rest shows dependence.
 
-    If nothing shows any, and the fit without screens ``is_harmless``, that is the result.
+    There is no fit if the first suspect and the residuals that led to it show that it
+    ``is_needless``.
     """
     sample, bounded = efficient.sample, leverage_weight(efficient.sample.design, ())
     regression = replace(efficient, cutoff=SCREENED_CUTOFF, leverage_weight=bounded)
     # The start saw only some of the rows, and its error would pass for dependence.
     state = CautiousFit(regression.solve(start, 0.05, 2), regression, (), None)
-    unscreened, is_optional = sample.weight, is_harmless(state.fit)
+    unscreened = sample.weight
     for _ in range(MAX_DIRECTIONS):
-        state, evidence = _add_screen(state, unscreened, is_optional)
-        if is_optional and not state.screens:
-            return state
-        if evidence < CLEAR_EVIDENCE or not state.screens:
+        if (lead := _lead(state, unscreened)) is None:
             break
-        unscreened = unscreened * state.screens[-1].weight(sample.design)
+        if not state.screens and is_needless(lead.suspect, lead.residuals):
+            return None
+        # The first screen needs no evidence: the comparison of the fits has more power.
+        if state.screens and lead.suspect.evidence < CLEAR_EVIDENCE:
+            break
+        state, screen, evidence = _add_screen(state, unscreened, lead)
+        if evidence < CLEAR_EVIDENCE:
+            break
+        unscreened = unscreened * screen
     return replace(state, fit=state.regression.solve(state.fit, 2e-3, 15))
 
 
@@ -98,39 +105,49 @@ def _nearness(design: Design) -> Floats:
     return radius / np.maximum(squared_lengths(design), radius)
 
 
+class _Lead(NamedTuple):
+    """A ``suspect``, and the standardised ``residuals`` and the ``weight`` that gave it."""
+
+    suspect: Suspect
+    residuals: Floats
+    weight: Floats
+
+
+def _lead(state: CautiousFit, unscreened: Floats) -> _Lead | None:
+    sample, residuals = state.regression.sample, state.regression.standardized(state.fit)
+    weight = unscreened * (np.abs(residuals) < bisquare.EFFICIENT_CUTOFF)
+    if weight.sum() <= 2 * sample.rank:
+        return None
+    suspect = most_suspect(sample, residuals.clip(-10.0, 10.0), weight)
+    return None if suspect is None else _Lead(suspect, residuals, weight)
+
+
 def _add_screen(
-    before: CautiousFit, unscreened: Floats, is_optional: bool
-) -> tuple[CautiousFit, float]:
+    before: CautiousFit, unscreened: Floats, lead: _Lead
+) -> tuple[CautiousFit, Floats, float]:
     """Alternate between aiming one more screen and refitting behind it.
 
-    Unless it ``is_optional``, the first screen is added even without evidence: a small sample
-    seldom has any, and the comparison with the efficient fit has more power than the table.
+    The screen's weights and its evidence follow the fit.
     """
     sample, state, earlier = before.regression.sample, before, before.screens or ()
-    evidence, last_weight = 0.0, np.ones(len(unscreened))
+    screened = np.ones(len(unscreened))
     settled = max(0.05, np.sqrt(sample.rank / sample.weight.sum()))
-    for count in range(MAX_ROUNDS):
-        residuals = state.regression.standardized(state.fit)
-        weight = unscreened * (np.abs(residuals) < bisquare.EFFICIENT_CUTOFF)
-        if weight.sum() <= 2 * sample.rank:
-            break
-        suspect = most_suspect(sample, residuals.clip(-10.0, 10.0), weight)
-        if suspect is None or (earlier and count == 0 and suspect.evidence < CLEAR_EVIDENCE):
-            break
-        if is_optional and count == 0 and suspect.evidence < 1 and not suspect.is_far:
-            break
+    for count in range(1, MAX_ROUNDS + 1):
+        suspect, residuals, weight = lead
         # Find the middle of the projection among rows that fit and were let through a round ago.
-        core = weight * bisquare.weights(residuals / 3.5) * last_weight**0.25
+        core = weight * bisquare.weights(residuals / 3.5) * screened**0.25
         screen = _screen(suspect, core + TINY)
-        last_weight, evidence = screen.weight(sample.design), suspect.evidence
-        total = before.regression.leverage_weight * last_weight
+        screened = screen.weight(sample.design)
+        total = before.regression.leverage_weight * screened
         regression = replace(before.regression, leverage_weight=total)
         fit = regression.solve(state.fit, 0.01, 6)
         moved = np.linalg.norm(fit.coef - state.fit.coef) / fit.scale
         state = CautiousFit(fit, regression, (*earlier, screen), before.suspect or suspect)
-        if evidence < 1 or moved < settled:
+        is_done = suspect.evidence < 1 or moved < settled or count == MAX_ROUNDS
+        if is_done or (again := _lead(state, unscreened)) is None:
             break
-    return state, evidence
+        lead = again
+    return state, screened, suspect.evidence
 
 
 def _screen(suspect: Suspect, core: Floats) -> Screen:

@@ -22,8 +22,9 @@ from steadfit.core.order_statistics import robust_z
 from steadfit.diagnostics.roughness import discrete_columns, roughness, shoulder
 from steadfit.diagnostics.slabs import Bands, SlabTable
 from steadfit.robust.regression import Fit, Regression
-from steadfit.robust.sample import Survey
+from steadfit.robust.sample import Sample, Survey
 from steadfit.robust.search.cautious import CautiousFit
+from steadfit.robust.search.dependence import Suspect
 from steadfit.robust.search.hausman import slope_difference
 from steadfit.robust.search.lack_of_fit import score_test
 
@@ -38,6 +39,8 @@ MOST_ROWS = 2000
 LEAST_MOVE = 0.05
 # One that would move them by more than this needs more evidence of a second population.
 USUAL_MOVE = 0.75
+# With this many rows, whatever would earn some caution leaves a hint in the residuals.
+TELLING_ROWS, TELLING_ROWS_PER_COLUMN = 500, 40
 
 
 @dataclass(frozen=True)
@@ -141,16 +144,17 @@ class Comparison:
         )
 
 
-def is_harmless(regression: Regression, efficient: Fit, other: Fit) -> bool:
-    """Whether the ``other`` fit is too near to be worth a move, in a table that hides nothing.
+def shows_nothing(sample: Sample, suspect: Suspect, residuals: Floats) -> bool:
+    """Whether a sample is long enough to show a second population, and has no hint of one.
 
-    With several times `MOST_ROWS`, any dependence that could count here is plain in a `SlabTable`.
+    That would be a dependence beyond chance, a far group, or half of the least `SHOULDER`. In a
+    short sample, only a comparison of the fits has the power to find it.
     """
-    weight = regression.weight * (np.abs(regression.standardized(efficient)) < regression.cutoff)
-    if weight.sum() < 3 * MOST_ROWS:
+    if sample.weight.sum() < max(TELLING_ROWS, TELLING_ROWS_PER_COLUMN * sample.rank):
         return False
-    gap = (other.coef - efficient.coef) @ regression.sample.design / regression.stretch
-    return bool(weight @ np.square(gap / efficient.scale) < LEAST_MOVE**2 * weight.sum())
+    if suspect.evidence >= 1 or suspect.is_far:
+        return False
+    return all(shoulder(side * residuals, sample.weight) < SHOULDER[0] / 2 for side in (1, -1))
 
 
 def grade(value: float, ends: tuple[float, float]) -> float:

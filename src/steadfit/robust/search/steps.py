@@ -10,7 +10,7 @@ from steadfit.robust import ties
 from steadfit.robust.regression import Fit, Regression
 from steadfit.robust.sample import Survey
 from steadfit.robust.search.cautious import screened_fit, tight_fit
-from steadfit.robust.search.choice import Comparison, is_harmless
+from steadfit.robust.search.choice import Comparison, shows_nothing
 from steadfit.robust.search.efficient import efficient_fit
 from steadfit.robust.search.equations import Equations, Solution
 from steadfit.robust.search.start import robust_start
@@ -55,8 +55,10 @@ def search(survey: Survey, caution: Caution, seed: int, progress: Progress) -> C
             return Choice((efficient,), floor)
         regression = equations.on_sample(survey, floor)
         screened = screened_fit(
-            regression, start, lambda one: caution == "auto" and is_harmless(regression, fit, one)
+            regression, start, lambda *hints: caution == "auto" and shows_nothing(sample, *hints)
         )
+        if screened is None:
+            return Choice((efficient,), floor)
         comparisons = (
             Comparison(survey, regression, fit, cautious)
             for cautious in (screened, tight_fit(screened))
