@@ -8,6 +8,8 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
+DOUBLE_PRECISION = 1e-14
+"""The relative rounding error of a double that may have been saved with 15 digits."""
 TINY = 1e-300
 """Added to a denominator that is zero only when its numerator is."""
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import DOUBLE_PRECISION, Floats
 from steadfit.core.errors import InputError, listed
 
 Choice = TypeVar("Choice", bound=str | None)
@@ -144,12 +144,12 @@ def feature_names(estimator: Any) -> list[str]:
 
 
 def precision(X: Any, matrix: NDArray[Any]) -> Floats:
-    """Each column's relative rounding error. For doubles, it allows for 15 digits in a file."""
+    """Each column's relative rounding error."""
     if _is_frame(X):
         is_single = np.array([str(dtype).lower() == "float32" for dtype in X.dtypes])
     else:
         is_single = np.full(matrix.shape[1], matrix.dtype == np.float32)
-    return np.where(is_single, 1.2e-7, 1e-14)
+    return np.where(is_single, 1.2e-7, DOUBLE_PRECISION)
 
 
 def is_dask(data: Any) -> bool:

@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import notices, validation
-from steadfit.core.arrays import Floats, Indices
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import ArrayBlocks, RowBlocks
 from steadfit.core.dask.alignment import Aligned, example_row
 from steadfit.core.dask.blocks import DaskBlocks
 from steadfit.core.dask.predictions import lazy_predictions, r_squared
+from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.robust.explanation import Explanation, Vocabulary
 from steadfit.robust.fit import RobustFit
@@ -157,17 +158,28 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     def _adopt(self, fit: RobustFit, powers: Indices, source: RowBlocks) -> None:
         """Take the results. The ``fit`` holds sampled rows, so the estimator does not keep it."""
         verdicts = source.per_row("Marking outliers", fit.without_rows.judge, 2)
-
-        self._polynomial = fit.polynomial
-        self.intercept_, self.coef_ = self._polynomial.in_raw_units()
-        self.powers_ = powers
-        self.scale_ = float(fit.scale * fit.survey.basis.standardizer.y_unit)
-        self.weights_, self.outlier_mask_ = verdicts[0].copy(), verdicts[1] > 0
-        self.fit_kind_ = fit.kind
+        scale = fit.scale * fit.survey.basis.standardizer.y_unit
+        self._set_results(
+            fit.polynomial, powers, scale, fit.kind, verdicts[0].copy(), verdicts[1] > 0
+        )
         self.__dict__.pop("cell_mask_", None)
         if fit.cells is not None:
             wrong = partial(wrong_cells, fit.cells)
             self.cell_mask_ = source.per_row("Marking cells", wrong, self.n_features_in_).T > 0
+
+    def _set_results(
+        self,
+        polynomial: Polynomial,
+        powers: Indices,
+        scale: float,
+        kind: str,
+        weights: Floats,
+        is_outlier: Mask,
+    ) -> None:
+        self._polynomial, self.powers_ = polynomial, powers
+        self.intercept_, self.coef_ = polynomial.in_raw_units()
+        self.scale_, self.fit_kind_ = float(scale), kind
+        self.weights_, self.outlier_mask_ = weights, is_outlier
 
     def predict(self, X: ArrayLike) -> Floats:
         """The fitted function at each row of ``X``, truncated by ``clip``. Lazy if ``X`` is."""

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import DOUBLE_PRECISION, Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks, joined
 from steadfit.core.order_statistics import is_two_valued, medians, unique_rows
 from steadfit.core.sampling import Draw, draw
@@ -155,7 +155,7 @@ class Model:
 
     powers: Indices
     fit_intercept: bool
-    precision: Floats | float
+    precision: Floats | float = DOUBLE_PRECISION
 
 
 def sample_size(n_terms: int) -> int:

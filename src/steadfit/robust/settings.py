@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, get_args
 
 from steadfit.core import notices, validation
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import DOUBLE_PRECISION, Floats, Indices, Mask
 from steadfit.core.blocks import RowBlocks
 from steadfit.core.polynomial import monomial_names, monomial_powers
 from steadfit.core.progress import Progress
@@ -43,7 +43,7 @@ class Settings:
         source: RowBlocks,
         names: Sequence[str],
         powers: Indices,
-        precision: Floats | float = 1e-14,
+        precision: Floats | float = DOUBLE_PRECISION,
         *,
         drawn: Draw | None = None,
         unchecked: Mask | bool = False,

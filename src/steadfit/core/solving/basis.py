@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices, Mask, transposed
+from steadfit.core.arrays import DOUBLE_PRECISION, Floats, Indices, Mask, transposed
 from steadfit.core.blocks import Block
 from steadfit.core.order_statistics import (
     NONZERO_SHARE,
@@ -92,7 +92,7 @@ class Standardizer:
         first = cls(monomials, zeros, ones, float(y_center), float(y_unit), fit_intercept, typical)
         if monomials.is_linear:
             return first
-        terms, rounding = first.columns(rows.X), first.rounding(1e-14)
+        terms, rounding = first.columns(rows.X), first.rounding(DOUBLE_PRECISION)
         center, unit = measure(terms[fit_intercept:], wide=wide, rounding=rounding[fit_intercept:])
         return replace(first, term_center=center, term_unit=unit)
 
