@@ -3,7 +3,7 @@ import pytest
 
 from steadfit.core import blocks
 from steadfit.core.progress import Progress
-from steadfit.core.sampling import draw
+from steadfit.core.sampling import draw, evened
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +77,26 @@ def test_a_drawn_row_keeps_its_offset_cluster_and_levels():
     np.testing.assert_array_equal(rows.offset, 3 * own)
     np.testing.assert_array_equal(rows.clusters[:, 0], own // 10)
     np.testing.assert_array_equal(rows.levels, np.column_stack([own % 7, own % 11]))
+
+
+@pytest.mark.parametrize(
+    ("weight", "share", "removable"),
+    [(1, 0.29, 29), (1, 0.015, 1), (3, 0.015, 4), (0.01, 0.015, 0.015), (1, None, np.inf)],
+)
+def test_only_whole_rows_are_removable_if_weights_count_them(weight, share, removable):
+    drawn = draw(numbered(np.full(100, float(weight))), "", size=9, seed=0)
+    assert drawn.removable(share) == pytest.approx(removable)
+
+
+def test_evened_weights_keep_the_weight_of_every_run_of_rows():
+    rng = np.random.default_rng(0)
+    weight = 2 * np.where(rng.random(500) < 0.3, rng.random(500), 1)
+    even = evened(weight)
+    assert set(even) == {0, 2}
+    assert (even[weight == 2] == 2).all()
+    assert np.ptp((even - weight).cumsum()) <= 2
+
+
+def test_weights_that_mostly_differ_are_not_evened():
+    weight = np.linspace(0.1, 1, 50)
+    assert evened(weight).tolist() == weight.tolist()

@@ -4,6 +4,8 @@ Errors are in noise deviations. Each bound lies between the errors with and with
 other rules for ties and long tails are held by test_awkward_data.py.
 """
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -15,6 +17,7 @@ from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.robust.sample import Model, take_survey
+from steadfit.robust.search import steps
 from steadfit.robust.search.start import _without_far_tails
 
 
@@ -249,3 +252,19 @@ def test_so_do_copies_of_one_flipped_row():
     y = X[:, 0].copy()
     X[:100], y[:100] = [1, 4, 0, 0], 0
     assert_allclose(fit_quietly(X, y, contamination=0.25).coef_, [1, 0, 0, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("table", "is_compared"),
+    [
+        (shifted(0, 2000, 0, 0), False),
+        (shifted(0, 300, 0, 0), True),
+        (shifted(1, 2000, 0.2, 3.5), True),
+        (cluster(0, 2000, 5, 0.1, 3, 3, 0.3), True),
+    ],
+    ids=["clean and long", "clean and short", "a shoulder", "a dependence"],
+)
+def test_cautious_fits_are_left_out_only_if_a_long_table_has_no_hint(table, is_compared):
+    with mock.patch.object(steps, "tight_fit", wraps=steps.tight_fit) as tight_fit:
+        fit_quietly(*table[:2])
+    assert tight_fit.called == is_compared

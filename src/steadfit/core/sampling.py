@@ -14,6 +14,7 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks, joined
 from steadfit.core.order_statistics import kth_largest
+from steadfit.core.solving.trimming import replaceable_weight
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ class Draw:
     @property
     def is_complete(self) -> bool:
         return len(self.rows.y) == self.n_rows
+
+    def removable(self, contamination: float | None) -> float:
+        """The weight that the share allows to be corrupt, and any if none is stated.
+
+        Weights that average a row or more are taken for counts: the sample's own cannot tell.
+        """
+        if contamination is None:
+            return np.inf
+        is_counted = self.total_weight >= self.n_rows
+        return replaceable_weight(contamination, self.total_weight, is_counted=is_counted)
 
     @property
     def has_copies(self) -> bool:

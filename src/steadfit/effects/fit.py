@@ -14,6 +14,7 @@ from steadfit.core.errors import SteadfitWarning
 from steadfit.core.progress import Progress
 from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
 from steadfit.core.solving.reweighting import Iterate
+from steadfit.core.solving.trimming import are_counts, replaceable_weight
 from steadfit.effects import caveats
 from steadfit.effects.coefficients import Coefficients, in_user_units
 from steadfit.effects.finish.solution import (
@@ -29,7 +30,6 @@ from steadfit.effects.slope_errors import infer_slopes
 from steadfit.inference.intervals import column_lengths
 from steadfit.inference.sandwich import Inference
 from steadfit.inference.scores import ErrorModel
-from steadfit.robust.finish.budget import removable_weight
 from steadfit.robust.search.steps import Caution
 
 
@@ -94,9 +94,10 @@ def fit_absorbed(
             panel = prepared.panel
             plain = panel.least_squares(panel.weight)
         if share is not None:
-            is_count = errors.reading == "frequency"
-            total = block.weight[prepared.rows].sum() if is_count else len(panel.y)
-            share = removable_weight(share, total, len(panel.y)) / total
+            counts = block.weight[prepared.rows] if errors.reading == "frequency" else None
+            total = len(panel.y) if counts is None else counts.sum()
+            is_counted = counts is None or are_counts(counts)
+            share = replaceable_weight(share, total, is_counted=is_counted) / total
         search, solution = _solution(prepared, plain, share, how, seed, progress)
         solution = _without_rounding(prepared, solution)
         inference = infer_slopes(prepared, block, solution, groups, errors, progress)

@@ -18,7 +18,7 @@ from steadfit.core.solving.least_squares import least_squares
 from steadfit.diagnostics.cells.filter import CellFilter
 from steadfit.diagnostics.noise import NoiseShape
 from steadfit.robust import ties
-from steadfit.robust.finish.budget import removable_weight, trim_to_budget
+from steadfit.robust.finish.budget import trim_to_budget
 from steadfit.robust.finish.coarse import exact_within_budget
 from steadfit.robust.finish.passes import solve_on_all_rows
 from steadfit.robust.finish.precise import with_precisions
@@ -144,9 +144,7 @@ def fit_robust(
 ) -> RobustFit:
     """Survey the rows, search the sample, finish on all rows, and hold the fit to any budget."""
     survey = take_survey(source, model, seed, drawn)
-    removable = np.inf
-    if contamination is not None:
-        removable = removable_weight(contamination, survey.drawn.total_weight, survey.drawn.n_rows)
+    removable = survey.drawn.removable(contamination)
     if removable == 0 or not 0 < survey.sample.rank < len(survey.sample.y):
         coef = least_squares(source, survey.basis)
         fit = RobustFit(survey, coef, scale_at(survey, coef), "least squares")

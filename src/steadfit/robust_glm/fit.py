@@ -9,7 +9,6 @@ from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.polynomial import Polynomial
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
-from steadfit.robust.finish.budget import removable_weight
 from steadfit.robust.sample import Model, Survey
 from steadfit.robust.search.steps import Caution
 from steadfit.robust_glm import passes
@@ -115,9 +114,7 @@ def fit_glm(
 ) -> GLMFit:
     """Sample the rows, search the sample, finish on all rows, and hold the fit to any budget."""
     sample = take_sample(source, model, family, seed, drawn)
-    survey, removable = sample.survey, np.inf
-    if contamination is not None:
-        removable = removable_weight(contamination, survey.drawn.total_weight, survey.drawn.n_rows)
+    survey, removable = sample.survey, sample.survey.drawn.removable(contamination)
     if removable == 0 or len(survey.basis.whitener) >= sample.n_distinct:
         return _likeliest(source, sample, None)
 

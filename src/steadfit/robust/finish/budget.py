@@ -34,12 +34,6 @@ class Trimming:
         return (_suspicion(rows, self.robust) < self.threshold).astype(np.float64)
 
 
-def removable_weight(contamination: float, total_weight: float, n_rows: int) -> float:
-    """``floor(contamination * n)``, or the plain product if the weights are fractions of a row."""
-    removable = contamination * total_weight
-    return float(np.floor(removable + 1e-9)) if total_weight >= n_rows else removable
-
-
 def trim_to_budget(
     source: RowBlocks, survey: Survey, robust: Solution, removable: float
 ) -> tuple[Floats, Trimming] | None:
