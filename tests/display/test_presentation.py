@@ -149,6 +149,7 @@ def test_a_label_keeps_off_the_other_rows():
     [
         ("price ~ district", {}, {}, "contamination"),
         ("price ~ area", {"price": 1.0}, {}, "contamination"),
+        ("price ~ area", {"price": 1.0}, {"family": "gamma"}, "ratios"),
         ("price ~ area", {"area": np.r_[1e200, np.arange(119)]}, {}, "contamination"),
         (
             "sold ~ area",
@@ -158,6 +159,7 @@ def test_a_label_keeps_off_the_other_rows():
         ),
     ],
 )
+@pytest.mark.filterwarnings("error:Attempting to set")
 def test_awkward_fits_are_drawn(formula, change, options, last):
     panels = drawn(houses.fit_quietly(formula, houses.clean().assign(**change), **options))
     assert last in list(panels)[-1]

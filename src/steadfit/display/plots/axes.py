@@ -60,7 +60,9 @@ def stretch(
 
 def logarithmic(axes: Axes, low: float, high: float) -> None:
     """Make the x axis logarithmic between these limits, with plain numbers on it."""
-    decades = np.log10(high / low)
+    if high < low * (1 + 1e-12):  # Logarithms near 0 differed by rounding alone.
+        low, high = low / 1.06, high * 1.06
+    decades = np.log10(high) - np.log10(low)
     axes.set(xscale="log", xlim=(low, high))
     steps = [1, 2, 5] if decades < 2.5 else [1]
     axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=8) if decades > 1 else _round())

@@ -24,6 +24,8 @@ MOST_POINTS = 5_000
 MOST_LABELS, MOST_LABELS_IF_DENSE = 12, 6
 # A frame reaches at most this many times the range of the rows that fit beyond that range.
 FRAME_REACH = 10.0
+# Values that differ by no more than this share of their size cannot be drawn apart.
+ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class Points:
         reach = most_reach * (high - low) or np.finfo(float).max / 8
         shown = values[(low - reach <= values) & (values <= high + reach)]
         low, high = (shown.min(), shown.max()) if len(shown) else (0, 0)
-        margin = 0.06 * (high - low) or 0.06 * abs(high) or 1
+        is_constant = high - low <= ROUNDING * abs(high)
+        margin = 0.06 * (abs(high) if is_constant else high - low) or 1
         return low - margin, high + margin
 
     def draw(self, axes: Axes, x: Floats, y: Floats) -> None:
