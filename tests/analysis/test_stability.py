@@ -73,6 +73,16 @@ def test_a_redundant_column_is_left_out_and_named(table):
         result.stability(terms="feet")
 
 
+@pytest.mark.parametrize(("options", "among"), [({"method": "lasso"}, "all"), ({}, "kept")])
+def test_an_intercept_that_is_left_alone_is_the_mean(options, among):
+    y = np.random.default_rng(0).uniform(size=30)
+    ranges = houses.fit_quietly("y ~ k", {"y": y, "k": 3.0}, **options).stability(2, among=among)
+    assert (ranges.names, ranges.estimate[0]) == (["Intercept"], pytest.approx(y.mean()))
+    assert ranges.attained_lower[0] == pytest.approx(np.sort(y)[:-2].mean())
+    with pytest.raises(ValueError, match="no coefficient to bound"):
+        houses.fit_quietly("y ~ 0 + k", {"y": y, "k": 0.0}).stability(among=among)
+
+
 def test_no_category_has_a_range_if_the_baseline_is_not_kept():
     table = houses.clean()
     rows = PlainRows.of(houses.fit_quietly(houses.FORMULA, table)._data("").fit)

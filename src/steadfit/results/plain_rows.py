@@ -8,6 +8,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import ArrayBlocks, less_offset
+from steadfit.core.errors import InputError
 from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.core.solving.basis import Basis
@@ -55,7 +56,7 @@ class PlainRows:
             {term: [names[place] for place in places] for term, places in terms.items()},
             list(compress(names, ~is_kept)),
             [],
-        )
+        )._with_a_column()
 
     @property
     def coefficients(self) -> list[str]:
@@ -84,7 +85,15 @@ class PlainRows:
             weight=weight,
             names=list(compress(self.names, is_kept)),
             undetermined=list(compress([INTERCEPT, *self.names], is_tied)),
-        )
+        )._with_a_column()
+
+    def _with_a_column(self) -> "PlainRows":
+        """An intercept that is left alone becomes a column of ones, as in ``y ~ 1``."""
+        if self.names:
+            return self
+        if not self.has_intercept:
+            raise InputError("There is no coefficient to bound: every column is 0 in these rows.")
+        return replace(self, X=np.ones((len(self.y), 1)), has_intercept=False, names=[INTERCEPT])
 
 
 def kept_rows(fit: Fit) -> Mask:
