@@ -91,3 +91,48 @@ def test_a_level_without_weight_is_unseen(table, tmp_path, absent, options, part
     assert not warns(model, rest)
     with pytest.warns(SteadfitWarning, match=f"never saw site='{absent}'"):
         model.predict({"x": 0, "site": absent})
+
+
+@pytest.mark.parametrize(
+    ("formula", "groups"),
+    [
+        ("y ~ x | firm + year", 2),
+        ("y ~ x | firm + year + age", 1),
+        ("y ~ x + founded | firm", 1),
+        ("y ~ x + age | firm + year", 1),
+        ("y ~ x + founded + total | firm + year", 2),
+    ],
+)
+def test_a_panel_warns_of_the_rows_outside_the_span_of_the_fitted_ones(formula, groups, tmp_path):
+    """Years that no firm bridges, age = year - founded, and features that the effects absorb."""
+    rng = np.random.default_rng(0)
+    firm, year = np.divmod(np.arange(60), 5)
+    year, founded = 2020 + year + 5 * (firm % groups), 2000 + firm % 3
+    x, y = rng.normal(size=(2, 60))
+    table = pd.DataFrame({"x": x, "firm": firm, "year": year, "founded": founded, "y": y})
+    table = table.assign(age=year - founded, total=x + year, w=1 * (table.index < 55))
+    new = table.iloc[[0, 1, 7, 13, 21, 29] * 2].reset_index(drop=True)
+    new.loc[6:, "firm"] = [6, 2, 4, 3, 5, 8]
+    new.loc[0, "x"] = 50
+    fitted = houses.fit_quietly(formula, table, weights="w")
+    fitted.save(tmp_path / "model.json")
+
+    features, effects = (side.split(" + ") for side in formula[4:].split(" | "))
+    both = pd.concat([table[:55], new])
+    X = pd.get_dummies(both[features + effects], columns=effects).to_numpy(float)
+    rank = np.linalg.matrix_rank(X[:55], tol=1e-6)
+    is_outside = [np.linalg.matrix_rank([*X[:55], row], tol=1e-6) > rank for row in X[55:]]
+    assert 0 < sum(is_outside[6:]) < 6
+    for model in (fitted, steadfit.load(tmp_path / "model.json")):
+        assert not warns(model, table[:55])
+        assert [warns(model, new[row : row + 1]) for row in range(12)] == is_outside
+    with pytest.warns(SteadfitWarning, match="cannot estimate rows .* values of 'firm'"):
+        model.check(new)
+
+
+def test_a_row_of_no_precision_may_be_anywhere(table):
+    table["w"] = np.resize([1.0, 4.0], 120)
+    model = houses.fit_quietly("y ~ x + site", table, weights="w", weight_type="precision")
+    ends = model.predict({"x": 0.0, "site": "e1", "w": [0, 1.0]}, "prediction")
+    assert ends.iloc[0].tolist() == [ends.loc[1, "fit"], -np.inf, np.inf]
+    assert np.isfinite(ends.iloc[1]).all()

@@ -51,8 +51,11 @@ class Curve:
             monomials = self.polynomial.monomials.evaluate(X[rows])
             if interval == "confidence":
                 return uncertainty.confidence(monomials, level)
-            own = None if precision is None else precision[rows]
-            return uncertainty.prediction(monomials, level, own)
+            if precision is None:
+                return uncertainty.prediction(monomials, level)
+            low, high = uncertainty.prediction(monomials, level, precision[rows])
+            is_known = precision[rows] > 0  # A precision of 0 is an infinite variance.
+            return np.where(is_known, low, -np.inf), np.where(is_known, high, np.inf)
 
         with np.errstate(over="ignore", invalid="ignore"):
             return np.hstack([of_run(rows) for rows in self._runs(len(X))])

@@ -26,15 +26,18 @@ class Effect:
     def name(self) -> str:
         return ":".join(self.columns)
 
+    def places(self, table: pd.DataFrame) -> Indices:
+        """Of each row's level among the ``values``, or -1 if the fit never saw it."""
+        codes, levels = number_levels(table, self.columns, self.computed)
+        return self.values.index.get_indexer(levels)[codes]
+
     def at(self, table: pd.DataFrame) -> Floats:
         """NaN for a level that has no estimate."""
-        codes, levels = number_levels(table, self.columns, self.computed)
-        return self.values.reindex(levels).to_numpy(np.float64)[codes]
+        return np.append(self.values.to_numpy(np.float64), np.nan)[self.places(table)]
 
     def variance(self, table: pd.DataFrame) -> Floats:
         """Roughly, over that of a row's noise."""
-        codes, levels = number_levels(table, self.columns, self.computed)
-        return 1 / self.counts[self.values.index.get_indexer(levels)][codes]
+        return 1 / self.counts[self.places(table)]
 
 
 def number_levels(

@@ -18,7 +18,7 @@ from steadfit.formula.expressions import Categories, Column
 from steadfit.inference.hypotheses import check_level
 from steadfit.model.curve import Curve
 from steadfit.model.effects import Effect
-from steadfit.model.relations import Relations
+from steadfit.model.relations import NullVector, Relations
 
 INTERVALS = ("confidence", "prediction")
 
@@ -32,6 +32,7 @@ class Predictor:
     relations: Relations | None = None
     effects: tuple[Effect, ...] = ()
     precision: str | None = None
+    null_vector: NullVector | None = None
 
     def shift(self, table: pd.DataFrame, offset: Floats | None = None) -> Floats | None:
         """The part of the linear predictor that has no coefficient, for clean, complete rows."""
@@ -155,20 +156,33 @@ class Predictor:
                 f"The fit never saw {listed(unseen)}. It has no estimate for such rows, so "
                 "their predictions and intervals are not supported by data."
             )
-        if self.relations is None:
-            return notes
         is_open = is_finite & ~is_unseen
-        is_broken, is_tied = self.relations.broken(X if is_open.all() else X[is_open])
-        if is_broken.any():
-            sources = compress(self.encoding.sources, is_tied)
-            names = dict.fromkeys(repr(name) for own in sources for name in own)
-            notes.append(
-                f"The fit cannot estimate {source.rows(table.index[is_open][is_broken])}. Its "
-                f"columns from {listed(list(names))} were redundant, by a relation that held in "
-                "every fitted row and does not hold there, so those predictions and intervals "
-                "are not supported by data."
-            )
+        if self.relations is not None:
+            is_broken, is_tied = self.relations.broken(X if is_open.all() else X[is_open])
+            if is_broken.any():
+                notes.append(
+                    f"The fit cannot estimate {source.rows(table.index[is_open][is_broken])}. Its "
+                    f"columns from {listed(self._sources(is_tied))} were redundant, by a relation "
+                    "that held in every fitted row and does not hold there, so those predictions "
+                    "and intervals are not supported by data."
+                )
+        if (vector := self.null_vector) is not None:
+            is_broken = is_open & vector.broken(X, [one.places(table) for one in self.effects])
+            if is_broken.any():
+                names = [
+                    *(repr(one.name) for one in self.effects),
+                    *self._sources(vector.slopes != 0),
+                ]
+                notes.append(
+                    f"The fit cannot estimate {source.rows(table.index[is_broken])}. The fitted "
+                    f"rows do not connect the values of {listed(names)} that are combined there, "
+                    "so those predictions are not supported by data."
+                )
         return notes
+
+    def _sources(self, features: Mask) -> list[str]:
+        sources = compress(self.encoding.sources, features)
+        return list(dict.fromkeys(repr(name) for own in sources for name in own))
 
     def _evaluate(
         self,

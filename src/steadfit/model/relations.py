@@ -1,10 +1,11 @@
-"""Which new rows a fit can estimate, when some of its columns were redundant."""
+"""Which new rows a fit can estimate, when some of its columns or effects were redundant."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Mask
+from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import block_rows
 from steadfit.core.polynomial import Monomials
 from steadfit.core.solving.basis import Basis
@@ -67,3 +68,36 @@ class Relations:
             u = np.vstack([np.ones(len(X)), self.monomials.evaluate(X)])
             u /= np.abs(u).max(axis=0)
             return np.abs(self.combinations @ u) - SLACK * (np.abs(self.combinations) @ np.abs(u))
+
+
+@dataclass(frozen=True)
+class NullVector:
+    """``slopes`` and absorbed ``effects`` whose sum is 0 on every fitted row, within ``tolerance``.
+
+    Adding it to the fit changes no fitted value, so a row at which it is not 0 is not estimable.
+    There can be as many `Relations` as levels, but one that is drawn at random from their span is
+    almost surely broken by a row that breaks any.
+    """
+
+    slopes: Floats
+    effects: tuple[Floats, ...]
+    tolerance: float
+
+    @classmethod
+    def of(
+        cls, slopes: Floats, effects: Sequence[Floats], X: Floats, places: Sequence[Indices]
+    ) -> "NullVector":
+        """The fitted rows have the features ``X``, and their levels in these ``places``."""
+        vector = cls(slopes, tuple(effects), SLACK)
+        return replace(vector, tolerance=SLACK + 4 * vector._gaps(X, places).max(initial=0))
+
+    def broken(self, X: Floats, places: Sequence[Indices]) -> Mask:
+        return self._gaps(X, places) > self.tolerance
+
+    def _gaps(self, X: Floats, places: Sequence[Indices]) -> Floats:
+        X, slopes = X[:, self.slopes != 0], self.slopes[self.slopes != 0]
+        parts = (effect[own] for effect, own in zip(self.effects, places, strict=True))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.nan_to_num(
+                np.abs(sum(parts, X @ slopes)) - SLACK * np.abs(X) @ np.abs(slopes)
+            )

@@ -19,7 +19,7 @@ from steadfit.inference.intervals import NoiseLaw, Uncertainty, column_lengths
 from steadfit.model.curve import Curve
 from steadfit.model.effects import Effect, level_index
 from steadfit.model.predictor import Predictor
-from steadfit.model.relations import Relations
+from steadfit.model.relations import NullVector, Relations
 from steadfit.results.models import SavedModel
 from steadfit.results.saved import checks, encodings, valid
 from steadfit.results.saved.saving import FORMAT, FORMAT_VERSION
@@ -52,6 +52,8 @@ def load(path: str | os.PathLike[str], show: Callable[[Summary], object]) -> Sav
             absorbed=tuple(effect.columns for effect in effects),
             computed_effects={name: one for own in effects for name, one in own.computed.items()},
         )
+    with _checking(path, "null_vector"):
+        null_vector = _null_vector(document["null_vector"], len(encoding.features), effects)
     with _checking(path, "precision_column"):
         precision = valid.text_or_none(document["precision_column"])
     with _checking(path, "findings"):
@@ -59,7 +61,7 @@ def load(path: str | os.PathLike[str], show: Callable[[Summary], object]) -> Sav
         show(summary)
     with _checking(path, "curve"):
         _check_std_errors(curve, summary.coefficients)
-    predictor = Predictor(encoding, curve, relations, effects, precision)
+    predictor = Predictor(encoding, curve, relations, effects, precision, null_vector)
     with _checking(path, "checks"):
         checker = checks.checker(document["checks"], predictor, summary.scale)
     return SavedModel(predictor, summary, checker)
@@ -71,7 +73,8 @@ def _migrated(document: Any) -> Any:
         if document["format_version"] == 1:
             uncertainty |= {"noise_terms": [], "noise_least_factor": 0}
         uncertainty.setdefault("typical_precision", None)
-    return {"relations": None, "effects": [], "precision_column": None, "checks": None} | document
+    absent = dict.fromkeys(("relations", "null_vector", "precision_column", "checks"))
+    return absent | {"effects": []} | document
 
 
 @contextmanager
@@ -166,6 +169,17 @@ def _relations(saved: Any, polynomial: Polynomial) -> Relations | None:
     )
     combinations = valid.from_nonzero(saved["combinations"], width)
     return Relations(monomials, combinations, valid.array(saved["tolerances"], len(combinations)))
+
+
+def _null_vector(saved: Any, n_features: int, effects: tuple[Effect, ...]) -> NullVector | None:
+    if saved is None:
+        return None
+    pairs = zip(saved["effects"], effects, strict=True)
+    return NullVector(
+        valid.array(saved["slopes"], n_features),
+        tuple(valid.array(own, len(effect.values)) for own, effect in pairs),
+        float(valid.array(saved["tolerance"], positive=True)),
+    )
 
 
 def _uncertainty(saved: Any, n_terms: int) -> Uncertainty:

@@ -28,7 +28,7 @@ from steadfit.formula.expressions import (
 from steadfit.model.checking import Checker
 from steadfit.model.curve import Curve
 from steadfit.model.effects import Effect
-from steadfit.model.relations import Relations
+from steadfit.model.relations import NullVector, Relations
 from steadfit.model.residuals import Deviance, Scaled
 from steadfit.results.models import FittedModel, SavedModel
 from steadfit.results.summary import Summary
@@ -47,6 +47,7 @@ def save(model: FittedModel | SavedModel, path: str | os.PathLike[str]) -> None:
         "curve": _curve(predictor.curve),
         "relations": predictor.relations and _relations(predictor.relations),
         "effects": [_effect(effect) for effect in predictor.effects],
+        "null_vector": predictor.null_vector and _null_vector(predictor.null_vector),
         "precision_column": predictor.precision,
         "checks": model.checker and _checks(model.checker),
         "findings": _summary(model.summary),
@@ -228,6 +229,10 @@ def _relations(relations: Relations) -> dict[str, Any]:
         "combinations": _nonzero(relations.combinations),
         "tolerances": relations.tolerances,
     }
+
+
+def _null_vector(vector: NullVector) -> dict[str, Any]:
+    return {"slopes": vector.slopes, "effects": vector.effects, "tolerance": vector.tolerance}
 
 
 def _nonzero(matrix: Floats) -> list[list[list[Any]]]:
