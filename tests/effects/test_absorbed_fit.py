@@ -81,12 +81,26 @@ def test_effects_nested_in_the_clusters_cost_no_degrees_of_freedom():
     assert_allclose(result.inference.std_error[1:], plain * np.sqrt(30 / 29 * 149 / (150 - 2 - 5)))
 
 
-def test_lags_follow_the_order_of_the_table():
-    block = unbalanced((12,))
-    result = fit(block, contamination=0, errors=ErrorModel(hac=3))
-    plain = sm.OLS(block.y, with_dummies(block)).fit(cov_type="HAC", cov_kwds={"maxlags": 3})
-    assert_allclose(result.inference.std_error[1:] / plain.bse[:2], 1, rtol=0.02)
-    assert np.ptp(result.inference.std_error[1:] / plain.bse[:2]) < 1e-8
+@pytest.mark.parametrize("sizes", [(30,), (6, 25, 9)])
+@pytest.mark.parametrize("weight_type", [None, "frequency", "precision", "survey"])
+def test_least_squares_has_the_hc1_errors_of_the_dummies(sizes, weight_type):
+    block = replace(unbalanced(sizes), weight=1.0 + np.arange(400) % 3 * bool(weight_type))
+    inference = fit(block, contamination=0, errors=ErrorModel(weight_type=weight_type)).inference
+    if weight_type == "frequency":
+        block = block.take(np.arange(400).repeat(block.weight.astype(int)))
+        block = replace(block, weight=np.ones(len(block.y)))
+    truth = sm.WLS(block.y, with_dummies(block), block.weight).fit(cov_type="HC1")
+    assert_allclose(inference.covariance[1:, 1:], truth.cov_params()[:2, :2], rtol=1e-7)
+    assert "(HC1)" in inference.kind
+
+
+@pytest.mark.parametrize("weight_type", [None, "precision", "survey"])
+def test_lags_count_the_rows_of_the_table_and_its_singletons(weight_type):
+    block = replace(unbalanced((12, 5)), weight=1.0 + np.arange(400) % 3 * bool(weight_type))
+    block.levels[::20, 0] = np.arange(12, 32)
+    result = fit(block, contamination=0, errors=ErrorModel(hac=3, weight_type=weight_type))
+    truth = sm.WLS(block.y, with_dummies(block), block.weight).fit("pinv", "HAC", {"maxlags": 3})
+    assert_allclose(result.inference.std_error[1:], truth.bse[:2], rtol=1e-7)
 
 
 @pytest.mark.parametrize("n_years", [2, 3, 8])

@@ -32,13 +32,11 @@ def infer_slopes(
         return None
     within = panel.dummies.project(panel.X, solution.weights)[0]
     slope = solution.slope * _kept_by_effects(panel, solution, within)
-    # Lags are in the order of the table.
-    order = np.full(len(block.y), -1)
-    order[prepared.rows] = np.arange(len(prepared.rows))
-    rows, order = np.flatnonzero(order >= 0), order[order >= 0]
-    clusters = None if block.clusters is None else block.clusters[rows]
     # A precision's root multiplies the residuals, which here have the scale at a mean precision.
-    weight = panel.weight[order] if errors.reading == "precision" else block.weight[rows]
+    given = panel.weight if errors.reading == "precision" else block.weight[prepared.rows]
+    # Lags count the rows of the table. So a row that is left out keeps its place, with no weight.
+    order, weight = np.zeros(len(block.y), dtype=np.intp), np.zeros(len(block.y))
+    order[prepared.rows], weight[prepared.rows] = np.arange(len(given)), given
 
     def scorer(some: Block) -> Scores:
         at = order[some.first_row : some.first_row + len(some.y)]
@@ -55,12 +53,12 @@ def infer_slopes(
         )
 
     source = ArrayBlocks(
-        np.empty((len(rows), 0)),
+        np.empty((len(order), 0)),
         panel.y[order],
         weight,
         width=panel.rank + 1,
         progress=progress,
-        clusters=clusters,
+        clusters=block.clusters,
     )
     estimate = Estimate(
         panel.parts(fit)[0],
@@ -70,7 +68,7 @@ def infer_slopes(
         fit.scale,
         prepared.standardizer.y_unit,
         is_least_squares=solution.kind == "least squares",
-        mean_weight=float(weight.mean()),
+        mean_weight=float(given.mean()),
     )
     keys = block.clusters[prepared.rows] if errors.cluster and block.clusters is not None else None
     absorbed, nested = _costs(panel, solution.taper > 0, keys)

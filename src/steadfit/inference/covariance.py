@@ -55,6 +55,11 @@ class Frame:
         return noise_reach(max(self.estimate.scale, plain))
 
     @property
+    def is_hc1(self) -> bool:
+        """Least squares with absorbed effects has fixest's errors: HC2 would need the dummies."""
+        return self.estimate.is_least_squares and self.errors.absorbed > 0
+
+    @property
     def ordinary_leverage(self) -> float:
         return 2 * len(self.whitener) / self.n_used
 
@@ -147,7 +152,7 @@ def covariance(
         sums = source.summarize("Standard errors, pass 2", summary, Sandwich.plus)
     slopes, variance, shares, thinness, histogram, stand_in, dependent = sums
     df, absorbing = _df(shares, ranks, frame.spare), 1 + errors.absorbed / frame.spare
-    kind, warnings, pooled_df = "heteroscedasticity-consistent (HC2)", [], frame.spare
+    warnings, pooled_df = [], frame.spare
     if errors.cluster:
         grouped = clusters.clustered(
             source,
@@ -171,10 +176,12 @@ def covariance(
         if not is_textbook:
             n_rows = frame.neighbours.sums[0]
             variance = variance / series.kept_by_centring(frame.lags, n_rows) + stand_in
-        variance, pooled_df = variance * absorbing, min(1.5 / (frame.lags + 1), 1) * frame.spare
+            variance = variance * absorbing
+        pooled_df = min(1.5 / (frame.lags + 1), 1) * frame.spare
         kind = f"HAC (Newey-West) with {counted(frame.lags, 'lag')}"
     else:
-        variance = variance * absorbing
+        variance = variance * (frame.n_used / frame.spare if frame.is_hc1 else absorbing)
+        kind = f"heteroscedasticity-consistent ({'HC1' if frame.is_hc1 else 'HC2'})"
         if frame.neighbours.is_strong(frame.r_squared):
             warnings.append(
                 "The residuals are strongly autocorrelated in the order of the rows "
@@ -234,7 +241,9 @@ def sandwich_sums(
     shown, is_telling = 1 - np.minimum(leverage, MOST_LEVERAGE), leverage < MOST_LEVERAGE
     # A residual shows only 1 - h of its row's variance. Where h is large, the others stand in.
     own, borrowed = 1 + leverage, leverage
-    if is_textbook and errors.weight_type:
+    if frame.is_hc1:
+        own, borrowed = np.ones_like(leverage), np.zeros_like(leverage)
+    elif is_textbook and errors.weight_type:
         own, borrowed = is_telling / shown, 1.0 * ~is_telling
     pooled = count * np.square(prior * borrowed * taper * rows.noise) * frame.pooled_variance
     share = directions @ design
