@@ -1,0 +1,67 @@
+"""Checks on arguments and data, with messages that name what is wrong."""
+
+from steadfit.core.validation.arguments import (
+    as_number,
+    check_choice,
+    check_clip,
+    check_contamination,
+    check_count,
+    check_degree,
+    check_flag,
+    check_flip_probability,
+    check_order,
+    check_seed,
+    check_stated_contamination,
+    check_tolerance,
+    check_verbose,
+    is_auto,
+    is_whole,
+)
+from steadfit.core.validation.containers import as_input_error, is_dask, refuse_dask
+from steadfit.core.validation.features import (
+    check_dense_or_sparse_features,
+    check_features,
+    feature_names,
+    precision,
+)
+from steadfit.core.validation.vectors import (
+    check_predictions,
+    check_response,
+    check_row_weights,
+    check_sample_weight,
+    check_total_weight,
+    check_two_classes,
+    check_vector,
+)
+
+__all__ = [
+    "as_input_error",
+    "as_number",
+    "check_choice",
+    "check_clip",
+    "check_contamination",
+    "check_count",
+    "check_degree",
+    "check_dense_or_sparse_features",
+    "check_features",
+    "check_flag",
+    "check_flip_probability",
+    "check_order",
+    "check_predictions",
+    "check_response",
+    "check_row_weights",
+    "check_sample_weight",
+    "check_seed",
+    "check_stated_contamination",
+    "check_tolerance",
+    "check_total_weight",
+    "check_two_classes",
+    "check_vector",
+    "check_verbose",
+    "feature_names",
+    "is_auto",
+    "is_dask",
+    "is_whole",
+    "precision",
+    "refuse_dask",
+]
