@@ -131,3 +131,22 @@ def test_a_fit_on_a_sliver_of_the_weight_warns():
     assert any(
         f"only {model.weights_.mean():.0%} of the weight" in str(one.message) for one in caught
     )
+
+
+def test_a_slope_that_rests_on_two_large_units_warns():
+    rng = np.random.default_rng(0)
+    school = np.arange(12).repeat([350, 350] + [20] * 10)
+    budget = np.r_[0, 0.1, np.linspace(1, 2, 10) * np.resize([1, -1], 10)][school]
+    effect = np.r_[0, 5, rng.normal(0, 5, 10)][school]
+    X = pd.DataFrame({"age": rng.normal(size=900), "budget": budget})
+    y = X.age + effect + rng.normal(size=900)
+    with pytest.warns(SteadfitWarning) as caught:
+        model = RobustRegressor().fit(X, y)
+    assert model.coef_[1] == pytest.approx(50, rel=0.1)
+    assert any("outliers in: 'budget' (10 of 12)." in str(one.message) for one in caught)
+
+
+def test_bad_rows_that_leave_the_repeated_values_alone_draw_no_such_warning():
+    X, y, _ = plane(1000)
+    X, y, is_bad = simulate.leverage_cluster(X.round(), y, 0.3, leverage=30, shift=100, width=0.5)
+    assert RobustRegressor().fit(X, y).outlier_mask_[is_bad].all()

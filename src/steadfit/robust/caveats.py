@@ -7,6 +7,7 @@ from functools import partial
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks
@@ -18,6 +19,9 @@ from steadfit.robust.fit import RobustFit
 from steadfit.robust.sample import Survey
 
 ROWS_PER_COEFFICIENT = 3
+# A value in this many rows may mark a unit, such as a school. Most units can be rejected only if
+# they hold this share of the weight, or else they are a tail.
+UNIT_ROWS, UNITS_SHARE = 3, 0.15
 
 
 def caveats(fit: RobustFit, terms: Sequence[str], source: RowBlocks) -> Iterator[Warning]:
@@ -40,7 +44,9 @@ def caveats(fit: RobustFit, terms: Sequence[str], source: RowBlocks) -> Iterator
             f"Redundant columns: {listed(names[~survey.basis.kept].tolist(), most=20)}. Each is "
             "constant or a linear combination of earlier columns, and has the coefficient 0."
         )
-    yield from _ties(fit, fit.is_outlier(survey.rows))
+    outlier = fit.is_outlier(survey.rows)
+    yield from _ties(fit, outlier)
+    yield from _rejected_values(fit, outlier, names)
     yield from _rejected_groups(fit, source, names.tolist())
     if fit.overrun > 1:
         yield SteadfitWarning(
@@ -74,6 +80,30 @@ def _ties(fit: RobustFit, outlier: Mask) -> Iterator[Warning]:
         yield TiesWarning(
             f"{tied}The ties were not taken for an exact fit: the fit uses the other rows too, and "
             f"the scale reflects how far they lie.{advice}"
+        )
+
+
+def _rejected_values(fit: RobustFit, outlier: Mask, names: NDArray[np.str_]) -> Iterator[Warning]:
+    """A majority of the rows can be a few large units, whose own feature any slope may fit."""
+    survey, weight = fit.survey, fit.survey.sample.weight
+    if not fit.scale or weight @ outlier < UNITS_SHARE * weight.sum():
+        return
+    lost = []
+    for place in np.flatnonzero(survey.basis.kept & ~survey.grouping):
+        _, unit, n_rows = np.unique(
+            survey.observed.columns[place], return_inverse=True, return_counts=True
+        )
+        total, rejected = np.bincount(unit, weight), np.bincount(unit, weight * outlier)
+        is_unit = n_rows >= UNIT_ROWS
+        is_lost = is_unit & (2 * rejected > total)
+        is_most = 2 * is_lost.sum() > is_unit.sum() > 2
+        if is_most and total[is_lost].sum() >= UNITS_SHARE * weight.sum():
+            lost.append(f"{names[place]} ({is_lost.sum()} of {is_unit.sum()})")
+    if lost:
+        yield SteadfitWarning(
+            f"Most repeated values were rejected as outliers in: {listed(lost)}. Such a column's "
+            "slope rests on its few commonest values, and may be wrong. If they mark units, such "
+            "as schools, give each unit the same total weight, or fit their means."
         )
 
 
