@@ -13,6 +13,7 @@ from steadfit import RobustRegressor, certify, simulate
 from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.progress import Progress
 from steadfit.sos.bounds import clean_error
+from steadfit.sos.bounds.misfits import Misfits
 from steadfit.sos.certificate import certify_blocks
 
 ZERO = DummyRegressor(strategy="constant", constant=0).fit([[0]], [0])
@@ -88,6 +89,15 @@ def test_weights_are_repeat_counts():
     weighted = certify(ZERO, y[:, None], y, contamination=0.05, sample_weight=counts)
     plain = certify(ZERO, repeated[:, None], repeated, contamination=0.05)
     assert weighted.error_bound == pytest.approx(plain.error_bound)
+
+
+def test_weighted_sizes_are_in_order_to_the_last_bit():
+    rng = np.random.default_rng(0)
+    sizes = np.append(1 + np.arange(300) * 2.0**-52, [0, 5e-324, 1e308, np.inf])
+    weight = 1.0 + np.arange(len(sizes))
+    order, signs = rng.permutation(len(sizes)), rng.choice([-1, 1], len(sizes))
+    rows = Misfits.of(signs * sizes[order], np.zeros(len(sizes)), weight[order])
+    assert [*zip(rows.low, rows.weight, strict=True)] == sorted(zip(sizes, weight, strict=True))
 
 
 @pytest.mark.parametrize(

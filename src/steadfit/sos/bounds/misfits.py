@@ -37,13 +37,13 @@ class Misfits:
             size = response - fitted
         np.abs(size, out=size)
         size[np.isnan(size)] = np.inf
-        if weight.min(initial=np.inf) == weight.max(initial=0) > 0:
-            size.sort()  # Several times faster than finding the order.
+        if not weight.all():
+            size, weight = size[weight > 0], weight[weight > 0]
+        if weight.min(initial=np.inf) == weight.max(initial=0):
+            size.sort()
             is_counted = are_counts(weight[:1])
         else:
-            order = size.argsort()
-            order = order[weight[order] > 0]
-            size, weight = size[order], weight[order]
+            size, weight = _by_size(size, weight)
             is_counted = are_counts(weight)
         return cls(size, size, size, size, weight, len(size), is_counted)
 
@@ -76,6 +76,22 @@ class Misfits:
         joined = {name: np.append(getattr(self, name), getattr(other, name)) for name in names}
         is_counted = self.is_counted and other.is_counted
         return Misfits(**joined, n_rows=self.n_rows + other.n_rows, is_counted=is_counted).merged()
+
+
+def _by_size(size: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Both in the order of the sizes, which are not negative.
+
+    Out of the cache, `np.argsort` is several times slower than a sort. So sort the sizes with each
+    one's place in its last bits, which leaves a stable sort next to nothing to mend.
+    """
+    mask = (1 << len(size).bit_length()) - 1
+    places = size.view(np.int64) & ~mask
+    places |= np.arange(len(size))
+    places.sort()
+    places &= mask
+    size = size.take(places)
+    order = size.argsort(kind="stable")
+    return size.take(order), weight.take(places.take(order))
 
 
 def binned_misfits(predictions: RowBlocks) -> Misfits:
