@@ -34,11 +34,15 @@ class Fit:
         tilt = 16 * self.span.slip * np.linalg.norm(self.r) + abs(along.u @ self.unfitted)
         return float(2 * (self.noise + tilt))
 
+    def misdirection(self, along: Direction) -> float:
+        """How far the error in the direction itself may move our fit's contrast."""
+        return 2 * along.error * float(np.linalg.norm(self.w))
+
     def value(self, contrast: Contrast) -> tuple[float, float]:
         """The contrast, or NaN if it is undetermined, and how far rounding may have moved it."""
         if (along := self.span.direction(contrast)) is None:
             return np.nan, np.inf
-        error = self.rounding(along) + 2 * along.error * float(np.linalg.norm(self.w))
+        error = self.rounding(along) + self.misdirection(along)
         return along.size * float(along.u @ self.w), along.size * error
 
 

@@ -12,6 +12,7 @@ from steadfit.core import validation
 from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError, counted, listed
 from steadfit.core.progress import Progress
+from steadfit.core.solving.trimming import replaceable_weight
 from steadfit.removal.audit import Audit
 from steadfit.removal.bounds.span import DependentColumnsError
 from steadfit.removal.contrasts import named_contrasts
@@ -157,8 +158,7 @@ def _count(remove: Any, n_rows: int, n_columns: int) -> int:
     if validation.is_whole(remove) and remove >= 0:
         count = int(remove)
     elif 0 <= share < 1:
-        # 0.29 of 100 is 29, although the product of the floats is less.
-        count = max(int(share * n_rows * (1 + 1e-12)), int(share > 0))
+        count = max(int(replaceable_weight(share, n_rows, is_counted=True)), int(share > 0))
     else:
         raise InputError(
             "remove must be a share of the rows in [0, 1), or a count of them as an integer; "

@@ -1,10 +1,11 @@
 """A search for the rows whose removal lowers a contrast most. It proves nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
+from steadfit.core.order_statistics import largest
 
 NO_ROWS = np.zeros(0, np.intp)
 LOST = 1e-8
@@ -54,13 +55,7 @@ class Search:
                 removal = max((among._in_stages(k, plan) for plan in plans), key=_fall)
             gain = removal.fall - best.fall
             if gain > 0:
-                best = Removal(
-                    pool[removal.rows],
-                    removal.fall,
-                    removal.inverse,
-                    removal.change,
-                    removal.is_singular,
-                )
+                best = replace(removal, rows=pool[removal.rows])
             if gain <= 0.002 * best.fall or len(self.Z) <= 3 * k + 1000:
                 break
         return best
@@ -114,6 +109,6 @@ def _fall(removal: Removal) -> float:
 
 
 def _largest(score: Floats, count: int) -> Indices:
-    """Never a row whose score is -inf."""
-    rows = np.argpartition(score, -min(count, len(score)))[-count:]
+    """In the rows' order, and never one whose score is -inf."""
+    rows = largest(score, count)
     return np.sort(rows[score[rows] > -np.inf])

@@ -48,15 +48,14 @@ class Worst(NamedTuple):
 class Term:
     """One contrast. ``side`` is 1 for how far it can fall, and -1 for how far it can rise.
 
-    Distances are in units in which the response's vector of weights, ``a``, has length 1.
+    The contrast is ``a @ y``, and distances are in the units that give ``a`` length 1.
     """
 
     def __init__(self, audit: Audit, contrast: Contrast, along: Direction, unit: Fraction) -> None:
         self.audit, self.contrast, self.along = audit, contrast, along
         self.unit, fit = unit * Fraction(along.size), audit.fit
         self.centre = float(along.u @ fit.w)
-        self.centre_error = 2 * along.error * float(np.linalg.norm(fit.w))
-        self.rounding = fit.rounding(along)
+        self.centre_error, self.rounding = fit.misdirection(along), fit.rounding(along)
         self.to_zero = (abs(self.centre) - self.centre_error) / (1 + 4 * along.error)
         self._towards_zero = 1 if self.centre > 0 else -1
         self._searched: dict[tuple[int, int], Worst] = {}

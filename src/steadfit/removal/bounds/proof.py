@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from steadfit.core.arrays import Floats, Indices
+from steadfit.core.order_statistics import kth_largest
 from steadfit.removal.bounds import maximum
 from steadfit.removal.bounds.grams import CHEAP, RemovedGram, norm, top
 from steadfit.removal.bounds.span import Direction, Span
@@ -141,7 +142,7 @@ class Proof:
         if not others.basis.size:
             return float(top(f, k))
         if np.isnan(self.tau):
-            self.tau = max(np.partition(f, -k - 1)[-k - 1], 0)
+            self.tau = max(kth_largest(f, k + 1), 0)
         # The maximiser is sum_S v, which limits what 2 v.W can add to a row.
         radius = others.stretch**2 * np.sqrt(others.theta * top(charge, k))
         rows = np.flatnonzero(f + 2.001 * radius * self.length * np.sqrt(charge) > self.tau)
