@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -27,19 +28,13 @@ NORM_STANDARD_ERRORS, NORM_MARGIN = 3.0, 1.02
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(Settings):
     """The estimator's checked arguments. With no ``pilot``, the default estimator is used."""
 
     contamination: float
     is_absolute: bool
-    orders: range
     norm_bound: float | None
-    solver: str
-    is_patient: bool
-    tol: float
-    deadline: float
     pilot: Callable[[], Predictor] | None
-    progress: Progress
 
 
 @dataclass(frozen=True)
@@ -67,7 +62,6 @@ class SoSFit:
     def raw_moments(self) -> Moments:
         """The map from standardised to raw coefficients is affine, so it carries points over."""
         survey, moments = self.plane.survey, self.outcome.moments
-
         standardizer, rank = survey.basis.standardizer, len(self.coef)
         origin = standardizer.polynomial(_with_zeros(survey, np.zeros(rank)))
         linear = replace(standardizer, y_center=0.0)
@@ -94,18 +88,9 @@ def fit_sos(data: Block, model: Model, request: Request) -> SoSFit:
         if request.is_absolute and request.norm_bound is None and len(start):
             problem = replace(problem, radius=_default_radius(problem, start, data.weight.sum()))
 
-    settings = Settings(
-        orders=request.orders,
-        solver=request.solver,
-        is_patient=request.is_patient,
-        tol=request.tol,
-        deadline=request.deadline,
-        is_exact=lambda coef: _is_exact(survey, problem, coef),
-        progress=request.progress,
-    )
     # The solvers share out small matrices among their own threads.
     with one_blas_thread():
-        outcome = minimize(problem, start, settings)
+        outcome = minimize(problem, start, request, partial(_is_exact, survey, problem))
     coef = _with_zeros(survey, problem.allowed(outcome.moments.mean))
     plane = RobustFit(survey, coef, scale_at(survey, coef), "trimmed")
     # A row of weight 0 is not in the program, and is kept if a row that fits as badly is.
@@ -119,15 +104,15 @@ def _trimmed_problem(
     survey: Survey, rows: Rows, weight: Floats, request: Request
 ) -> tuple[TrimmedProblem, Indices]:
     """The problem on the distinct rows, in an order of their own, and where each row went."""
-    basis, counts = survey.basis, weight > 0
-    table = np.vstack([rows.columns[basis.kept], rows.y]).compress(counts, axis=1)
+    basis, is_used = survey.basis, weight > 0
+    table = np.vstack([rows.columns[basis.kept], rows.y]).compress(is_used, axis=1)
     where = np.zeros(len(weight), np.intp)
     # Sorting by one key is much faster than by every column. Rows that share it only by chance
     # can at worst keep duplicates apart, which changes no loss.
     key = np.zeros((1, table.shape[1]))
     for index, cells in enumerate(table):
         key += np.sqrt(index + np.pi) * cells / (1 + np.abs(cells) / 1e3)
-    firsts, where[counts] = unique_rows(table, key)
+    firsts, where[is_used] = unique_rows(table, key)
     distinct, total = table.take(firsts, axis=1) + 0.0, weight.sum()  # No negative zeros.
     dropped = replaceable_weight(request.contamination, total, is_counted=are_counts(weight))
     problem = TrimmedProblem(

@@ -50,7 +50,6 @@ class Settings:
     is_patient: bool
     tol: float
     deadline: float
-    is_exact: Callable[[Floats], bool]
     progress: Progress
 
     def solver_for(
@@ -92,14 +91,16 @@ class Outcome:
         return max(1 - self.bound / (self.loss(problem) + TINY), 0.0)
 
 
-def minimize(problem: TrimmedProblem, start: Floats, settings: Settings) -> Outcome:
+def minimize(
+    problem: TrimmedProblem, start: Floats, settings: Settings, is_exact: Callable[[Floats], bool]
+) -> Outcome:
     """The relaxation's solution, unless a point mass serves better: see `_choose`."""
     best, bound, order = problem.concentrate(start), 0.0, settings.orders[0]
-    if not len(best) and not settings.is_exact(best):  # With no coefficient, there is one fit.
+    if not len(best) and not is_exact(best):  # With no coefficient, there is one fit.
         return Outcome.point_mass(problem, best, order, problem.loss(best), "solved")
     solved, recentrings, is_off_centre, settled = None, 0, True, Settled.none(problem)
     status: Status = "solved"
-    while not settings.is_exact(best):
+    while not is_exact(best):
         frame, centre_loss = Frame.around(problem, best), problem.loss(best)
         is_wanted = settings.orders[0] == 2 or not settings.solver_for(problem, settled, order, 1)
         if is_off_centre and is_wanted and not problem.is_absolute:
@@ -124,7 +125,7 @@ def minimize(problem: TrimmedProblem, start: Floats, settings: Settings) -> Outc
             break
         else:
             order += 2
-    if settings.is_exact(best):
+    if is_exact(best):
         return Outcome.point_mass(problem, best, settings.orders[-1], 0.0, "exact")
     if solved is None:
         order = order if status == "time limit" else 2  # That of the closed form.

@@ -178,14 +178,13 @@ def _heaviest_direction(rows: Floats, order: int) -> Floats:
     The starts are made of rows, so that a linear map of the columns does not change the search.
     """
 
-    def descent(v: Floats) -> tuple[float, Floats]:
-        along = rows @ v
-        pull = (along * np.square(along) ** (order // 2 - 1)) @ rows / len(rows)
-        moment, squared = pull @ v, v @ v
-        return order / 2 * np.log(squared) - np.log(moment), order * (v / squared - pull / moment)
-
     def contrast(along: Floats) -> tuple[Floats, float]:
         return along * np.square(along) ** (order // 2 - 1), 0.0
+
+    def descent(v: Floats) -> tuple[float, Floats]:
+        pull = contrast(rows @ v)[0] @ rows / len(rows)
+        moment, squared = pull @ v, v @ v
+        return order / 2 * np.log(squared) - np.log(moment), order * (v / squared - pull / moment)
 
     rng, lengths = np.random.default_rng(0), np.square(rows).sum(axis=1)
     longest = largest(lengths, min(STARTS_OF_EACH_KIND, int(np.count_nonzero(lengths))))

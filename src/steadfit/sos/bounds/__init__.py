@@ -1,1 +1,1 @@
-"""From a solution to a bound that is proved."""
+"""The proved bounds: on the trimmed loss, on the clean error, and on a sample's moments."""

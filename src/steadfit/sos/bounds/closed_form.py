@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from steadfit.core.arrays import EPSILON, TINY, Floats, Mask
 from steadfit.core.solving.linear_algebra import gram
 from steadfit.sos.bounds.kept_gram import kept_grams
-from steadfit.sos.relaxation.constraints import Relaxation
+from steadfit.sos.relaxation.constraints import Relaxation, lowered
 from steadfit.sos.relaxation.trimmed import kept_weights
 
 # The share of the curvature that the hinges may use up. What is left confines the optimum, so
@@ -135,10 +135,8 @@ class _Hinges:
         form[0] += linear / 2
         form[:, 0] += linear / 2
         size = hinges.trace() + self.base.trace() + share @ (s + level) + np.abs(cutoff).sum()
-        # If a is within e of b, then <a, u>^2 >= (1 - e) <b, u>^2 - e |u|^2.
-        error = min(float(np.sqrt(share @ np.square(relaxation.row_error))), 1.0)
         rounding = 4 * (len(s) + 10 * len(form)) * EPSILON * size
-        return (1 - error) * form - (error + rounding) * np.eye(len(form))
+        return lowered(form, share, relaxation.row_error, rounding)
 
     def _recentre(self, form: Floats) -> float:
         """Step down the form, with the curvature that the hinges have not touched."""

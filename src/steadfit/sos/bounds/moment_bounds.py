@@ -13,7 +13,7 @@ from steadfit.core.arrays import EPSILON, Floats
 from steadfit.core.solving.linear_algebra import gram
 from steadfit.sos.bounds.carried import flattened_moment
 from steadfit.sos.relaxation.forms import form_count, monomials, symmetrizer
-from steadfit.sos.relaxation.stacks import split
+from steadfit.sos.solvers.stacks import split
 
 MOST_PROGRAM_SIDE, MOST_SPECTRAL_SIDE = 330, 2_600
 # A step costs the cube of the side. The program gets this much work, within these many steps.

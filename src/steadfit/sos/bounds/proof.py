@@ -14,8 +14,8 @@ from steadfit.core.arrays import EPSILON, TINY, Floats
 from steadfit.sos.relaxation.constraints import Relaxation
 from steadfit.sos.relaxation.forms import Forms, monomials
 from steadfit.sos.relaxation.program import Cone, Iterate, Program, RowPart
-from steadfit.sos.relaxation.stacks import split
 from steadfit.sos.solvers.interior_point import interior_point
+from steadfit.sos.solvers.stacks import split
 
 
 def _least_ratio(

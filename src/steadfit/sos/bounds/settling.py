@@ -5,17 +5,20 @@ that loss. There each residual has a range, and so has the cutoff between kept a
 """
 
 import time
+from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import qr
 
 from steadfit.core.arrays import Floats
 from steadfit.core.progress import Progress
-from steadfit.core.solving.basis import bulk_weight
+from steadfit.core.solving.basis import Rows, bulk_weight
 from steadfit.core.solving.linear_algebra import regress
 from steadfit.sos.bounds.closed_form import Minorant, minorants
+from steadfit.sos.bounds.exact_rank import may_exceed_rank
 from steadfit.sos.relaxation.frame import Frame, Settled
-from steadfit.sos.relaxation.rare_groups import without_rare_groups
-from steadfit.sos.relaxation.trimmed import kept_weights
+from steadfit.sos.relaxation.rare_groups import rare_groups
+from steadfit.sos.relaxation.trimmed import TrimmedProblem, kept_weights
 
 MOST_ROUNDS = 12
 # Another round is worth its cost if this much of the doubtful or the droppable weight is left.
@@ -35,7 +38,7 @@ def closed_form_bound(
         for times in RARE:
             easier = None
             if bound < (1 - tol) * problem.loss(center) and time.monotonic() < deadline:
-                easier = without_rare_groups(problem, times * (1 - problem.kept_share))
+                easier = _without_rare_groups(problem, times * (1 - problem.kept_share))
             if easier is not None:
                 kept = problem.kept(center) * bulk_weight(easier.design)
                 start = easier.concentrate(
@@ -44,6 +47,25 @@ def closed_form_bound(
                 if easier.loss(start) > max(bound, 1e-3 * problem.loss(center)):
                     bound = max(bound, _by_settling(Frame.around(easier, start), tol, deadline)[0])
     return bound, settled
+
+
+def _without_rare_groups(problem: TrimmedProblem, share: float) -> TrimmedProblem | None:
+    """A problem with no more loss: rows in groups up to this ``share`` cost nothing in it.
+
+    The columns that only those rows need are left out. None if that changes nothing, or if a
+    column is nearly but not exactly redundant on the other rows.
+    """
+    is_common = ~np.any([values != 0 for _, values in rare_groups(problem, share)], axis=0)
+    if is_common.all() or not is_common.any():
+        return None
+    columns, y = problem.rows.columns * is_common, problem.rows.y * is_common
+    triangle, pivots = qr((columns * bulk_weight(columns)).T, mode="r", pivoting=True)
+    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-7 * abs(triangle[0, 0])))
+    powers = np.eye(len(columns), dtype=np.intp)
+    if not rank or may_exceed_rank(rank, columns.T, None, powers, has_intercept=False):
+        return None
+    rows = Rows(columns[pivots[:rank]], y)
+    return replace(problem, rows=rows, radius=np.inf, whitener=np.eye(rank))
 
 
 def _by_settling(frame: Frame, tol: float, deadline: float) -> tuple[float, Settled]:

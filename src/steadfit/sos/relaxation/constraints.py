@@ -21,6 +21,16 @@ LAYERS = (0.0, 1.0, -1.0, 0.5)
 CUTOFF_RISE, CUTOFF_GROWTH = 1.2, 3.0
 
 
+def lowered(form: Floats, share: Floats, row_error: Floats, rounding: float) -> Floats:
+    """From a ``form`` below some computed rows' squared loss, one below the exact rows' loss.
+
+    If ``a`` is within ``e`` of ``b``, then ``<a, u>^2 >= (1 - e) <b, u>^2 - e |u|^2``. The
+    ``rounding`` is that of the form itself.
+    """
+    error = min(float(np.sqrt(share @ np.square(row_error))), 1.0)
+    return (1 - error) * form - (error + rounding) * np.eye(len(form))
+
+
 @dataclass(frozen=True)
 class Relaxation:
     """Minimise ``E[s ** (order / 2)]``, keeping ``kept_share`` of the rows.

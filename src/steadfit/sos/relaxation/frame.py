@@ -11,7 +11,7 @@ import numpy as np
 from steadfit.core.arrays import EPSILON, Floats, Mask
 from steadfit.core.solving.basis import LARGEST, bulk_weight
 from steadfit.core.solving.linear_algebra import gram, qr_triangle
-from steadfit.sos.relaxation.constraints import Relaxation
+from steadfit.sos.relaxation.constraints import Relaxation, lowered
 from steadfit.sos.relaxation.rare_groups import confinement
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
 
@@ -116,9 +116,8 @@ class Frame:
         """The loss of the ``kept`` rows as a form in ``u``, lowered to cover its rounding."""
         (rows, error), share = self.rows, self.problem.share[kept]
         form = gram(rows[kept].T, share)
-        slip = min(float(np.sqrt(share @ np.square(error[kept]))), 1.0)
         rounding = (len(share) + 10 * len(form)) * EPSILON * form.trace()
-        return (1 - slip) * form - (slip + rounding) * np.eye(len(form))
+        return lowered(form, share, error[kept], rounding)
 
     def _ball(self) -> Floats | None:
         """``radius^2 - |coefficients|^2`` as a form in ``u``, raised to cover its rounding."""

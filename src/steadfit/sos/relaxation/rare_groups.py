@@ -6,15 +6,11 @@ they do. There the square of their mean is at most their sum of squares about it
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import qr
 
 from steadfit.core.arrays import EPSILON, Floats, Mask
 from steadfit.core.order_statistics import is_two_valued
-from steadfit.core.solving.basis import Rows, bulk_weight
-from steadfit.sos.bounds.exact_rank import may_exceed_rank
 from steadfit.sos.relaxation.trimmed import TrimmedProblem
 
 
@@ -25,7 +21,7 @@ def confinement(
 
     Row i's residual is ``rows[i] @ u``, and the coefficients are ``u @ axes``.
     """
-    groups = list(_rare_groups(problem, 1 - problem.kept_share + 1e-9))
+    groups = list(rare_groups(problem, 1 - problem.kept_share + 1e-9))
     if not groups:
         return None
     total = np.zeros((len(axes), len(axes)))
@@ -47,26 +43,7 @@ def confinement(
     return total / np.abs(total).max()
 
 
-def without_rare_groups(problem: TrimmedProblem, share: float) -> TrimmedProblem | None:
-    """A problem with no more loss: rows in groups up to this ``share`` cost nothing in it.
-
-    The columns that only those rows need are left out. None if that changes nothing, or if a
-    column is nearly but not exactly redundant on the other rows.
-    """
-    counts = ~np.any([values != 0 for _, values in _rare_groups(problem, share)], axis=0)
-    if counts.all() or not counts.any():
-        return None
-    columns, y = problem.rows.columns * counts, problem.rows.y * counts
-    triangle, pivots = qr((columns * bulk_weight(columns)).T, mode="r", pivoting=True)
-    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1e-7 * abs(triangle[0, 0])))
-    powers = np.eye(len(columns), dtype=np.intp)
-    if not rank or may_exceed_rank(rank, columns.T, None, powers, has_intercept=False):
-        return None
-    rows = Rows(columns[pivots[:rank]], y)
-    return replace(problem, rows=rows, radius=np.inf, whitener=np.eye(rank))
-
-
-def _rare_groups(problem: TrimmedProblem, share: float) -> Iterator[tuple[Floats, Floats]]:
+def rare_groups(problem: TrimmedProblem, share: float) -> Iterator[tuple[Floats, Floats]]:
     """Directions of the coefficients that move at most this ``share``, and each row's move."""
     columns = problem.rows.columns
     for direction, column in zip(np.eye(len(columns)), columns, strict=True):

@@ -16,7 +16,7 @@ from scipy.linalg import lu_factor, lu_solve
 
 from steadfit.core.arrays import Floats
 from steadfit.sos.relaxation.program import Cone, Iterate, Program, RowPart
-from steadfit.sos.relaxation.stacks import split
+from steadfit.sos.solvers.stacks import split
 
 ITERATIONS_PER_ROUND = 25
 MAX_ROUNDS = 80

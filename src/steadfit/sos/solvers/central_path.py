@@ -9,7 +9,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats
 from steadfit.sos.relaxation.program import Cone, RowPart
-from steadfit.sos.relaxation.stacks import inverse_factor, steepest_descent, symmetric
+from steadfit.sos.solvers.stacks import inverse_factor, steepest_descent, symmetric
 
 
 class ConeStack:
