@@ -34,6 +34,18 @@ def test_a_cluster_near_or_far(family, place, axis):
     assert model.weights_[:150].mean() < 0.1
 
 
+@pytest.mark.filterwarnings("ignore::steadfit.SteadfitWarning")
+@pytest.mark.parametrize("seed", range(2))
+def test_mirrored_clusters_among_many_columns(seed):
+    rng = np.random.default_rng(seed)
+    X, side = rng.normal(size=(2000, 20)), np.resize([-1, 1], 100)
+    y = np.exp(X[:, 0]) * rng.gamma(4, 1 / 4, 2000)
+    expected = likeliest("gamma", X[100:], y[100:])
+    X[:100, 1], y[:100] = 3 * side + rng.normal(size=100) / 5, y[:100] * np.exp(1.4 * side)
+    assert abs(likeliest("gamma", X, y).coef_[1] - expected.coef_[1]) > 0.15
+    assert RobustGLM("gamma").fit(X, y).coef_[1] == pytest.approx(expected.coef_[1], abs=0.04)
+
+
 def test_caution_warns_and_can_be_turned_off():
     X, y, expected = with_cluster("gamma", 2.5)
     with pytest.warns(SteadfitWarning, match="lie together along 'x1'"):

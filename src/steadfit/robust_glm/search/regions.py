@@ -12,7 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
-from steadfit.core.solving.linear_algebra import gram, regress, unit_rows
+from steadfit.core.solving.linear_algebra import (
+    extreme_axes,
+    gram,
+    regress,
+    squared_lengths,
+    unit_rows,
+)
 from steadfit.robust_glm.equations import Rows, Solution
 
 # Projections of variance 1 are cut into bins of this width, and this many on each side of 0.
@@ -94,12 +100,16 @@ def worst_region(
 
 
 def _moment_directions(points: Floats, misfit: Misfit) -> Floats:
-    """Where the residuals' mean bends most, up and down, and where their size grows."""
+    """Where the residuals' mean bends most, up and down, and where their size grows.
+
+    It may grow towards one end, or towards both: mirrored clusters cancel in all the others.
+    """
     radius = 2 * len(points) + 4
-    bounded = radius / np.maximum(np.einsum("ij,ij->j", points, points), radius)
-    bends = np.linalg.eigh((points * (misfit.score * bounded)) @ points.T)[1][:, [0, -1]].T
+    bounded = radius / np.maximum(squared_lengths(points), radius)
     size = np.square(misfit.score) / (misfit.weight + TINY) - misfit.variance
-    return np.vstack([bends, points @ (size * bounded)])
+    bends = extreme_axes((points * (misfit.score * bounded)) @ points.T)
+    both_ends = extreme_axes((points * (size * bounded)) @ points.T, (-1,))
+    return np.vstack([bends, points @ (size * bounded), both_ends])
 
 
 def _towards_members(points: Floats, members: Floats, position: Floats, misfit: Misfit) -> Floats:
