@@ -98,6 +98,15 @@ def test_outliers_that_many_small_effects_hide_from_the_pilot_are_rejected():
     assert np.linalg.norm(model.coef_ - 1) < 1.2
 
 
+def test_a_crowded_fit_keeps_no_half_hidden_outlier():
+    rng = np.random.default_rng(0)
+    X, coef = rng.normal(size=(150, 200)), 0.6 * (np.arange(200) < 25)
+    y = X @ coef + rng.normal(size=150) + 14 * (np.arange(150) < 15)
+    model = RobustLassoCV().fit(X, y)
+    assert model.weights_[:15].max() < 0.3
+    assert np.linalg.norm(model.coef_ - coef) < 1.2
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_close_cluster_in_which_no_cell_stands_out_is_rejected(seed):
     X, y, coef = sample(200, 300, seed)

@@ -25,6 +25,8 @@ _BEND, _LEAST_BEND = 2.0, 0.25
 _SIGNIFICANT = 2.0
 # Rows are judged again if residuals fall to this ratio, and refitted if this share loses its trust.
 _SHARPER, _LEAST_LOSS_OF_TRUST = 0.75, 0.02
+# A fit is crowded with a coefficient for every so many rows. Then a smaller share matters.
+_CROWDED, _LEAST_LOSS_IF_CROWDED = 5, 0.004
 _MOST_REFITS = 3
 # A residual that the solver's tolerance explains, in the response's robust units.
 _EXACT = 1e-6
@@ -65,7 +67,7 @@ def fit_sparse(
     with progress.stage("Cross-validating the penalty"):
         fit, misses = _fit_trusted(scores, pilot, folds, l1_ratio)
         for _ in range(_MOST_REFITS):
-            if (sharper := _sharpened(scores, pilot, misses)) is None:
+            if (sharper := _sharpened(scores, pilot, fit, misses)) is None:
                 break
             fit, misses = _fit_trusted(scores, pilot := sharper, folds, l1_ratio)
     return fit
@@ -94,19 +96,24 @@ def _fit_trusted(
     return fit, bend * path.curve.misses(path.chosen)
 
 
-def _sharpened(scores: Scores, pilot: Pilot, misses: Floats) -> Pilot | None:
+def _sharpened(scores: Scores, pilot: Pilot, fit: SparseFit, misses: Floats) -> Pilot | None:
     """Judge the trusted rows again, if the lasso predicts them much better than the pilot fits.
 
     That happens with many small effects: what the pilot's few columns leave hides the outliers.
+    A crowded fit follows each row closely, so the one or two that were half hidden can spoil it
+    and keep it from predicting better. Its rows are judged again in any case.
     """
     is_scored = np.isfinite(misses)
     weight = (scores.weight * pilot.trust)[is_scored]
     before, after = (quantile(np.abs(one[is_scored]), weight) for one in (pilot.residuals, misses))
-    if not ROUNDING < after < _SHARPER * before:
+    is_crowded = _CROWDED * np.count_nonzero(fit.coefs[fit.chosen]) > scores.evidence @ pilot.trust
+    is_crowded &= not fit.is_adaptive
+    if after <= ROUNDING or not (is_crowded or after < _SHARPER * before):
         return None
     scale, misses = after / NORMAL_MAD, np.where(is_scored, misses, 0.0)
     trust = np.minimum(pilot.trust, fade(misses / (scale * pilot.noise)))
-    if scores.sample.weight @ (pilot.trust - trust) < _LEAST_LOSS_OF_TRUST:
+    least = _LEAST_LOSS_IF_CROWDED if is_crowded else _LEAST_LOSS_OF_TRUST
+    if scores.sample.weight @ (pilot.trust - trust) < least:
         return None
     # The residuals stay the first pilot's, so it goes on while rows keep falling away.
     return replace(pilot, scale=scale, trust=trust)
