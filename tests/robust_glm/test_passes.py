@@ -12,7 +12,7 @@ from steadfit.core.blocks import ArrayBlocks
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
 from steadfit.inference.scores import ErrorModel
-from steadfit.robust_glm import passes
+from steadfit.robust_glm.finish import passes
 from steadfit.robust_glm.fit import maximum_likelihood
 from steadfit.robust_glm.scores import infer
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from shrinkage_samples import KINDS, model, parameters, sample
 
 from steadfit.glm import matrices
-from steadfit.shrinkage.scales import robust_scales
+from steadfit.glm.scales import robust_scales
 
 
 @pytest.mark.parametrize("kind", KINDS)

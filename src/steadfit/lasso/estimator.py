@@ -13,12 +13,12 @@ from steadfit.core.progress import Progress
 from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
 from steadfit.core.solving.reweighting import absolute_weights
 from steadfit.glm.matrices import linear_predictor
+from steadfit.glm.scales import standard_scores
 from steadfit.lasso.caveats import caveats
 from steadfit.lasso.fit import SparseFit, dealt_folds, fit_sparse
 from steadfit.lasso.scores import Scores
 from steadfit.shrinkage.arguments import check_l1_ratio
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.scales import standard_scores
 from steadfit.shrinkage.tuning.folds import folds_of, splits_of
 
 

@@ -11,11 +11,11 @@ from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.core.solving.linear_algebra import regress
 from steadfit.core.solving.reweighting import Iterate, dense_step, reweight
+from steadfit.glm.scales import center_and_scale
 from steadfit.lasso.scores import Scores
 from steadfit.lasso.selection import forward_selection
 from steadfit.robust.fit import fit_robust
 from steadfit.robust.sample import Model
-from steadfit.shrinkage.scales import center_and_scale
 
 ROUNDING = 1e-9
 """A residual below this, in the response's robust units, is rounding error."""

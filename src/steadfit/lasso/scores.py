@@ -8,9 +8,9 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices
 from steadfit.core.order_statistics import quantile
 from steadfit.glm.matrices import blocks
+from steadfit.glm.scales import Scales, center_and_scale, standard_scores
 from steadfit.lasso.selection import forward_selection
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.scales import Scales, center_and_scale, standard_scores
 
 CLIP = 3.0
 """Until a fit has vouched for a column, its cells count as at most this many robust deviations."""

@@ -14,6 +14,7 @@ from steadfit.core.arrays import Floats, Indices
 from steadfit.core.order_statistics import quantile
 from steadfit.core.sampling import thin
 from steadfit.core.solving.linear_algebra import fast_ica, whitening
+from steadfit.glm.scales import center_and_scale
 from steadfit.lasso.pilot import (
     ROUNDING,
     Pilot,
@@ -25,7 +26,6 @@ from steadfit.lasso.pilot import (
 )
 from steadfit.lasso.scores import Scores
 from steadfit.lasso.selection import price
-from steadfit.shrinkage.scales import center_and_scale
 
 _START_SHARES = 0.55, 0.7
 # Bad rows in a start hide some true columns, so it keeps a few more than the criterion would.

@@ -25,8 +25,8 @@ from steadfit.robust.sample import Model
 from steadfit.robust.search.steps import Caution
 from steadfit.robust_glm.caveats import caveats
 from steadfit.robust_glm.fit import GLMFit, fit_glm
+from steadfit.robust_glm.inputs import row_blocks
 from steadfit.robust_glm.laws import FAMILIES
-from steadfit.robust_glm.rows import row_blocks
 
 
 class _RobustGLMBase(BaseEstimator):

@@ -11,10 +11,10 @@ from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
 from steadfit.robust.sample import Model, Survey
 from steadfit.robust.search.steps import Caution
-from steadfit.robust_glm import passes
 from steadfit.robust_glm.equations import RIDGE, Rows, Solution, Sums
+from steadfit.robust_glm.finish import passes
+from steadfit.robust_glm.finish.likelihood import separating_direction
 from steadfit.robust_glm.judge import Judge
-from steadfit.robust_glm.likelihood import separating_direction
 from steadfit.robust_glm.sample import Sample, take_sample
 from steadfit.robust_glm.search.screens import Screens
 from steadfit.robust_glm.search.steps import search

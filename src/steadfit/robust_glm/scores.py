@@ -9,8 +9,8 @@ from steadfit.core.arrays import Floats
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.inference.sandwich import DIFFERENCE_STEP, Inference, infer_from_scores
 from steadfit.inference.scores import ErrorModel, Estimate, Scores
+from steadfit.robust_glm.finish.likelihood import family_at
 from steadfit.robust_glm.fit import GLMFit
-from steadfit.robust_glm.likelihood import family_at
 from steadfit.robust_glm.window import shift
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.order_statistics import quantile
 from steadfit.glm.matrices import Matrix, blocks, entry_columns, with_full_columns
-from steadfit.shrinkage.scales import Scales, standard_scores
+from steadfit.glm.scales import Scales, standard_scores
 
 Norm = Literal["l4", "elementwise"]
 

@@ -13,11 +13,11 @@ from steadfit.core.arrays import Floats
 from steadfit.core.errors import InputError
 from steadfit.glm.families import LOG, Gaussian, Poisson
 from steadfit.glm.matrices import Matrix
+from steadfit.glm.scales import standard_scores
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.fitting import Fitter, Options
 from steadfit.shrinkage.responses import GaussianResponse, PoissonResponse, Response
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.scales import standard_scores
 from steadfit.shrinkage.tuning.settings import Setting
 
 

@@ -13,10 +13,10 @@ from steadfit.glm import losses
 from steadfit.glm.design import Design
 from steadfit.glm.families import LARGEST_EXPONENT, Binomial, Family, Gaussian, Poisson
 from steadfit.glm.matrices import in_blocks, row_blocks
+from steadfit.glm.scales import center_and_scale, standard_scores
 from steadfit.shrinkage.pilots.counts import PILOT_THRESHOLD, Expectation, expected_counts
 from steadfit.shrinkage.pilots.noise import HUBER_CONSTANT, noise_scale
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.scales import center_and_scale, standard_scores
 
 ValidationLoss = Callable[[Floats, Floats], Floats]
 """Each row's loss, given its raw response and its whole linear predictor from raw features."""

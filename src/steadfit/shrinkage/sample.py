@@ -9,9 +9,9 @@ import numpy as np
 from steadfit.core.arrays import Floats, Indices, Mask
 from steadfit.glm.design import Design
 from steadfit.glm.matrices import Matrix, compact, copy_rows, linear_predictor
+from steadfit.glm.scales import Scales, robust_scales
 from steadfit.shrinkage import operators
 from steadfit.shrinkage.operators import Norm
-from steadfit.shrinkage.scales import Scales, robust_scales
 
 # In robust deviations. A normal column loses 0.006% of its own to clipping here.
 _FAR = 4.0

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from steadfit.core import validation
 from steadfit.glm.matrices import copy_rows
+from steadfit.glm.scales import Scales, robust_scales
 from steadfit.shrinkage import operators
 from steadfit.shrinkage.arguments import check_thresholds
-from steadfit.shrinkage.scales import Scales, robust_scales
 
 
 class Shrinker(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

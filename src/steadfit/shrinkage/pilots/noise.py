@@ -6,9 +6,9 @@ from steadfit.core.arrays import Floats
 from steadfit.core.order_statistics import NORMAL_MAD, quantile
 from steadfit.glm.losses import Huber
 from steadfit.glm.penalty import Penalty
+from steadfit.glm.scales import center_and_scale, standard_scores
 from steadfit.glm.solver import Solver
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.scales import center_and_scale, standard_scores
 
 HUBER_CONSTANT = 1.345
 """The bend of Huber's loss, in noise deviations, that is 95% efficient under normal noise."""

@@ -11,8 +11,8 @@ from steadfit.core.errors import InputError
 from steadfit.core.order_statistics import quantile
 from steadfit.core.validation import as_input_error
 from steadfit.glm.matrices import Matrix
+from steadfit.glm.scales import center_and_scale, standard_scores
 from steadfit.shrinkage.sample import Sample
-from steadfit.shrinkage.scales import center_and_scale, standard_scores
 
 _LEAST_SHARE_SCORED = 0.95
 _CLIP = 3.0

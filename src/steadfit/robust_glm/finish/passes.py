@@ -13,9 +13,9 @@ from steadfit.core.sampling import priorities
 from steadfit.core.solving.basis import Basis
 from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.robust_glm.equations import Rows, Solution, Stride, Sums, sums
+from steadfit.robust_glm.finish.likelihood import LAST_STEP, Likelihood, likelihood, maximize
 from steadfit.robust_glm.judge import Judge, or_one
 from steadfit.robust_glm.laws import law_of
-from steadfit.robust_glm.likelihood import LAST_STEP, Likelihood, likelihood, maximize
 from steadfit.robust_glm.sample import Sample
 from steadfit.robust_glm.search.screens import Screens
 from steadfit.robust_glm.search.start import constant_fit
