@@ -57,9 +57,19 @@ def test_maximum_likelihood_beside_a_fit_feels_a_row_that_the_sample_lacks():
     _, fit = fit_blocks(source := Counting(X, y), "poisson")
     assert fit.survey.drawn.rows.y.max() < 99999
     peer = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit()
-    assert_allclose(
-        np.hstack(maximum_likelihood(source, fit).in_raw_units()), peer.params, atol=2e-3
-    )
+    usual = maximum_likelihood(source, fit)
+    assert (usual.kind, usual.converged, usual.is_separated) == ("maximum likelihood", True, False)
+    assert_allclose(np.hstack(usual.polynomial.in_raw_units()), peer.params, atol=2e-3)
+
+
+@pytest.mark.parametrize("family", ["binomial", "gamma"])
+def test_a_long_tables_errors_take_one_pass_and_agree_with_two(family):
+    X, y, _ = sample(family, 60_000, n_features=2)
+    _, fit = fit_blocks(Counting(X, y), family, n_features=2)
+    sources = Counting(X, y), Counting(X, y)
+    quick, full = (infer(*pair, []) for pair in zip(sources, (fit, fit.without_rows), strict=True))
+    assert [len(source.labels) for source in sources] == [1, 2]
+    assert_allclose(quick.std_error, full.std_error, rtol=3e-4)
 
 
 def test_blocks_name_the_first_row_outside_the_range():

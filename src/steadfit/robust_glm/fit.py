@@ -12,8 +12,9 @@ from steadfit.core.sampling import Draw
 from steadfit.robust.sample import Model, Survey
 from steadfit.robust.search.steps import Caution
 from steadfit.robust_glm.equations import RIDGE, Rows, Solution, Sums
-from steadfit.robust_glm.finish import passes
-from steadfit.robust_glm.finish.likelihood import separating_direction
+from steadfit.robust_glm.finish.budget import Trimming, trim_to_budget
+from steadfit.robust_glm.finish.likelihood import maximize_on_all_rows, separating_direction
+from steadfit.robust_glm.finish.passes import solve_on_all_rows
 from steadfit.robust_glm.judge import Judge
 from steadfit.robust_glm.sample import Sample, take_sample
 from steadfit.robust_glm.search.screens import Screens
@@ -41,7 +42,7 @@ class GLMFit:
     dispersion_z: float
     converged: bool
     screens: Screens
-    trimming: passes.Trimming | None = None
+    trimming: Trimming | None = None
     separation: Floats | None = None
     overrun: float = 0.0
 
@@ -86,7 +87,7 @@ class GLMFit:
 
     def rows(self, block: Block) -> Rows:
         """On the standardised columns, with the weight that the screens and any budget leave."""
-        rows = passes.standardized(block, self.survey.basis, self.judge.family)
+        rows = self.sample.standardized(block)
         kept = (
             self.screens.weight(rows.design) if self.trimming is None else self.trimming.keeps(rows)
         )
@@ -94,8 +95,7 @@ class GLMFit:
 
     def verdicts(self, block: Block) -> Floats:
         """Shape (2, n_rows): each row's weight, and 1 if it is an outlier."""
-        basis = self.survey.basis
-        eta = passes.linear_predictor(block, basis, self.solution.coef)
+        basis, eta = self.survey.basis, self.sample.linear_predictor(block, self.solution.coef)
         weights, flags = self.judge.verdicts(block.y, eta, block.trials)
         kept = self.screens.at(block, basis) if self.trimming is None else self.rows(block).weight
         return np.array([kept * weights, flags])
@@ -126,7 +126,7 @@ def fit_glm(
     screened = 1 - rows.weight.sum() / sample.rows.weight.sum()
     if max(total.lost[0] / total.lost[1], screened / 3) * survey.drawn.total_weight <= removable:
         return fit
-    trimming = passes.trim_to_budget(source, sample, fit.solution, screens, removable)
+    trimming = trim_to_budget(source, sample, fit.solution, screens, removable)
     trimmed = _likeliest(source, sample, trimming)
     objection = sample.objection(fit.solution, trimmed.solution, screens.weight(sample.columns))
     return replace(trimmed, overrun=float(np.sqrt(objection / rows.weight.sum())))
@@ -142,42 +142,41 @@ def _finished(
     tolerance = sample.tolerance * (LAST_STEP if is_complete else 1)
     solution, total, converged = scoring.solve(solution, screen, tolerance, MAX_STEPS)
     if not is_complete:
-        solution, total, converged = passes.solve_on_all_rows(
-            source, sample, solution, screens, seed + 3
-        )
+        solution, total, converged = solve_on_all_rows(source, sample, solution, screens, seed + 3)
     weight = sample.rows.weight * screen * solution.weights(sample.rows)
     separation = _separation(sample, solution, total.hessian, weight)
     if is_complete and separation is None and _feels_the_ridge(sample, total.hessian):
-        free = scoring.without_ridge.solve(solution, screen, tolerance / 10, MAX_STEPS)
+        free, its_total, is_solved = scoring.without_ridge.solve(
+            solution, screen, tolerance / 10, MAX_STEPS
+        )
         # Steeper slopes must not reject the last rows that kept the classes from separating.
-        if free[2] and (weight * (1 - free[0].weights(sample.rows))).sum() < 0.5:
-            solution, total, converged = free
+        if is_solved and (weight * (1 - free.weights(sample.rows))).sum() < 0.5:
+            solution, total, converged = free, its_total, True
     kind = "cautious" if screens.is_cautious else "efficient"
     pearson, z = sample.per_df(*total.pearson), _in_errors(solution, total.dispersion[1])
     return GLMFit(sample, solution, kind, pearson, z, converged, screens, None, separation), total
 
 
-def maximum_likelihood(source: RowBlocks, fit: GLMFit) -> Polynomial:
+def maximum_likelihood(source: RowBlocks, fit: GLMFit) -> GLMFit:
     """To set beside ``fit``, and accurate to a small part of a standard error."""
     if fit.kind == "maximum likelihood":
-        return fit.polynomial
-    if fit.survey.drawn.is_complete:
-        return _likeliest(source, fit.sample, None).polynomial
-    solution = passes.maximize_on_all_rows(source, fit.sample, None, tolerance=0.3)[0]
-    return replace(fit, solution=solution).polynomial
+        return fit
+    return _likeliest(source, fit.sample, None, is_rough=not fit.survey.drawn.is_complete)
 
 
-def _likeliest(source: RowBlocks, sample: Sample, trimming: passes.Trimming | None) -> GLMFit:
-    """The ridge stays only if the likelihood has no maximum."""
-    solution, total, converged = passes.maximize_on_all_rows(
-        source, sample, trimming, tolerance=0.1
+def _likeliest(
+    source: RowBlocks, sample: Sample, trimming: Trimming | None, *, is_rough: bool = False
+) -> GLMFit:
+    """The ridge stays only if the likelihood has no maximum, or to save a rough fit's passes."""
+    solution, total, converged = maximize_on_all_rows(
+        source, sample, trimming, tolerance=0.3 if is_rough else 0.1
     )
     weight = sample.rows.weight
     if trimming is not None:
         weight = weight * trimming.keeps(replace(sample.rows, design=sample.columns))
     separation = _separation(sample, solution, total.hessian, weight)
-    if separation is None:
-        solution, total, converged = passes.maximize_on_all_rows(source, sample, trimming, solution)
+    if separation is None and not is_rough:
+        solution, total, converged = maximize_on_all_rows(source, sample, trimming, solution)
     return GLMFit(
         sample,
         solution,

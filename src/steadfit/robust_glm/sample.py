@@ -68,6 +68,25 @@ class Sample:
         """The search stops after a step of half a standard error for the typical coefficient."""
         return 0.5 * len(self.rows.design) ** 0.5
 
+    def standardized(self, block: Block) -> Rows:
+        """Any rows, on the standardised columns and with the user's weights."""
+        return Rows.of(block, self.survey.basis.standardizer.columns(block.X), self.family)
+
+    def whitened(self, rows: Rows, screen: Floats | float) -> Rows:
+        """`standardized` rows as the sample's own are: whitened, and weighted in observations."""
+        design = self.survey.basis.whitener @ rows.design
+        return replace(rows, design=design, weight=rows.weight * (screen / self.unit))
+
+    def linear_predictor(self, block: Block, coef: Floats) -> Floats:
+        """From whitened ``coef``, without the cost of standardising the rows."""
+        standardizer, coef = self.survey.basis.standardizer, coef @ self.survey.basis.whitener
+        intercept, slopes = standardizer.polynomial(coef).in_raw_units()
+        with np.errstate(over="ignore", invalid="ignore"):
+            eta = block.X @ slopes + intercept
+            if not np.isfinite(eta.sum()):
+                eta = coef @ standardizer.columns(block.X)
+        return eta if block.offset is None else eta + block.offset
+
     def solve(self, start: Solution, screen: Floats | float, max_steps: int = 15) -> Solution:
         return self.scoring.solve(start, screen, self.tolerance, max_steps)[0]
 
@@ -112,12 +131,14 @@ def take_sample(
     trials = rows.weight * rows.trials
     success = trials @ (rows.y if family == "binomial" else rows.y > 0) / trials.sum()
     _refuse_one_outcome(family, rows.y)
+    if not survey.drawn.is_complete:
+        per_row = min(per_row, survey.drawn.total_weight / survey.drawn.n_rows)
     return Sample(
         survey,
         family,
         Scoring(rows, bulk_weight(columns[basis.kept]), ridge),
         columns,
-        per_row if survey.drawn.is_complete else min(per_row, _unit_of_all(survey.drawn)),
+        per_row,
         float(success if family == "binomial" else min(success, 0.5)),
         family == "binomial" and bool(np.all(rows.trials == 1)),
         n_distinct,
@@ -127,10 +148,6 @@ def take_sample(
 def _check_block(family: str, block: Block) -> bool:
     FAMILIES[family].check(block.y, block.first_row)
     return True
-
-
-def _unit_of_all(drawn: Draw) -> float:
-    return drawn.total_weight / drawn.n_rows
 
 
 def _refuse_one_outcome(family: str, y: Floats) -> None:

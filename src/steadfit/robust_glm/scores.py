@@ -11,7 +11,7 @@ from steadfit.inference.sandwich import DIFFERENCE_STEP, Inference, infer_from_s
 from steadfit.inference.scores import ErrorModel, Estimate, Scores
 from steadfit.robust_glm.finish.likelihood import family_at
 from steadfit.robust_glm.fit import GLMFit
-from steadfit.robust_glm.window import shift
+from steadfit.robust_glm.window import centered_score
 
 
 def infer(
@@ -20,7 +20,10 @@ def infer(
     groups: Sequence[Sequence[int]],
     errors: ErrorModel = ErrorModel(),  # noqa: B008
 ) -> Inference | None:
-    """A sandwich, so it trusts neither the variance function nor the law. Two passes make it."""
+    """A sandwich, so it trusts neither the variance function nor the law.
+
+    It takes two passes, or one if the ``fit`` still has a sample of a long table.
+    """
     drawn, basis = fit.survey.drawn, fit.survey.basis
     if len(basis.whitener) >= fit.sample.n_distinct:
         return None
@@ -32,9 +35,9 @@ def infer(
         is_least_squares=fit.kind == "maximum likelihood",
         mean_weight=drawn.total_weight / drawn.n_rows,
     )
-    return infer_from_scores(
-        source, partial(glm_scores, fit.without_rows), estimate, groups, errors
-    )
+    scorer = partial(glm_scores, fit.without_rows)
+    sample = drawn.rows if 0 < len(drawn.rows.y) < drawn.n_rows else None
+    return infer_from_scores(source, scorer, estimate, groups, errors, sample)
 
 
 def glm_scores(fit: GLMFit, block: Block) -> Scores:
@@ -44,9 +47,7 @@ def glm_scores(fit: GLMFit, block: Block) -> Scores:
 
     def term(eta: Floats) -> tuple[Floats, Floats, Floats]:
         """The row's centred score, its working weight, and its robustness weight."""
-        score, information = law.score(rows.y, eta, rows.trials)
-        if np.isfinite(window.width):
-            score -= information * shift(law, window, eta, rows.trials)
+        score, information = centered_score(law, window, rows.y, eta, rows.trials)
         is_own = fit.judge.family == "negative_binomial"
         inflation = 1.0 if is_own else law.inflation(eta, rows.trials)
         taper = window.weights(law.residuals(rows.y, eta, rows.trials))
@@ -59,9 +60,8 @@ def glm_scores(fit: GLMFit, block: Block) -> Scores:
         (above, _, kept_above), (below, _, kept_below) = term(eta + step), term(eta - step)
         slope = (below * kept_below - above * kept_above) / (2 * step * weight) * (rows.weight > 0)
     else:
-        slope = (
-            taper * rows.trials * family_at(fit.solution).curvatures(rows.y, eta * taper) / weight
-        )
+        curvatures = family_at(fit.solution).curvatures(rows.y, eta * taper)
+        slope = taper * rows.trials * curvatures / weight
     root = np.sqrt(weight)
     residuals = score / root
     return Scores(rows.design * root, residuals, taper * residuals, slope, taper, rows.weight)

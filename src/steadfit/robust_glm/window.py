@@ -74,9 +74,14 @@ def moments(law: Law, window: Window, eta: Floats, trials: Trials) -> Moments:
     return Moments(*_interpolated(law, window, eta, trials, slice(None)))
 
 
-def shift(law: Law, window: Window, eta: Floats, trials: Trials) -> Floats:
-    """That one of the `Moments` alone."""
-    return _interpolated(law, window, eta, trials, slice(1, 2))[0]
+def centered_score(
+    law: Law, window: Window, y: Floats, eta: Floats, trials: Trials
+) -> tuple[Floats, Floats]:
+    """The law's score less its mean under the weighted law, and the Fisher information."""
+    score, information = law.score(y, eta, trials)
+    if np.isfinite(window.width):
+        score -= information * _interpolated(law, window, eta, trials, slice(1, 2))[0]
+    return score, information
 
 
 def _interpolated(law: Law, window: Window, eta: Floats, trials: Trials, fields: slice) -> Floats:

@@ -97,7 +97,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     source = Mapped(Mapped(flagged, without_cells), reading.counts)
     inference = infer(source, fitted, terms, errors=errors)
     warn(*(inference.warnings if inference else ()))
-    usual = Curve(maximum_likelihood(blocks, fitted), curve.link)
+    usual = Curve(maximum_likelihood(blocks, fitted).polynomial, curve.link)
     curve = replace(curve, uncertainty=inference.uncertainty if inference else None)
     return Fit(
         design,

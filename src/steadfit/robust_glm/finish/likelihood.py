@@ -2,15 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
+from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.solving.linear_algebra import gram
 from steadfit.glm.families import Family, NegativeBinomial
 from steadfit.robust_glm.equations import Rows, Scoring, Solution
-from steadfit.robust_glm.laws import FAMILIES
+from steadfit.robust_glm.finish.budget import Trimming
+from steadfit.robust_glm.finish.passes import MAX_PASSES
+from steadfit.robust_glm.judge import Judge
+from steadfit.robust_glm.laws import FAMILIES, law_of
+from steadfit.robust_glm.sample import Sample
+from steadfit.robust_glm.search.start import constant_fit
 
 MAX_STEPS = 100
 # In standard errors. Convergence is quadratic, so the next step would be about its square.
@@ -98,6 +105,47 @@ def maximize(
             return replace(fit, coef=after.coef), total, True
         fit, before, halvings = after, fit.coef, 0
     return replace(fit, coef=before), total, False
+
+
+def maximize_on_all_rows(
+    source: RowBlocks,
+    sample: Sample,
+    trimming: Trimming | None,
+    start: Solution | None = None,
+    tolerance: float = LAST_STEP,
+) -> tuple[Solution, Likelihood, bool]:
+    """With the ridge, from the sample's own maximum; or without it, from a ``start``.
+
+    The ``tolerance`` is that of the passes, in standard errors.
+    """
+    scoring, rows, family = sample.scoring, sample.rows, sample.family
+    if trimming is not None:
+        rows = rows.screened(trimming.keeps(replace(rows, design=sample.columns)))
+    constant = constant_fit(rows.screened(scoring.bulk), family, rows.y)
+    if start is not None:
+        scoring = scoring.without_ridge
+    else:
+        law = law_of(family, 0.0 if family == "binomial" else 1.0)
+        start = Solution(constant, Judge(family, law, sample.open_window))
+        if not sample.survey.drawn.is_complete:
+            start = maximize(partial(likelihood, rows), scoring, start, constant)[0]
+    if sample.survey.drawn.is_complete:
+        return maximize(partial(likelihood, rows), scoring, start, constant)
+
+    def evaluate(solution: Solution, before: Floats) -> Likelihood:
+        summary = partial(_block_likelihood, light, trimming, solution, before)
+        return source.summarize("Maximum likelihood", summary, Likelihood.plus)
+
+    light = sample.without_rows
+    return maximize(evaluate, scoring, start, constant, tolerance, MAX_PASSES)
+
+
+def _block_likelihood(
+    sample: Sample, trimming: Trimming | None, solution: Solution, before: Floats, block: Block
+) -> Likelihood:
+    rows = sample.standardized(block)
+    rows = sample.whitened(rows, 1.0 if trimming is None else trimming.keeps(rows))
+    return likelihood(rows, solution, before)
 
 
 def separating_direction(scoring: Scoring, solution: Solution, weight: Floats) -> Floats | None:
