@@ -76,6 +76,12 @@ class Squared(Likelihood):
         return float(weight @ self.target)
 
 
+def huber(size: Floats, bend: float = 1.0) -> Floats:
+    """Huber's loss of residuals of this ``size``, with none of its terms left out."""
+    inner = np.minimum(size, bend)
+    return inner * (size - inner / 2)
+
+
 @dataclass(frozen=True)
 class Huber(Loss):
     """``r^2 / 2`` for a residual ``r = target - eta`` within 1, and ``|r| - 1/2`` beyond."""

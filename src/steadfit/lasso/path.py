@@ -8,7 +8,7 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Indices
 from steadfit.glm.design import Design
-from steadfit.glm.losses import Huber
+from steadfit.glm.losses import Huber, huber
 from steadfit.glm.penalty import Penalty
 from steadfit.glm.solver import Solver, Status
 from steadfit.shrinkage.tuning.folds import Fold
@@ -127,7 +127,7 @@ def cross_validate(
         for part in parts:
             part.solve(alpha)
         size = np.abs(problem.target - [part.solver.eta for part in parts]).clip(max=cap)
-        loss = np.where(size < 1, size * size / 2, size - 0.5)
+        loss = huber(size)
         losses.append((loss * is_held_out).sum(axis=0) / np.maximum(times, 1))
         fold_losses.append(np.vecdot(loss, scored) / scored.sum(axis=1))
         means.append(losses[-1] @ shares)

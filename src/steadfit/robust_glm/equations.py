@@ -12,10 +12,9 @@ import numpy as np
 
 from steadfit.core.arrays import TINY, Floats
 from steadfit.core.blocks import Block
-from steadfit.core.solving.basis import LARGEST
 from steadfit.core.solving.linear_algebra import gram
 from steadfit.core.solving.reweighting import Iterate, reweight
-from steadfit.robust_glm.judge import Judge, or_one
+from steadfit.robust_glm.judge import Judge, bounded, or_one
 from steadfit.robust_glm.laws import Trials, law_of
 from steadfit.robust_glm.window import moments
 
@@ -38,9 +37,8 @@ class Rows:
 
     @classmethod
     def of(cls, block: Block, design: Floats, family: str) -> "Rows":
-        y = block.y if family == "gamma" else np.minimum(block.y, LARGEST)
         offset = 0.0 if block.offset is None else block.offset
-        return cls(design, y, offset, or_one(block.trials), block.weight)
+        return cls(design, bounded(block.y, family), offset, or_one(block.trials), block.weight)
 
     def eta(self, coef: Floats) -> Floats:
         return coef @ self.design + self.offset

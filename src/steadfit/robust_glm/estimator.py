@@ -6,9 +6,8 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, log_expit
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,6 +20,7 @@ from steadfit.core.polynomial import monomial_powers
 from steadfit.core.progress import Progress
 from steadfit.core.sampling import Draw
 from steadfit.glm.families import Family
+from steadfit.glm.prediction import LogOddsMixin, predict_link
 from steadfit.robust.sample import Model
 from steadfit.robust.search.steps import Caution
 from steadfit.robust_glm.caveats import caveats
@@ -91,7 +91,7 @@ class _RobustGLMBase(BaseEstimator):
     def _linear_predictor(self, X: ArrayLike, offset: ArrayLike | None) -> Floats:
         check_is_fitted(self, "coef_")
         features = validation.check_features(self, X, reset=False)
-        return _linear_predictor(self.intercept_, self.coef_, features, offset)
+        return predict_link(features, self.coef_, self.intercept_, offset)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy results are left out: they hold the recipe for the training data, or the data."""
@@ -214,7 +214,7 @@ class RobustGLM(RegressorMixin, _RobustGLMBase):
         return tags
 
 
-class RobustLogisticRegression(ClassifierMixin, _RobustGLMBase):
+class RobustLogisticRegression(LogOddsMixin, _RobustGLMBase):
     """Logistic regression for two classes that resists wrong labels and corrupted features.
 
     It is `RobustGLM` with the binomial family, as a classifier. It has no penalty to tune.
@@ -300,37 +300,10 @@ class RobustLogisticRegression(ClassifierMixin, _RobustGLMBase):
         self.classes_ = classes
         return self
 
-    def decision_function(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
-        """The log odds of the second class."""
-        return self._linear_predictor(X, offset)
-
-    def predict_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
-        """Shape (n_samples, 2): the probability of each of ``classes_``."""
-        return expit(np.outer(self.decision_function(X, offset), [-1, 1]))
-
-    def predict_log_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
-        """The log of `predict_proba`, which keeps its digits where that is near 0."""
-        return log_expit(np.outer(self.decision_function(X, offset), [-1, 1]))
-
-    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> NDArray[Any]:
-        """The likelier label."""
-        is_second = self.decision_function(X, offset) > 0
-        return self.classes_[is_second.astype(np.intp)]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-def _linear_predictor(intercept: float, coef: Floats, features: Any, offset: Any) -> Floats:
-    eta = features @ coef + intercept
-    return eta if offset is None else eta + validation.check_vector("offset", offset, len(eta))
-
 
 def _means(family: Family, intercept: float, coef: Floats, part: Sequence[Any], _: int) -> Floats:
     X, offset, *_rest = *part, None
     if not len(X):
         return np.empty(0)
     features = validation.check_features(BaseEstimator(), X, reset=True)
-    return family.mean(_linear_predictor(intercept, coef, features, offset))
+    return family.mean(predict_link(features, coef, intercept, offset))

@@ -36,7 +36,7 @@ class Judge:
 
     def residuals(self, y: Floats, eta: Floats, trials: Floats | None = None) -> Floats:
         """Dunn and Smyth's (1996) quantile residuals, at the middle of a discrete law's step."""
-        below, above = self.law.tails(self.bounded(y), eta, or_one(trials))
+        below, above = self.law.tails(bounded(y, self.family), eta, or_one(trials))
         return np.copysign(ndtri(np.minimum(below, above) + TINY), below - above)
 
     def flags(self, y: Floats, eta: Floats, trials: Floats | None = None) -> Mask:
@@ -44,7 +44,7 @@ class Judge:
 
     def verdicts(self, y: Floats, eta: Floats, trials: Floats | None = None) -> tuple[Floats, Mask]:
         """The `weights` and the `flags`."""
-        y = self.bounded(y)
+        y = bounded(y, self.family)
         deviations = self.law.residuals(y, eta, or_one(trials))
         # Tail areas are slow, and only rows with a fair deviance residual can have small ones.
         rows = np.flatnonzero(np.abs(deviations) >= self._least_deviance)
@@ -56,14 +56,10 @@ class Judge:
         return self.window.weights(deviations), flags
 
     def weights(self, y: Floats, eta: Floats, trials: Floats | None = None) -> Floats:
-        return self.window.weights(self.law.residuals(self.bounded(y), eta, or_one(trials)))
+        return self.window.weights(self.law.residuals(bounded(y, self.family), eta, or_one(trials)))
 
     def quantiles(self, probability: float, eta: Floats, trials: Floats | None = None) -> Floats:
         return self.law.quantiles(probability, eta, or_one(trials))
-
-    def bounded(self, y: Floats) -> Floats:
-        """A count whose square is finite. A gamma response enters only through its log."""
-        return y if self.family == "gamma" else np.minimum(y, LARGEST)
 
     @property
     def _least_deviance(self) -> float:
@@ -89,6 +85,11 @@ class Judge:
         if not (0 <= dispersion < np.inf and width > 0 and np.isfinite(rarity)):
             raise InputError("The saved dispersion, width or rarity is missing or out of range.")
         return cls(family, law_of(family, dispersion), Window(width, rarity))
+
+
+def bounded(y: Floats, family: str) -> Floats:
+    """A count whose square is finite. A gamma response enters only through its log."""
+    return y if family == "gamma" else np.minimum(y, LARGEST)
 
 
 def or_one(trials: Floats | None) -> Trials:

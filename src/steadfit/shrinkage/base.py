@@ -16,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from steadfit.core import notices, validation
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.progress import Progress
-from steadfit.glm.matrices import Matrix, compact, linear_predictor
+from steadfit.glm.matrices import Matrix, compact
+from steadfit.glm.prediction import predict_link
 from steadfit.glm.solver import Status
 from steadfit.shrinkage import arguments
 from steadfit.shrinkage.caveats import caveats, rests_on_the_penalty
@@ -93,9 +94,7 @@ class ShrinkageModel(BaseEstimator, ABC):
     def _linear_predictor(self, X: Any, offset: Any) -> Floats:
         check_is_fitted(self, "coef_")
         features = validation.check_dense_or_sparse_features(self, X, reset=False)
-        eta = linear_predictor(features, self.coef_) + self.intercept_
-        offset = None if offset is None else validation.check_vector("offset", offset, len(eta))
-        return eta if offset is None else eta + offset
+        return predict_link(features, self.coef_, self.intercept_, offset)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

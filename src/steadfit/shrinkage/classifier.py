@@ -5,10 +5,8 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, log_expit
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
+from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from steadfit.core import validation
 from steadfit.core.arrays import Floats
@@ -16,6 +14,7 @@ from steadfit.core.errors import SteadfitWarning
 from steadfit.core.progress import Progress
 from steadfit.glm.losses import FlippedLogistic
 from steadfit.glm.matrices import Matrix, in_blocks, linear_predictor
+from steadfit.glm.prediction import LogOddsMixin
 from steadfit.shrinkage.arguments import check_flips
 from steadfit.shrinkage.base import Problem, SearchedModel, ShrinkageModel, StatedModel
 from steadfit.shrinkage.caveats import rare_class
@@ -28,26 +27,9 @@ from steadfit.shrinkage.tuning.settings import Setting
 FlipProbability = float | Sequence[float] | Mapping[Any, float] | Literal["auto"]
 
 
-class _Classifier(ClassifierMixin, ShrinkageModel):
+class _Classifier(LogOddsMixin, ShrinkageModel):
     flip_probability: FlipProbability
     likelihood: str
-
-    def decision_function(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
-        """The log-odds that each row is truly of ``classes_[1]``. The features are not shrunk."""
-        return self._linear_predictor(X, offset)
-
-    def predict(self, X: ArrayLike, offset: ArrayLike | None = None) -> NDArray[Any]:
-        """The likelier true class of each row."""
-        is_second = self.decision_function(X, offset) > 0
-        return self.classes_[is_second.astype(np.intp)]
-
-    def predict_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
-        """The probability of each true class, before any flip, of shape (n_samples, 2)."""
-        return expit(np.outer(self.decision_function(X, offset), [-1, 1]))
-
-    def predict_log_proba(self, X: ArrayLike, offset: ArrayLike | None = None) -> Floats:
-        """The logarithm of ``predict_proba``, which stays finite far from the boundary."""
-        return log_expit(np.outer(self.decision_function(X, offset), [-1, 1]))
 
     def _problem(
         self, X: Matrix, y: Any, weight: Floats, offset: Floats | None, options: Options
@@ -90,18 +72,14 @@ class _Classifier(ClassifierMixin, ShrinkageModel):
 
         self.mislabel_probability_ = in_blocks(lambda rows: chances(rows).clip(max=1), len(y))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
 
 class ShrinkageClassifier(_Classifier, StatedModel):
     """Logistic regression for heavy-tailed features and labels that are flipped at random.
 
     A row of the first class is recorded as the second with probability ``p0``, and the reverse
     with ``p1``, whatever its features. The coefficients and predictions are those of the true
-    class. The fit is on shrunk features, with the penalty of ``ShrinkageRegressor``.
+    class, before any flip. The fit is on shrunk features, with the penalty of
+    ``ShrinkageRegressor``, and it predicts from raw ones.
 
     Parameters
     ----------

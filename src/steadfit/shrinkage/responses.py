@@ -176,7 +176,9 @@ class GaussianResponse(Response):
         scale, cap = self.huber_threshold / HUBER_CONSTANT, self._far * self._location[1]
 
         def loss(y: Floats, eta: Floats) -> Floats:
-            return _huber(np.minimum(np.abs(y / 2 - eta / 2), cap / 2) * 2 / scale, HUBER_CONSTANT)
+            return losses.huber(
+                np.minimum(np.abs(y / 2 - eta / 2), cap / 2) * 2 / scale, HUBER_CONSTANT
+            )
 
         return loss
 
@@ -237,7 +239,7 @@ class PoissonResponse(Response):
             eta = eta.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)
             with np.errstate(over="ignore", invalid="ignore"):
                 deviance = Poisson().deviance(y, eta)
-            return _huber(np.fmin(np.sqrt(deviance), cap) / scale, 2.0)
+            return losses.huber(np.fmin(np.sqrt(deviance), cap) / scale, 2.0)
 
         return loss
 
@@ -297,8 +299,3 @@ class BinomialResponse(Response):
     def residuals(self, eta: Floats, rows: slice) -> tuple[Floats, Floats]:
         probabilities = self.family.mean(eta)
         return probabilities - self._pseudo_labels[rows], self.family.variance(probabilities)
-
-
-def _huber(size: Floats, bend: float) -> Floats:
-    inner = np.minimum(size, bend)
-    return inner * (size - inner / 2)

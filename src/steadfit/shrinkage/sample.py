@@ -101,3 +101,13 @@ class Sample:
             scales = self.scales  # First, as above.
             matrix, is_shrunk = operators.shrink(self.features(), scales, norm, threshold)
         return Design(matrix, self.weight, fit_intercept=fit_intercept), is_shrunk
+
+    def pilot_design(self, *, fit_intercept: bool = True) -> Design:
+        """Lightly shrunk, at a threshold that depends on none of the user's tuning."""
+        threshold = 2 * self.auto_threshold("elementwise")
+        return self.design("elementwise", threshold, fit_intercept=fit_intercept)[0]
+
+    @property
+    def lasso_rate(self) -> float:
+        """``sqrt(log d / n)``: the penalty that keeps out idle columns, in noise deviations."""
+        return float(np.sqrt(np.log(max(self.n_features, 2)) / self.count))

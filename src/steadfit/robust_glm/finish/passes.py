@@ -11,7 +11,7 @@ from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.sampling import priorities
 from steadfit.core.solving.linear_algebra import gram, inverse_root
 from steadfit.robust_glm.equations import Solution, Stride, Sums, sums
-from steadfit.robust_glm.judge import or_one
+from steadfit.robust_glm.judge import bounded, or_one
 from steadfit.robust_glm.sample import Sample
 from steadfit.robust_glm.search.screens import Screens
 from steadfit.robust_glm.window import centered_score
@@ -96,7 +96,7 @@ def _part_sums(
 
 def _block_gradient(sample: Sample, solution: Solution, screens: Screens, block: Block) -> Floats:
     basis, judge, trials = sample.survey.basis, solution.judge, or_one(block.trials)
-    y, eta = judge.bounded(block.y), sample.linear_predictor(block, solution.coef)
+    y, eta = bounded(block.y, judge.family), sample.linear_predictor(block, solution.coef)
     score = centered_score(judge.law, judge.window, y, eta, trials)[0]
     score *= block.weight * judge.weights(y, eta, block.trials) * screens.at(block, basis)
     if solution.follows_family:

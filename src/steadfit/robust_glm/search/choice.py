@@ -41,7 +41,6 @@ def without_regions(
     sample: Sample, fit: Solution, near: Floats, reach: Reach, screens: Screens, *, is_forced: bool
 ) -> tuple[Solution, Screens]:
     """Screen one suspect region after another, and then weigh the evidence against them all."""
-
     rows, frame = sample.rows, _frame(sample, reach)
     chance, regions = CHANCE + len(frame), list[Region]()
     first = misfit = Misfit.of(rows.screened(near), fit)
@@ -87,7 +86,6 @@ def _caution(
     chance: float,
 ) -> float:
     """From the misfit ``before`` the regions were screened, and ``after``."""
-
     design, terms = sample.rows.design, smooth_terms(sample, fit)
     position = robust_z(regions[0].position(design), before.weight)
     powers = position.clip(-3, 3) ** np.arange(2, 4)[:, None]

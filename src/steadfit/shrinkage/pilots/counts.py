@@ -66,9 +66,7 @@ def expected_counts(sample: Sample, bounds: tuple[float, float]) -> Expectation:
 
     It starts from the counts within ``bounds``, and depends on none of the user's tuning.
     """
-    threshold = 2 * sample.auto_threshold("elementwise")
-    design, _ = sample.design("elementwise", threshold, fit_intercept=True)
-    level = np.sqrt(np.log(max(sample.n_features, 2)) / sample.count) / 2
+    design, level = sample.pilot_design(), sample.lasso_rate / 2
     y, start = sample.y.clip(*bounds), None
     for _ in range(_ROUNDS):
         unit = float(sample.weight @ y)
@@ -76,7 +74,7 @@ def expected_counts(sample: Sample, bounds: tuple[float, float]) -> Expectation:
         solver = Solver(design, loss)
         if start is not None:
             solver.restart(*start)
-        noise = np.sqrt(sample.weight @ np.square(loss.slopes(solver.eta)))
+        noise = float(np.sqrt(sample.weight @ np.square(loss.slopes(solver.eta))))
         solver.solve(Penalty.uniform(sample.n_features, l1=level * noise), 1e-10, 50)
         start, coef = (solver.coef, solver.intercept), solver.coef / design.unit
         pilot = Expectation(coef, float(solver.intercept - coef @ design.offset))

@@ -60,8 +60,7 @@ class _Likelihood:
     """
 
     def __init__(self, sample: Sample, fit_intercept: bool) -> None:
-        threshold = 2 * sample.auto_threshold("elementwise")
-        self._design, _ = sample.design("elementwise", threshold, fit_intercept=fit_intercept)
+        self._design = sample.pilot_design(fit_intercept=fit_intercept)
         self._sample, self._labels, self._count = sample, sample.y, sample.count
         self._columns = _useful_columns(self._design, sample)
         self._ridge = 0.1 / sample.count
@@ -106,6 +105,6 @@ def _useful_columns(design: Design, sample: Sample) -> Indices:
     if sample.count >= _ROWS_PER_COLUMN * len(design.varying):
         return design.varying
     solver = Solver(design, with_offset(Logistic(sample.y), sample.offset))
-    level = solver.slope_unit * np.sqrt(np.log(max(sample.n_features, 2)) / sample.count)
+    level = solver.slope_unit * sample.lasso_rate
     solver.solve(Penalty.uniform(sample.n_features, l1=level), 1e-9, 100)
     return np.flatnonzero(solver.coef)

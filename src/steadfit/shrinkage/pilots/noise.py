@@ -31,10 +31,8 @@ def noise_scale(sample: Sample, y: Floats) -> float:
     center, scale = center_and_scale(y, sample.weight)
     if sample.weight @ (y == center) > _HALF:
         return scale
-    threshold = 2 * sample.auto_threshold("elementwise")
-    design, _ = sample.design("elementwise", threshold, fit_intercept=True)
-    level = np.sqrt(np.log(max(sample.n_features, 2)) / sample.count)
-    penalty = Penalty.uniform(sample.n_features, l1=level / HUBER_CONSTANT)
+    design = sample.pilot_design()
+    penalty = Penalty.uniform(sample.n_features, l1=sample.lasso_rate / HUBER_CONSTANT)
     least = 1e-7 * scale
     coef, intercept = np.zeros(sample.n_features), 0.0
     for _ in range(_MOST_ROUNDS):

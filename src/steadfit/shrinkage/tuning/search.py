@@ -109,17 +109,9 @@ class _Scorer:
         n_jobs: int | None,
         progress: Progress,
     ) -> None:
-        self._response, self._folds, self._options, self._request = (
-            response,
-            folds,
-            options,
-            request,
-        )
-        self._response_of, self._progress, self._loss = (
-            response_of,
-            progress,
-            response.validation_loss(),
-        )
+        self._response, self._response_of, self._folds = response, response_of, folds
+        self._options, self._request, self._progress = options, request, progress
+        self._loss = response.validation_loss()
         workers = "threads" if response.sample.X.size >= _CELLS_FOR_THREADS else "processes"
         self._parallel = Parallel(n_jobs, prefer=workers, return_as="generator")
         self._pairs: dict[Norm, list[tuple[float, float]]] = {}
