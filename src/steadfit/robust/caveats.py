@@ -22,6 +22,8 @@ ROWS_PER_COEFFICIENT = 3
 # A value in this many rows may mark a unit, such as a school. Most units can be rejected only if
 # they hold this share of the weight, or else they are a tail.
 UNIT_ROWS, UNITS_SHARE = 3, 0.15
+# Kept rows that are spread over this many values, by Kish's effective count, pin a slope down.
+ENOUGH_VALUES = 10
 
 
 def caveats(fit: RobustFit, terms: Sequence[str], source: RowBlocks) -> Iterator[Warning]:
@@ -97,7 +99,8 @@ def _rejected_values(fit: RobustFit, outlier: Mask, names: NDArray[np.str_]) -> 
         is_unit = n_rows >= UNIT_ROWS
         is_lost = is_unit & (2 * rejected > total)
         is_most = 2 * is_lost.sum() > is_unit.sum() > 2
-        if is_most and total[is_lost].sum() >= UNITS_SHARE * weight.sum():
+        is_few = (total - rejected).sum() ** 2 < ENOUGH_VALUES * np.square(total - rejected).sum()
+        if is_most and is_few and total[is_lost].sum() >= UNITS_SHARE * weight.sum():
             lost.append(f"{names[place]} ({is_lost.sum()} of {is_unit.sum()})")
     if lost:
         yield SteadfitWarning(
