@@ -183,7 +183,7 @@ def _heaviest_direction(rows: Floats, order: int) -> Floats:
 
     def descent(v: Floats) -> tuple[float, Floats]:
         pull = contrast(rows @ v)[0] @ rows / len(rows)
-        moment, squared = pull @ v, v @ v
+        moment, squared = float(pull @ v), float(v @ v)
         return order / 2 * np.log(squared) - np.log(moment), order * (v / squared - pull / moment)
 
     rng, lengths = np.random.default_rng(0), np.square(rows).sum(axis=1)
