@@ -113,3 +113,13 @@ def test_a_linear_fit_names_the_family_to_try():
     assert fit_quietly("n ~ z", rare).details["family_to_try"] in ("poisson", "negative_binomial")
     assert "family_to_try" not in fit_quietly("y ~ x + z", TABLE).details
     assert "family_to_try" not in fit_quietly("yes ~ z", TABLE, family="gaussian").details
+
+
+def test_a_baseline_that_did_not_converge_is_reported():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    y = rng.poisson(np.exp(1 + x / 2))
+    x[:3], y[:3] = 1e6, 1e15
+    result = fit_quietly("y ~ x", {"x": x, "y": y}, family="poisson")
+    assert result.coefficients["estimate"].tolist() == pytest.approx([1, 0.5], abs=0.1)
+    assert any("Maximum likelihood did not converge" in text for text in result.warnings)

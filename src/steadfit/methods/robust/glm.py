@@ -97,7 +97,10 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
     source = Mapped(Mapped(flagged, without_cells), reading.counts)
     inference = infer(source, fitted, terms, errors=errors)
     warn(*(inference.warnings if inference else ()))
-    usual = Curve(maximum_likelihood(blocks, fitted).polynomial, curve.link)
+    usual = maximum_likelihood(blocks, fitted)
+    if fitted.converged and not usual.converged:
+        warn("Maximum likelihood did not converge, so the estimates set beside the fit are rough.")
+    beside = Predictor(encoding, Curve(usual.polynomial, curve.link))
     curve = replace(curve, uncertainty=inference.uncertainty if inference else None)
     return Fit(
         design,
@@ -109,7 +112,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         fitted.judge.rule,
         judge,
         flagged.result("Worst rows"),
-        Baseline("maximum_likelihood", Predictor(encoding, usual)),
+        Baseline("maximum_likelihood", beside),
         {
             "fit_kind": fitted.kind,
             "family": name,
