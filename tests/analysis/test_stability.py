@@ -156,3 +156,11 @@ def test_names_stay_text(table, tmp_path):
 @pytest.mark.usefixtures("table")
 def test_mistakes_are_refused_in_words(arguments, message):
     assert message in run(arguments, status=2).stderr
+
+
+def test_the_columns_that_a_lasso_dropped_are_said_to_be_included():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(100, 5)), columns=list("yabcd"))
+    result = houses.fit_quietly("y ~ .", table, method="lasso")
+    n_zero = (result.coefficients["estimate"] == 0).sum()
+    assert f"includes the {n_zero} columns that the penalty set to 0" in str(result.stability(2))

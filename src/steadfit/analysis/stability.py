@@ -13,7 +13,7 @@ from steadfit.core.errors import InputError, counted, listed
 from steadfit.design.matrix import Design
 from steadfit.display.layout import Part, Verbatim, as_html, as_text, for_notebook, shortened
 from steadfit.methods.fitted import Fit
-from steadfit.removal.ranges import MOST_COLUMNS, stability
+from steadfit.removal.ranges import check_size, stability
 from steadfit.removal.result import Sign, Stability
 from steadfit.results.plain_rows import PlainRows, kept_rows
 
@@ -96,7 +96,9 @@ def report_section(ranges: object, formula: str) -> "tuple[list[Part], list[Pane
     return ranges.parts, range_panels(ranges)
 
 
-def refuse_other_models(*, has_family: bool, has_effects: bool, is_in_parts: bool) -> None:
+def refuse_other_models(
+    *, has_family: bool = False, has_effects: bool = False, is_in_parts: bool = False
+) -> None:
     """From what is known before a row is read."""
     if has_family:
         raise InputError(
@@ -115,12 +117,12 @@ def refuse_other_models(*, has_family: bool, has_effects: bool, is_in_parts: boo
         )
 
 
-def refuse_other_sizes(design: Design, n_terms: int) -> None:
-    if not 0 < n_terms <= MOST_COLUMNS - design.encoding.has_intercept:
-        raise InputError(
-            f"The proofs of stability need a feature, and take at most {MOST_COLUMNS} "
-            f"coefficients. This model has {counted(n_terms, 'column')}."
-        )
+def refuse_other_sizes(design: Design, n_terms: int, n_ranges: int = 1) -> None:
+    """As `stability` would, but before any work, and in the user's own words for a term."""
+    n_columns = n_terms + design.encoding.has_intercept
+    check_size(
+        design.totals.n_rows, n_columns, n_ranges, "with --term" if design.is_file else "in terms"
+    )
 
 
 def stability_of(
@@ -152,30 +154,27 @@ def stability_of(
     if among == "kept":
         rows = rows.among(kept_rows(fit))
     contrasts = _contrasts(terms, rows)
-    try:
-        ranges = stability(
-            rows.X,
-            rows.y,
-            remove=remove,
-            fit_intercept=rows.has_intercept,
-            contrast=contrasts,
-            fence=fence,
-            sample_weight=rows.weight,
-            fitted=None if fence is None else fit.curve.linear_predictor(design.whole.X),
-            names=rows.names,
-            row_labels=cells.labels,
-            verbose=verbose,
-        )
-    except InputError as error:  # That function has another name for the argument.
-        option = "with --term" if design.is_file else "in terms"
-        raise InputError(str(error).replace("in contrast.", f"{option}.")) from None
+    refuse_other_sizes(design, len(rows.names), len(contrasts))
+    ranges = stability(
+        rows.X,
+        rows.y,
+        remove=remove,
+        fit_intercept=rows.has_intercept,
+        contrast=contrasts,
+        fence=fence,
+        sample_weight=rows.weight,
+        fitted=None if fence is None else fit.curve.linear_predictor(design.whole.X),
+        names=rows.names,
+        row_labels=cells.labels,
+        verbose=verbose,
+    )
     return TableStability(
         **vars(ranges),
         formula=design.formula,
         among=among,
         labels=cells.labels,
         row_names=cells.names,
-        remarks=_remarks(design, rows, among, n_weighted),
+        remarks=_remarks(fit, rows, among, n_weighted),
         signs=[ranges.sign(j) for j in range(len(ranges.names)) if has_signs],
     )
 
@@ -207,18 +206,17 @@ def _contrasts(terms: Terms | None, rows: PlainRows) -> list[Mapping[str, float]
     return contrasts
 
 
-def _remarks(design: Design, rows: PlainRows, among: str, n_weighted: int) -> list[str]:
-    model, n_used = shortened(design.formula, 200), int(np.count_nonzero(rows.weight))
+def _remarks(fit: Fit, rows: PlainRows, among: str, n_weighted: int) -> list[str]:
+    model, n_used = shortened(fit.design.formula, 200), int(np.count_nonzero(rows.weight))
+    which = f"all {n_used:,} rows, flagged or not. It says nothing of the robust estimates"
     if among == "kept":
-        remarks = [
-            f"This concerns least squares for {model} on the {n_used:,} rows that the robust fit "
-            f"kept, without the other {n_weighted - n_used:,}. That choice of rows is held fixed."
-        ]
-    else:
-        remarks = [
-            f"This concerns least squares for {model} on all {n_used:,} rows, flagged or not. It "
-            "says nothing of the robust estimates."
-        ]
+        which = (
+            f"the {n_used:,} rows that the robust fit kept, without the other "
+            f"{n_weighted - n_used:,}. That choice of rows is held fixed"
+        )
+    remarks = [f"This concerns least squares for {model} on {which}."]
+    if n_zero := ("support" in fit.details) * int((fit.curve.polynomial.coef == 0).sum()):
+        remarks.append(f"It includes the {counted(n_zero, 'column')} that the penalty set to 0.")
     if rows.redundant:
         remarks.append(f"Left out of the model as redundant: {listed(rows.redundant)}.")
     if rows.undetermined:

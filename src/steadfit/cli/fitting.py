@@ -1,4 +1,4 @@
-"""The commands that fit a table."""
+"""The commands that fit a table, and the steps that `stability` shares with them."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -15,6 +15,8 @@ from steadfit.cli.files import LONG_CELLS, SMALL_TABLES, Files
 from steadfit.cli.request import Request
 from steadfit.core.errors import InputError
 from steadfit.core.progress import Progress
+from steadfit.design.matrix import Design
+from steadfit.files.parts.tables import Table
 from steadfit.files.writing import write_table
 from steadfit.inference.hypotheses import check_level
 from steadfit.methods import METHODS
@@ -39,10 +41,8 @@ def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
         raise InputError(f"--{name} needs standard errors, which --method {method.name} lacks.")
     if given["level"] is not None:
         check_level(given["level"])
-    if given["report"] is not None:  # Reading and fitting leave Python idle for much of the time.
-        Thread(target=import_module, args=["matplotlib.figure"]).start()
     with files.on_scheduler():
-        table = files.open(request.wanted)
+        table = open_table(files, request)
         formulas, roles, by = request.models(table.header)
         if by or formulas[1:]:
             from steadfit.cli.groups import fit_each
@@ -52,24 +52,50 @@ def _analyze(request: Request, assumed: dict[str, Any] | None = None) -> None:
         if given["effects"] is not None and not formulas[0].absorbed:
             raise InputError("--effects needs a formula that absorbs some, such as 'y ~ x | firm'.")
         design = prepare(table, formulas[0], roles, method, options)
-        if given["save"] is not None:
-            describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
-        cells = design.totals.n_rows * len(design.encoding.features) * table.is_held
-        progress = files.progress(cells * options.get("degree", 1) * method.cost > LONG_CELLS)
-        analysis = analyze(design, method, options | {"verbose": progress.verbose}, assumed)
-        printing.warn(analysis.warnings)
-        if given["save"] is not None:
-            analysis.save(given["save"])
-        if given["rows"] is not None:
-            files.write(analysis._data("rows").parts, given["rows"])
-        for option in SMALL_TABLES:
-            if given[option] is not None:
-                write_table(_small_table(analysis, option), given[option], Progress())
-        if given["report"] is not None:
-            with progress.stage("Drawing the report"):
-                analysis.report(given["report"])
+        analysis, progress = fit_design(files, design, options, assumed)
+        write_files(files, analysis, progress)
         printed = printing.as_json if given["as_json"] else printing.as_text
         click.echo(printed(analysis, given["test"], given["level"]))
+
+
+def open_table(files: Files, request: Request) -> Table:
+    # Reading and fitting leave Python idle for much of the time.
+    if request.given["report"] is not None:
+        Thread(target=import_module, args=["matplotlib.figure"]).start()
+    return files.open(request.wanted)
+
+
+def fit_design(
+    files: Files,
+    design: Design,
+    options: Mapping[str, Any],
+    assumed: Mapping[str, Any] | None = None,
+    *,
+    later_cost: int = 0,
+) -> tuple[Analysis, Progress]:
+    """Fit and warn. ``later_cost`` is that of the work that follows, counted as a method's is."""
+    method = METHODS[files.given["method"]]
+    if files.given["save"] is not None:
+        describe_encoding(design.encoding)  # Refuse now, and not after a long fit.
+    cells = design.totals.n_rows * len(design.encoding.features) * design.parts.is_held
+    cost = max(options.get("degree", 1) * method.cost, later_cost)
+    progress = files.progress(cells * cost > LONG_CELLS)
+    analysis = analyze(design, method, {**options, "verbose": progress.verbose}, assumed)
+    printing.warn(analysis.warnings)
+    return analysis, progress
+
+
+def write_files(files: Files, analysis: Analysis, progress: Progress, **in_report: Any) -> None:
+    given = files.given
+    if given["save"] is not None:
+        analysis.save(given["save"])
+    if given["rows"] is not None:
+        files.write(analysis._data("rows").parts, given["rows"])
+    for option in filter(given.get, SMALL_TABLES):
+        write_table(_small_table(analysis, option), given[option], Progress())
+    if given["report"] is not None:
+        with progress.stage("Drawing the report"):
+            analysis.report(given["report"], **in_report)
 
 
 def _small_table(analysis: Analysis, option: str) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """The command ``fit`` for groups of rows, or for several responses."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +17,6 @@ from steadfit.files.parts.tables import Table
 from steadfit.files.writing import write_table
 from steadfit.formula.terms import Formula
 from steadfit.methods import METHODS
-from steadfit.results.saved.saving import as_json_value
 
 _FOR_ONE_FIT = ("save", "report", "covariance", "effects", "test", "level", "stability")
 
@@ -55,4 +53,4 @@ def fit_each(
         "failures": [{"key": key, "reason": reason} for key, reason in fits.failures.items()],
         "warnings": fits.warnings,
     }
-    click.echo(json.dumps(as_json_value(document), allow_nan=False))
+    click.echo(printing.json_text(document))

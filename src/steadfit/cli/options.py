@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from steadfit.methods import DEFAULT_METHOD, METHODS
+from steadfit.methods import DEFAULT_METHOD, METHODS, having
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -75,6 +75,12 @@ def choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
+def _method_option(flag: str, *others: str, help: str, **settings: Any) -> Callable[[Any], Any]:
+    """Its help begins with the methods that take it."""
+    methods = having(flag[2:].partition("/")[0].replace("-", "_"))
+    return click.option(flag, *others, help=f"{', '.join(methods)}: {help}", **settings)
+
+
 def _group(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -106,22 +112,22 @@ model_options = _group(
         "--formula", metavar="TEXT", help="The model, in place of --target and --features."
     ),
     click.option("--weights", metavar="COLUMN", help="Row weights."),
-    click.option(
+    _method_option(
         "--weight-type",
         type=choice("frequency", "precision", "survey"),
-        help="Whether weights count repeats, are inverse variances, or are from a survey.",
+        help="whether weights count repeats, are inverse variances, or are from a survey.",
     ),
-    click.option(
+    _method_option(
         "--cluster",
         metavar="A[,B]",
         callback=_names,
-        help="Standard errors for rows that are dependent within each value of these columns.",
+        help="standard errors for rows that are dependent within each value of these columns.",
     ),
-    click.option(
+    _method_option(
         "--hac",
         metavar="LAGS",
         callback=_lags,
-        help="Standard errors for a time series in the file's order; a number of lags, or 'auto'.",
+        help="standard errors for a time series in the file's order; a number of lags, or 'auto'.",
     ),
     naming_options,
     click.option(
@@ -131,82 +137,80 @@ model_options = _group(
         help="Read these columns as categories.",
     ),
     click.option("--method", default=DEFAULT_METHOD, type=choice(*METHODS)),
-    click.option(
+    _method_option(
         "--contamination",
         metavar="ETA",
         callback=_contamination,
-        help="An upper bound on the share of bad rows; 0 is least squares.  "
+        help="an upper bound on the share of bad rows; 0 is least squares.  "
         "[default: auto, or 0.1 for sos]",
     ),
-    click.option(
+    _method_option(
         "--caution",
         type=choice("auto", "never", "always"),
-        help="robust: when to discount regions in which bad rows could hide.  [default: auto]",
+        help="when to discount regions in which bad rows could hide.  [default: auto]",
     ),
-    click.option(
+    _method_option(
         "--cells",
         is_flag=True,
         default=None,
-        help="robust: also find single wrong cells, such as -999, and keep the rest of the row.",
+        help="also find single wrong cells, such as -999, and keep the rest of the row.",
     ),
-    click.option("--degree", type=int, metavar="T", help="Fit a polynomial of this degree."),
-    click.option("--order", type=int, metavar="K", help="sos: 2, 4 or 6.  [default: 4]"),
+    _method_option("--degree", type=int, metavar="T", help="fit a polynomial of this degree."),
+    _method_option("--order", type=int, metavar="K", help="2, 4 or 6.  [default: 4]"),
     click.option(
         "--loss",
         type=choice("squared", "absolute", "likelihood", "huber"),
         metavar="NAME",
         help="sos and certify: squared or absolute. shrinkage: likelihood or huber.",
     ),
-    click.option(
+    _method_option(
         "--norm-bound",
         type=float,
         metavar="B",
-        help="sos: the standardised coefficients' greatest length.",
+        help="the standardised coefficients' greatest length.",
     ),
-    click.option(
-        "--time-limit", type=float, metavar="SECONDS", help="sos: stop then, with an honest gap."
+    _method_option(
+        "--time-limit", type=float, metavar="SECONDS", help="stop then, with an honest gap."
     ),
-    click.option(
+    _method_option(
         "--kurtosis",
         type=float,
         metavar="K",
-        help="sos and certify: the clean residuals' kurtosis is at most this.  [default: 4]",
+        help="the clean residuals' greatest kurtosis, also for certify.  [default: 4]",
     ),
-    click.option(
+    _method_option(
         "--family",
         type=choice(*FAMILIES, "negative_binomial"),
         metavar="NAME",
         callback=_family,
-        help=f"For yes/no outcomes, counts and costs: {', '.join(FAMILIES[1:])}.",
+        help=f"for yes/no outcomes, counts and costs: {', '.join(FAMILIES[1:])}.",
     ),
-    click.option(
+    _method_option(
         "--alpha",
         "--penalty",
         "alpha",
         metavar="A",
         callback=_auto_or_numbers,
-        help="shrinkage: the penalty.  [default: auto, by cross-validation]",
+        help="the penalty.  [default: auto, by cross-validation]",
     ),
-    click.option(
+    _method_option(
         "--l1-ratio",
         type=float,
         metavar="R",
-        help="lasso and shrinkage: 1 is the lasso, 0 is ridge.  [default: 1]",
+        help="1 is the lasso, 0 is ridge.  [default: 1]",
     ),
-    click.option(
+    _method_option(
         "--standardize/--no-standardize",
         default=None,
-        help="shrinkage: penalise each column in its own units.  [default: with no --alpha]",
+        help="penalise each column in its own units.  [default: with no --alpha]",
     ),
-    click.option(
+    _method_option(
         "--flip-probability",
         metavar="P",
         callback=_auto_or_numbers,
-        help="shrinkage: the chance of a wrong label; 'P0,P1' for each class, or 'auto'.",
+        help="the chance of a wrong label; 'P0,P1' for each class, or 'auto'.",
     ),
-    click.option(
-        "--likelihood", type=choice("weighted", "exact"), help="shrinkage: for flipped labels."
-    ),
+    _method_option("--likelihood", type=choice("weighted", "exact"), help="for flipped labels."),
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
     click.option(
         "--rows",

@@ -58,7 +58,11 @@ def as_json(analysis: Analysis, hypotheses: Sequence[str], level: float | None) 
             for text, one in tests
         ],
     }
-    return json.dumps(as_json_value(described(analysis) | asked), allow_nan=False)
+    return json_text(described(analysis) | asked)
+
+
+def json_text(document: dict[str, Any]) -> str:
+    return json.dumps(as_json_value(document), allow_nan=False)
 
 
 def described(analysis: Analysis) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from steadfit.files.source import Source
 from steadfit.files.wanted import Wanted
 from steadfit.formula.parsing import needs_whole_table, parse_each
 from steadfit.formula.terms import Formula, from_columns
-from steadfit.methods import METHODS
+from steadfit.methods import METHODS, having
 
 ASSUMPTIONS = ("contamination", "kurtosis", "loss")
 
@@ -87,7 +87,7 @@ class Request:
             ):
                 continue
             if name not in METHODS[method].options:
-                owners = " or ".join(key for key, one in METHODS.items() if name in one.options)
+                owners = " or ".join(having(name))
                 raise InputError(
                     f"--{name.replace('_', '-')} applies to --method {owners}, and not to {method}."
                 )

@@ -1,6 +1,5 @@
 """The command that proves how far removing rows can move least squares."""
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,15 +10,15 @@ import click
 import pandas as pd
 
 from steadfit.analysis.stability import TableStability, refuse_other_models, refuse_other_sizes
-from steadfit.analysis.steps import analyze, prepare
+from steadfit.analysis.steps import prepare
 from steadfit.cli import printing
-from steadfit.cli.files import LONG_CELLS, OUTPUT_SUFFIXES, Files
+from steadfit.cli.files import OUTPUT_SUFFIXES, Files
+from steadfit.cli.fitting import fit_design, open_table, write_files
 from steadfit.cli.request import Request
 from steadfit.core.arrays import Indices
 from steadfit.core.errors import InputError
 from steadfit.files.writing import replacing
 from steadfit.methods import METHODS
-from steadfit.results.saved.saving import as_json_value
 
 # The time that a range takes for a cell, over that of the default fit.
 RANGE_COST = 3
@@ -27,23 +26,19 @@ RANGE_COST = 3
 
 def stability(given: Mapping[str, Any]) -> None:
     request, remove = Request(given), _share_or_count(given["remove"])
-    options, method = request.method_options(), METHODS[given["method"]]
-    files = Files.find(given, needs_whole=True)
-    refuse_other_models(
-        has_family=given["family"] not in (None, "gaussian"),
-        has_effects=request.needs_whole,
-        is_in_parts=files.is_streamed,
-    )
+    options, files = request.method_options(), Files.find(given, needs_whole=True)
+    has_family = given["family"] not in (None, "gaussian")
+    refuse_other_models(has_family=has_family, is_in_parts=files.is_streamed)
     files.check_outputs(["rows", "report", "save", "plot"])
     if given["plot"] and given["plot"].suffix.lower() not in OUTPUT_SUFFIXES["plot"]:
         raise InputError(f"--plot must end in {' or '.join(OUTPUT_SUFFIXES['plot'])}.")
-    table = files.open(request.wanted)
-    design = prepare(table, *request.model(table.header), method, options)
+    table = open_table(files, request)
+    formula, roles = request.model(table.header)
+    refuse_other_models(has_effects=bool(formula.absorbed))
+    design = prepare(table, formula, roles, METHODS[given["method"]], options)
     refuse_other_sizes(design, n_features := len(design.encoding.features))
-    cost = max(method.cost, RANGE_COST * (len(given["terms"]) or n_features))
-    progress = files.progress(design.totals.n_rows * n_features * cost > LONG_CELLS)
-    analysis = analyze(design, method, options | {"verbose": progress.verbose})
-    printing.warn(analysis.warnings)
+    cost = RANGE_COST * (len(given["terms"]) or n_features)
+    analysis, progress = fit_design(files, design, options, later_cost=cost)
     ranges = analysis.stability(
         remove,
         among=given["among"],
@@ -52,12 +47,7 @@ def stability(given: Mapping[str, Any]) -> None:
         fence=given["fence"],
         verbose=progress.verbose,
     )
-    if given["save"] is not None:
-        analysis.save(given["save"])
-    if given["rows"] is not None:
-        files.write(analysis._data("rows").parts, given["rows"])
-    if given["report"] is not None:
-        analysis.report(given["report"], stability=ranges)
+    write_files(files, analysis, progress, stability=ranges)
     if given["plot"] is not None:
         _write_plot(ranges, given["plot"])
     click.echo(_as_json(ranges, analysis.warnings) if given["as_json"] else str(ranges))
@@ -116,4 +106,4 @@ def _as_json(ranges: TableStability, warnings: list[str]) -> str:
         "statement": str(ranges),
         "warnings": warnings,
     }
-    return json.dumps(as_json_value(result), allow_nan=False)
+    return printing.json_text(result)

@@ -94,6 +94,11 @@ DEFAULT_METHOD = _RECORDS[0].name
 SPARSE_METHOD = next(method.name for method in _RECORDS if method.is_sparse)
 
 
+def having(option: str) -> list[str]:
+    """The names of the methods that take this option from the command line."""
+    return [method.name for method in _RECORDS if option in method.options]
+
+
 def named(method: object) -> Method:
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"method must be one of {listed(list(METHODS))}; got {method!r}.")

@@ -15,9 +15,9 @@ from steadfit.model.relations import Relations
 from steadfit.robust.sample import Model, Survey, take_survey
 
 
-def from_triangle(design: Design, triangle: Floats, basis: Basis, total_weight: float) -> Baseline:
+def from_triangle(design: Design, triangle: Floats, basis: Basis) -> Baseline:
     coef, length = least_squares.solve(triangle, basis)
-    rmse = length / np.sqrt(total_weight) * basis.standardizer.y_unit
+    rmse = length / np.sqrt(design.totals.weight) * basis.standardizer.y_unit
     predictor = Predictor(design.encoding, Curve(basis.standardizer.polynomial(coef)))
     return Baseline("least_squares", predictor, float(rmse))
 
@@ -48,4 +48,4 @@ def least_squares_and_relations(
     if not is_linear:
         return None, relations
     triangle = source.summarize("Least squares", *least_squares.triangle_pass(survey.basis))
-    return from_triangle(design, triangle, survey.basis, design.totals.weight), relations
+    return from_triangle(design, triangle, survey.basis), relations

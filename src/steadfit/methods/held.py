@@ -41,6 +41,10 @@ def named_features(design: Design) -> pd.DataFrame:
     return pd.DataFrame(design.whole.X, columns=design.encoding.names, copy=False)
 
 
+def support(design: Design, coef: Floats) -> list[str]:
+    return [design.encoding.names[place] for place in np.flatnonzero(coef)]
+
+
 def held_fit(
     design: Design,
     estimator: Any,

@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from steadfit.core.blocks import less_offset
 from steadfit.design.matrix import Design
 from steadfit.lasso.estimator import RobustLassoCV
 from steadfit.methods.fitted import Fit, scaled_rule
-from steadfit.methods.held import held_fit, named_features
+from steadfit.methods.held import held_fit, named_features, support
 from steadfit.methods.options import checked_options, progress_of
 from steadfit.methods.responses import require_measurements, with_advice
 from steadfit.methods.wording import support_remark
@@ -36,7 +34,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
             support_remark(model.coef_),
             f"Chosen by cross-validation: {kind}, with the penalty alpha {model.alpha_:.4g}.",
         ],
-        support=[design.encoding.names[place] for place in np.flatnonzero(model.coef_)],
+        support=support(design, model.coef_),
         alpha=float(model.alpha_),
     )
     return with_advice(fitted)

@@ -6,7 +6,7 @@ from steadfit.core.errors import InputError, backticked
 from steadfit.design.batches import Batch
 from steadfit.design.matrix import Design
 from steadfit.glm.families import Family
-from steadfit.methods import DEFAULT_METHOD, METHODS
+from steadfit.methods import DEFAULT_METHOD, having
 from steadfit.methods.fitted import Fit
 from steadfit.methods.wording import warn
 from steadfit.model.residuals import impossible
@@ -18,8 +18,8 @@ def require_measurements(design: Design) -> None:
     if design.response.trials is not None:
         raise InputError(f"{design.target} counts successes and failures.{advice}.")
     if (classes := design.response.classes) is not None:
-        able = [name for name, one in METHODS.items() if "family" in one.options]
-        others = "".join(f", or the method {name!r}" for name in able if name != DEFAULT_METHOD)
+        able = (name for name in having("family") if name != DEFAULT_METHOD)
+        others = "".join(f", or the method {name!r}" for name in able)
         advice = f"{advice} for two classes{others}." * (len(classes) == 2)
         raise InputError(
             f"The target {design.target!r} must be numeric, but it holds text.{advice}"

@@ -15,7 +15,7 @@ from steadfit.design.matrix import Design
 from steadfit.files.columns import level_name
 from steadfit.glm.families import Binomial, Gaussian, Poisson
 from steadfit.methods.fitted import Fit, scaled_rule
-from steadfit.methods.held import held_fit, named_features
+from steadfit.methods.held import held_fit, named_features, support
 from steadfit.methods.options import checked_options, progress_of, without
 from steadfit.methods.responses import check_response
 from steadfit.methods.wording import log_odds_remark, support_remark
@@ -118,7 +118,7 @@ def _details(
 
     return {
         "family": family,
-        "support": [design.encoding.names[place] for place in np.flatnonzero(model.coef_)],
+        "support": support(design, model.coef_),
         "alpha": float(model.alpha_),
         "norm": model.norm_,
         "feature_threshold": threshold("feature_threshold_"),

@@ -109,9 +109,7 @@ def fit(design: Design, options: Mapping[str, Any]) -> Fit:
         rule,
         OWN_SCALES if is_unequal else rule.rule,
         judge,
-        baseline=baseline.from_triangle(
-            design, source.result("Least squares"), basis, design.totals.weight
-        ),
+        baseline=baseline.from_triangle(design, source.result("Least squares"), basis),
         flagged=flagged.result("Worst rows"),
         details={"fit_kind": fitted.kind},
         remarks=kind_remarks(fitted.kind) + inference_remarks(inference),

@@ -112,8 +112,8 @@ def _estimator(
     from steadfit.robust.estimator import RobustRegressor
 
     model = RobustRegressor(**options)
-    model.powers_, model._polynomial = model._expect_columns(names), curve.polynomial
-    model.intercept_, model.coef_ = curve.polynomial.in_raw_units()
-    model.scale_, model.fit_kind_ = fitted.scale, fitted.kind
-    model.weights_, model.outlier_mask_ = fitted.weight, fitted.is_outlier
+    powers = model._expect_columns(names)
+    model._set_results(
+        curve.polynomial, powers, fitted.scale, fitted.kind, fitted.weight, fitted.is_outlier
+    )
     return model
