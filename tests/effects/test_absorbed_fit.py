@@ -263,6 +263,43 @@ def test_a_cluster_of_bad_features_does_not_capture_the_fit():
     assert_allclose(fit(block).coefficients.slopes, SLOPES, atol=0.08)
 
 
+def with_a_near_cluster(n_units, n_years, share, shift):
+    """Its rows have a first feature that is too high, and little noise."""
+    block, rng = balanced(n_units, n_years, noise=0), np.random.default_rng(0)
+    is_bad = rng.random(len(block.y)) < share
+    block.y[:] += rng.normal(size=len(block.y)) * np.where(is_bad, 0.3, 1)
+    block.X[is_bad, 0] += shift
+    return block
+
+
+def test_a_near_cluster_gets_the_whole_of_the_cautious_fit():
+    result = fit(with_a_near_cluster(1500, 4, 0.12, 6))
+    assert_allclose(result.coefficients.slopes, SLOPES, atol=0.08)
+    assert "a minority of rows follows another relation" in said(result)
+
+
+def test_a_near_cluster_that_may_be_a_bend_is_reported():
+    block = with_a_near_cluster(600, 2, 0.1, 4)
+    result, cautious = fit(block), fit(block, caution="always")
+    assert_allclose(cautious.coefficients.slopes, SLOPES, atol=0.2)
+    own, other = (one.coefficients.slopes[0] for one in (result, cautious))
+    assert f"'a' has {own:.3g} with them, and {other:.3g} without" in said(result)
+
+
+def test_a_bend_is_reported_and_not_taken_for_bad_rows():
+    block = balanced(300, 4)
+    x = np.random.default_rng(1).lognormal(size=1200)
+    result = fit(replace(block, X=np.column_stack([block.X, x]), y=block.y + 3 * np.log(x)))
+    assert result.kind == "efficient"
+    assert "'c' has" in said(result)
+
+
+def test_chance_among_many_slopes_draws_no_warning():
+    block = balanced(150, 4)
+    X = np.column_stack([block.X, np.random.default_rng(1).normal(size=(600, 40))])
+    assert not fit_absorbed(replace(block, X=X), list(map(str, range(42))), "uv").warnings
+
+
 def test_units_whose_features_are_in_cents_have_no_say():
     block = balanced(300, 8)
     block.X[:240] *= 100

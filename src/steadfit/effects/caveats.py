@@ -7,6 +7,7 @@ import numpy as np
 
 from steadfit.core.arrays import Mask
 from steadfit.core.errors import CautionWarning, SteadfitWarning, TiesWarning, counted, listed
+from steadfit.effects.coefficients import to_raw_slopes
 from steadfit.effects.finish.equations import MAX_STEPS, NOISIEST
 from steadfit.effects.finish.solution import Solution
 from steadfit.effects.panel import Panel
@@ -97,6 +98,17 @@ def fit_caveats(
             "rest, and was given little weight. Compare with caution='never'."
         )
     kept = list(compress(map(repr, names[0]), prepared.kept))
+    if solution.rival is not None:
+        both = np.array([solution.fit.coef[: panel.rank], solution.rival.coef[: panel.rank]])
+        # The whitener's columns are in proportion to the slopes' standard errors.
+        most = (np.abs(both[1] - both[0]) / np.linalg.norm(panel.whitener, axis=0)).argmax()
+        own, other = (both @ to_raw_slopes(prepared))[:, prepared.kept][:, most]
+        yield SteadfitWarning(
+            f"Rows whose features are unusual for their level of {units!r} follow other slopes "
+            f"than the rest: {kept[most]} has {own:.3g} with them, and {other:.3g} without. If "
+            "those features may be wrong, use caution='always'. If the relation bends, try a log "
+            "or a spline."
+        )
     if lost := list(compress(kept, _rests_on_outliers(panel, solution.taper == 0))):
         yield SteadfitWarning(
             f"Half or more of the changes within {units!r} are at rejected rows in: "

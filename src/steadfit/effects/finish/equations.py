@@ -18,6 +18,7 @@ from steadfit.core.solving import bisquare
 from steadfit.core.solving.reweighting import Iterate, reweight
 from steadfit.effects.finish.noise import feature_noise, level_noise
 from steadfit.effects.panel import LEAST_SPREAD, Panel
+from steadfit.effects.search.polish import with_robust_effects
 from steadfit.effects.search.start import Start
 from steadfit.robust.search.equations import MILD_NOISE, STRETCHED_NOISE
 
@@ -77,7 +78,8 @@ class Equations:
 def solve(panel: Panel, start: Start) -> tuple[Equations, Iterate]:
     ones = np.ones(len(panel.y))
     equations = Equations(panel, start.floor, start.cutoff, start.leverage_weight, ones)
-    fit, step = start.fit, panel.within(equations.weights(start.fit)).step
+    fit = with_robust_effects(panel, start.fit)
+    step = panel.within(equations.weights(fit)).step
     for count in range(1, 3 * NOISE_ROUNDS):
         fit = reweight(fit, equations.weights, step, max_steps=STEPS_PER_ROUND)
         before, scale = equations.noise, fit.scale

@@ -14,10 +14,12 @@ from steadfit.effects.projection import ROUGH
 from steadfit.effects.search.start import Search, Start
 from steadfit.inference.clusters import FEW_CLUSTERS
 from steadfit.inference.covariance import LEAST_SLOPE
+from steadfit.robust.search.choice import MOST_ROWS
 from steadfit.robust.search.steps import Caution
 
-# A cautious fit must differ from the efficient one by this many clustered standard errors.
-LEAST_DIFFERENCE = 2.0
+# A cautious fit must differ from the efficient one by this many clustered standard errors, or
+# without cause by the second. Of 45 regressions on untouched public panels, none reached 4.
+LEAST_DIFFERENCE, PLAIN_DIFFERENCE = 4.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Solution:
     """A ``fit`` of some ``kind``, as in `RobustFit`, which also explains ``overrun``.
 
     Least squares with the weights ``panel.weight * prior * taper`` gives it. ``slope`` is psi' at
-    each row, and ``misfit`` its studentised residual over its noise factor.
+    each row, and ``misfit`` its studentised residual over its noise factor. A ``rival`` is a
+    cautious fit that was not taken, and that the user should hear of.
     """
 
     fit: Iterate
@@ -36,6 +39,7 @@ class Solution:
     slope: Floats
     misfit: Floats
     overrun: float = 0.0
+    rival: Iterate | None = None
 
     @classmethod
     def of(cls, panel: Panel, start: Start, kind: str) -> "Solution":
@@ -51,20 +55,34 @@ class Solution:
 
 
 def robust_solution(panel: Panel, search: Search, caution: Caution) -> Solution:
-    """The cautious fit if it is forced, or if it differs by more than the levels' own variety.
+    """The cautious fit if it was asked for, or if it has cause and differs beyond chance.
 
-    The search took its rows for independent. But in a real panel each unit has slopes a
-    little its own, and a few units with many rows can pass for a second population.
+    The search took its rows for independent. But in a real panel each unit has slopes a little its
+    own, and a few units with many rows can pass for a second population. So the difference is
+    judged by clustered errors. In short units the contrasts also blur the gap that tells bad rows
+    from a bend. A plain difference without that cause leaves the efficient fit with a ``rival``.
     """
-    if search.cautious is None:
-        return Solution.of(panel, search.efficient, "efficient")
-    cautious = Solution.of(panel, search.cautious, "cautious")
-    if caution == "always":
-        return cautious
+    if caution == "always" and search.cautious is not None:
+        return Solution.of(panel, search.cautious, "cautious")
     efficient = Solution.of(panel, search.efficient, "efficient")
-    move = panel.X @ (cautious.fit.coef - efficient.fit.coef)[: panel.rank]
-    variance = _clustered_variance(efficient, move) + _clustered_variance(cautious, move)
-    return cautious if variance * LEAST_DIFFERENCE**2 < 1 else efficient
+    if search.cautious is None:
+        return efficient
+    least = LEAST_DIFFERENCE**2
+    if search.is_forced:
+        least = PLAIN_DIFFERENCE**2 * max(len(panel.y) / MOST_ROWS, 1)
+
+    def differs(fit: Iterate, *solutions: Solution) -> bool:
+        """Chance gives the squared difference about 1 for each slope."""
+        move = panel.X @ (fit.coef - efficient.fit.coef)[: panel.rank]
+        return sum(_clustered_variance(one, move) for one in solutions) * (least + panel.rank) < 1
+
+    # The efficient fit's error alone rules out most starts, and saves finishing them.
+    if not differs(search.cautious.fit, efficient):
+        return efficient
+    cautious = Solution.of(panel, search.cautious, "cautious")
+    if not differs(cautious.fit, efficient, cautious):
+        return efficient
+    return replace(efficient, rival=cautious.fit) if search.is_forced else cautious
 
 
 def _clustered_variance(solution: Solution, feature: Floats) -> float:

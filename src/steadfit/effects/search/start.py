@@ -11,24 +11,21 @@ import numpy as np
 
 from steadfit.core.arrays import Floats, Mask
 from steadfit.core.blocks import ArrayBlocks
-from steadfit.core.order_statistics import quantile, robust_z
+from steadfit.core.order_statistics import quantile
 from steadfit.core.progress import Progress
 from steadfit.core.solving import bisquare
-from steadfit.core.solving.reweighting import Iterate, absolute_weights, reweight
+from steadfit.core.solving.reweighting import Iterate
 from steadfit.effects.panel import Panel
 from steadfit.effects.search import contrasts
+from steadfit.effects.search.polish import with_robust_effects
 from steadfit.robust.sample import Model, take_survey
 from steadfit.robust.search.long_tails import search_in_both_units
 from steadfit.robust.search.steps import Caution
 
-HUBER_CUTOFF, HUBER_STEPS = 1.345, 3
-# The likelihood ratio at which the other units' effects settle a tie between a unit's rows.
-DECISIVE_ODDS = 100
-
 
 @dataclass(frozen=True)
 class Start:
-    """A ``fit``, and the equations that the search chose: as in `Regression`."""
+    """A ``fit`` with rough effects, and the equations that the search chose, as in `Regression`."""
 
     fit: Iterate
     floor: float
@@ -38,7 +35,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Search:
-    """The ``efficient`` start, and a ``cautious`` one if there is cause, or if it ``is_forced``.
+    """The ``efficient`` start, and a ``cautious`` one, which ``is_forced`` if it had no cause.
 
     ``tied_share`` is the share of the differences in which the response does not change.
     """
@@ -58,7 +55,7 @@ def search_for_start(
     central = contrasts.centrality(panel, bulk, steps)
     rows = contrasts.differences(panel, pairs, central, steps)
     middle = replace(rows, weight=rows.weight * central[pairs].min(axis=0))
-    rough = _search(panel, middle, "never", seed, progress)[0][0].fit
+    rough = with_robust_effects(panel, _search(panel, middle, "never", seed, progress)[0][0].fit)
     tied_share = float(rows.weight @ is_tied / rows.weight.sum())
     misfit = np.abs(np.subtract(*rough.residuals[pairs])) / np.hypot(*panel.deviation[pairs])
     floor = _tie_floor(misfit, is_tied, rows.weight)
@@ -67,7 +64,9 @@ def search_for_start(
     trust = central * bisquare.weights(far) + contrasts.LEAST_TRUST * bulk / (1 + np.square(far))
     rows = contrasts.deviations(panel, trust, steps)
     # The residuals of a coarse response follow the features whether or not rows are corrupt.
-    caution = "never" if floor and caution == "auto" else caution
+    # Otherwise the cautious start goes the whole way, and `robust_solution` decides.
+    if caution == "auto":
+        caution = "never" if floor else "always"
     (*cautious, efficient), is_forced = _search(panel, rows, caution, seed, progress, floor)
     return Search(efficient, cautious[0] if cautious else None, is_forced, tied_share)
 
@@ -95,7 +94,7 @@ def _search(
         weight, equations = np.ones(len(panel.y)), solution.equations
         if equations.screens is not None:
             weight *= equations.leverage_weight(standardizer.columns(X))
-        starts.append(Start(_with_robust_effects(panel, fit), floor, equations.cutoff, weight))
+        starts.append(Start(fit, floor, equations.cutoff, weight))
     return starts, choice.is_forced
 
 
@@ -109,32 +108,3 @@ def _tie_floor(misfit: Floats, is_tied: Mask, weight: Floats) -> float:
     if share <= 0.25 or is_tied.all():
         return 0.0
     return quantile(misfit[~is_tied], weight[~is_tied], min(2 * share - 0.5, 0.5))
-
-
-def _with_robust_effects(panel: Panel, fit: Iterate) -> Iterate:
-    """Tukey's median polish. It can stall where levels are linked, so Huber's steps go between."""
-    if len(panel.factors) > 1:
-
-        def weigh(fit: Iterate) -> Floats:
-            residuals = fit.residuals / panel.deviation
-            return absolute_weights(residuals, HUBER_CUTOFF * fit.scale) / panel.deviation**2
-
-        step = panel.step_in_effects
-        fit = reweight(_centred_on_medians(panel, fit), weigh, step, max_steps=HUBER_STEPS)
-    return _centred_on_medians(panel, fit)
-
-
-def _centred_on_medians(panel: Panel, fit: Iterate) -> Iterate:
-    """If a unit's rows fall into two distant halves, the other units may tell which is right."""
-    slopes, effects = panel.parts(fit)
-    units = panel.factors[0]
-    low, high = effects[0] + units.middles(fit.residuals)
-    middle = low / 2 + high / 2
-    is_split = high - low > 2 * bisquare.EFFICIENT_CUTOFF * fit.scale
-    if is_split.any() and (is_known := ~is_split & (units.sizes > 0)).any():
-        weight = np.append(is_known, np.zeros(2 * len(low)))
-        z = np.abs(robust_z(np.concatenate([middle, low, high]), weight)).reshape(3, -1)[1:]
-        is_split &= z.min(axis=0) < bisquare.EFFICIENT_CUTOFF
-        is_split &= np.abs(z[0] ** 2 - z[1] ** 2) > 2 * np.log(DECISIVE_ODDS)
-        middle = np.where(is_split, np.where(z[0] < z[1], low, high), middle)
-    return panel.at(slopes, [middle, *effects[1:]], fit.scale)
