@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from steadfit.core import validation
-from steadfit.core.errors import InputError, counted, listed
+from steadfit.core.errors import InputError, counted, did_you_mean, listed
 from steadfit.design.matrix import Design
 from steadfit.display.layout import Part, Verbatim, as_html, as_text, for_notebook, shortened
 from steadfit.methods.fitted import Fit
@@ -200,8 +199,7 @@ def _contrasts(terms: Terms | None, rows: PlainRows) -> list[Mapping[str, float]
     for name in (name for contrast in contrasts for name in contrast if name not in known):
         if name in rows.redundant or name in rows.undetermined or name in rows.members:
             raise InputError(f"The rows cannot determine {name!r}: it is redundant on them.")
-        close = get_close_matches(str(name), [*known, *rows.members], 1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"There are {listed(known)}."
+        advice = did_you_mean(str(name), [*known, *rows.members]) or f"There are {listed(known)}."
         raise InputError(f"There is no coefficient or term {name!r}. {advice}")
     return contrasts
 

@@ -1,5 +1,7 @@
 """Names for the kinds of array that the package passes around, and how they lie in memory."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,12 +16,17 @@ TINY = 1e-300
 """Added to a denominator that is zero only when its numerator is."""
 
 
+def runs(stop: int, step: int, first: int = 0) -> Iterator[slice]:
+    """The places from ``first`` up to ``stop``, at most ``step`` at a time."""
+    return (slice(start, min(start + step, stop)) for start in range(first, stop, step))
+
+
 def transposed(matrix: Floats, out: Floats | None = None) -> Floats:
     """A copy of ``matrix.T`` in C order, made in pieces that stay in the cache."""
     out = np.empty(matrix.shape[::-1]) if out is None else out
     step = len(matrix) + 1 if matrix.flags.f_contiguous else max(2**12 // (len(out) + 1), 128)
-    for start in range(0, len(matrix), step):
-        out[:, start : start + step] = matrix[start : start + step].T
+    for rows in runs(len(matrix), step):
+        out[:, rows] = matrix[rows].T
     return out
 
 

@@ -1,7 +1,8 @@
 """What steadfit raises and warns with."""
 
 import keyword
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 
 class InputError(ValueError):
@@ -35,6 +36,13 @@ def counted(count: int, noun: str) -> str:
 def backticked(name: str) -> str:
     """A column's name as a formula must spell it."""
     return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+
+
+def did_you_mean(wanted: str, names: Iterable[str]) -> str | None:
+    """A question about the name most like ``wanted`` in any letter case, if one is close."""
+    by_folded = {name.casefold(): name for name in names}
+    nearest = get_close_matches(wanted[:500].casefold(), by_folded, n=1, cutoff=0.5)
+    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else None
 
 
 def printable(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadfit.core.arrays import Indices, Mask
+from steadfit.core.arrays import Indices, Mask, runs
 from steadfit.core.blocks import Block, block_rows
 from steadfit.core.errors import InputError
 from steadfit.core.partitions import ROWS_APART
@@ -34,9 +34,8 @@ class Batch(Block):
         return Batch(**super().take(rows).by_row, cells=self.cells.take(rows))
 
     def cut(self, step: int) -> Iterator["Batch"]:
-        for start in range(0, len(self.y), step):
-            first_row = int(self.cells.order[start])
-            yield replace(self.take(slice(start, start + step)), first_row=first_row)
+        for rows in runs(len(self.y), step):
+            yield replace(self.take(rows), first_row=int(self.cells.order[rows.start]))
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,8 @@ class Encoder:
     def by_steps(self, piece: Piece, number: int) -> Encoded:
         """Each batch is made when it is reached."""
         step = BLOCKS_ENCODED * block_rows(len(self.encoding.features) + 1)
-        runs = (slice(start, start + step) for start in range(0, len(piece.cells.table), step))
-        batches = (self._checked(piece.cells.take(rows), piece.source) for rows in runs)
+        parts = map(piece.cells.take, runs(len(piece.cells.table), step))
+        batches = (self._checked(cells, piece.source) for cells in parts)
         return Encoded(batches, piece.labels[~piece.is_kept])
 
     def _clusters(self, table: pd.DataFrame) -> Indices | None:

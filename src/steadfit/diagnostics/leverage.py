@@ -10,6 +10,7 @@ from steadfit.core.blocks import Block
 from steadfit.core.order_statistics import NORMAL_MAD, quantile, spread, value_weights
 from steadfit.core.solving.basis import LARGEST
 from steadfit.core.solving.linear_algebra import gram, inverse_root
+from steadfit.diagnostics.cells.spikes import MOSTLY_ONE_VALUE
 
 # The share of normal rows that lie beyond the cutoff, and that are left out of the covariance.
 BEYOND_CUTOFF, LEFT_OUT = 0.025, 0.01
@@ -99,7 +100,7 @@ class Scatter:
 def _describe(column: Floats, weight: Floats) -> tuple[float, float, bool]:
     """The centre and unit of a column, and whether it is more than one value and a minority."""
     values, mass = value_weights(column, weight)
-    if mass.max() < 0.45 * mass.sum():
+    if mass.max() < MOSTLY_ONE_VALUE * mass.sum():
         center = quantile(column, weight)
         return center, spread(column - center, weight) / NORMAL_MAD, True
     mode = float(values[mass.argmax()])

@@ -6,13 +6,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from steadfit.core.errors import InputError, listed
+from steadfit.core.errors import InputError, did_you_mean, listed
 from steadfit.files.dates import ORDERS, Ways
 
 MISSING = ("", "NA", "N/A", "NaN", "NULL", "#N/A", "<NA>")
@@ -107,9 +106,8 @@ class Source(ABC):
         alike = [repr(name) for name in self.names if name.casefold() == wanted.casefold()]
         if len(alike) > 1:
             return f"The header has {listed(alike)}, which differ only in letter case: name one."
-        by_folded = {name.casefold(): name for name in self.names}
-        if nearest := get_close_matches(wanted.casefold(), by_folded, n=1, cutoff=0.5):
-            return f"Did you mean {by_folded[nearest[0]]!r}?"
+        if question := did_you_mean(wanted, self.names):
+            return question
         return f"The header has {listed([repr(name) for name in self.names], most=20)}."
 
     def rows(self, positions: Any) -> str:

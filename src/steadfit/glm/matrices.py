@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Indices, Mask, runs
 
 Matrix: TypeAlias = Any
 """A two-dimensional NumPy array, or a SciPy ``csc_array`` without duplicate entries."""
@@ -18,8 +18,7 @@ _TEMPORARIES = 4
 
 def blocks(length: int, width: int, cells: int = _BLOCK_CELLS) -> Iterator[slice]:
     """Cut ``length`` lines of ``width`` cells into blocks whose temporaries stay in the cache."""
-    step = max(1, cells // max(width, 1))
-    return (slice(start, start + step) for start in range(0, length, step))
+    return runs(length, max(1, cells // max(width, 1)))
 
 
 def row_blocks(n_rows: int) -> Iterator[slice]:

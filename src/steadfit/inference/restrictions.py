@@ -7,13 +7,12 @@ we take the longest name that an operator or the end follows. Backticks settle a
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import pairwise
 
 import numpy as np
 
 from steadfit.core.arrays import Floats
-from steadfit.core.errors import InputError, listed
+from steadfit.core.errors import InputError, did_you_mean, listed
 
 EXAMPLE = "such as 'a = b, c = 0' or '2*a - b = 1'"
 MOST_DEPTH = 50
@@ -155,13 +154,12 @@ class _Reader:
     def _unknown(self, word: str) -> InputError:
         names, number = self._names, _NUMBER.match(word)
         levels = [name for name in names if name.startswith(f"{word}[")]
-        by_folded = {name.casefold(): name for name in names}
         if levels:
             advice = f"That term has {listed(list(map(repr, levels)))}."
         elif number and (rest := word[number.end() :].strip()) in names:
             advice = f"Did you mean {f'{number[0]}*{rest}'!r}?"
-        elif nearest := get_close_matches(word[:500].casefold(), by_folded, n=1, cutoff=0.5):
-            advice = f"Did you mean {by_folded[nearest[0]]!r}?"
+        elif question := did_you_mean(word, names):
+            advice = question
         else:
             advice = f"The model has {listed(list(map(repr, names)), most=20)}."
         return InputError(f"There is no coefficient {_brief(word)}. {advice}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, runs
 from steadfit.core.blocks import block_rows
 from steadfit.core.polynomial import Monomials, Polynomial
 from steadfit.glm.families import LINKS
@@ -80,5 +80,4 @@ class Curve:
             return np.fmin(np.concatenate(factors) ** -2.0, relative / quietest**2)
 
     def _runs(self, n_rows: int) -> list[slice]:
-        step = block_rows(len(self.polynomial.coef) + 1)
-        return [slice(start, start + step) for start in range(0, max(n_rows, 1), step)]
+        return list(runs(max(n_rows, 1), block_rows(len(self.polynomial.coef) + 1)))

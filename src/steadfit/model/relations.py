@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadfit.core.arrays import Floats, Indices, Mask
+from steadfit.core.arrays import Floats, Indices, Mask, runs
 from steadfit.core.blocks import block_rows
 from steadfit.core.polynomial import Monomials
 from steadfit.core.solving.basis import Basis
@@ -59,8 +59,7 @@ class Relations:
         return rows, terms if self.monomials.is_linear else self.monomials.powers[terms].any(axis=0)
 
     def _blocks(self, n_rows: int) -> list[slice]:
-        step = block_rows(self.combinations.shape[1])
-        return [slice(start, start + step) for start in range(0, n_rows, step)]
+        return list(runs(n_rows, block_rows(self.combinations.shape[1])))
 
     def _gaps(self, X: Floats) -> Floats:
         """How far each relation is from 0 beyond the slack, over the row's largest term."""

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steadfit.core.arrays import DOUBLE_PRECISION, Floats, Indices, Mask
+from steadfit.core.arrays import DOUBLE_PRECISION, Floats, Indices, Mask, runs
 from steadfit.core.blocks import Block, RowBlocks, joined
 from steadfit.core.order_statistics import is_two_valued, medians, unique_rows
 from steadfit.core.sampling import Draw, draw
@@ -259,10 +259,10 @@ def _distinct_rows(table: Floats, weight: Floats) -> tuple[Indices, Floats]:
     # give equal rows equal keys, which BLAS does not promise.
     unsigned, signed = np.zeros((2, len(weight)))
     factors, step = 1e3 * np.sqrt(np.arange(len(table)) + np.pi), 1 + 2**14 // len(weight)
-    for start in range(0, len(table), step):
-        columns = table[start : start + step]
+    for run in runs(len(table), step):
+        columns = table[run]
         # No cell swamps a key.
-        terms = columns / (1e3 + np.abs(columns)) * factors[start : start + step, None]
+        terms = columns / (1e3 + np.abs(columns)) * factors[run, None]
         signed += terms.sum(axis=0)
         unsigned += np.abs(terms).sum(axis=0)
     firsts, sets = unique_rows(table, np.array([signed, unsigned.astype(np.float32)]))

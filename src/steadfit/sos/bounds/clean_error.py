@@ -4,11 +4,10 @@ docs/sum-of-squares-proofs.md derives all three bounds.
 """
 
 import sys
-from collections.abc import Iterator
 
 import numpy as np
 
-from steadfit.core.arrays import EPSILON, TINY, Floats
+from steadfit.core.arrays import EPSILON, TINY, Floats, runs
 from steadfit.sos.bounds.carried import carried_share
 from steadfit.sos.bounds.misfits import Misfits
 
@@ -80,7 +79,7 @@ def least_kurtosis(rows: Misfits, removable: float) -> float:
         stop = int(rows.low.searchsorted(min(SPAN * unit, sys.float_info.max), "right"))
         below_foot = [_sums_below(rows, power, unit, 1, len(bottoms)) for power in (2, 4)]
         below_head = [_sums_below(rows, power, unit, first, stop) for power in (2, 4)]
-        for moves in _runs(*heads.searchsorted([first, stop])):
+        for moves in runs(int(heads.searchsorted(stop)), RUN, int(heads.searchsorted(first))):
             i, j, ends = feet[moves], heads[moves], np.array([shifts[moves], shifts[1:][moves]])
             foot, head = bottoms[i] - ends, (rows.weight[j] - (tops[j - last] - ends)).clip(0)
             # A window within one bin is all head.
@@ -102,8 +101,8 @@ def _sums_below(rows: Misfits, power: int, unit: float, first: int, last: int) -
     At power 4 it may fall short, because a bin's ``rms`` stands for all of its sizes.
     """
     sizes, sums = rows.mean if power == 1 else rows.rms, np.empty(last + 1 - first)
-    sums[0] = sum(rows.weight[run] @ _raised(sizes[run], power, unit) for run in _runs(0, first))
-    for run in _runs(first, last):
+    sums[0] = sum(rows.weight[run] @ _raised(sizes[run], power, unit) for run in runs(first, RUN))
+    for run in runs(last, RUN, first):
         terms = rows.weight[run] * _raised(sizes[run], power, unit)
         sums[run.start + 1 - first : run.stop + 1 - first] = terms
     return sums.cumsum(out=sums)
@@ -115,10 +114,6 @@ def _raised(sizes: Floats, power: int, unit: float) -> Floats:
     for _ in range(power // 2):
         scaled *= scaled
     return scaled
-
-
-def _runs(first: int, stop: int) -> Iterator[slice]:
-    return (slice(start, min(start + RUN, stop)) for start in range(first, stop, RUN))
 
 
 def _generous(rows: Misfits, removable: float) -> float:

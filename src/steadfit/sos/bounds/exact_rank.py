@@ -7,7 +7,7 @@ The rank modulo a prime is the true rank, but for a chance of about one in the p
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.core.arrays import Floats, Indices
+from steadfit.core.arrays import Floats, Indices, runs
 
 # The products of two residues, summed over a block of rows, are exact in doubles.
 PRIME, BLOCK_ROWS = 2_097_143, 2_048
@@ -26,8 +26,7 @@ def may_exceed_rank(
         return True
     width = len(powers) + has_intercept + (y is not None)
     gram = np.zeros((width, width), np.int64)
-    for first in range(0, len(X), BLOCK_ROWS):
-        rows = slice(first, first + BLOCK_ROWS)
+    for rows in runs(len(X), BLOCK_ROWS):
         cells = _residues(X[rows].T)
         columns = np.ones((width, cells.shape[1]), np.int64)
         for column, exponents in zip(columns, powers, strict=False):

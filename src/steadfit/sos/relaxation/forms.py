@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 from scipy.special import factorial
 
-from steadfit.core.arrays import Floats, Indices
+from steadfit.core.arrays import Floats, Indices, runs
 from steadfit.core.solving.linear_algebra import unit_rows
 
 
@@ -37,10 +37,10 @@ def monomials_of_columns(columns: Floats, degree: int) -> Floats:
     factors, scale = _listing(len(columns), degree)
     columns, values = np.ascontiguousarray(columns), np.empty((len(scale), columns.shape[1]))
     step = max(2**15 // (columns.shape[1] + 1), 1)  # So many monomials stay in the cache.
-    for start in range(0, len(scale), step):
-        part = values[start : start + step]
-        part[:] = scale[start : start + step, None]
-        for factor in factors[start : start + step].T:
+    for run in runs(len(scale), step):
+        part = values[run]
+        part[:] = scale[run, None]
+        for factor in factors[run].T:
             part *= columns[factor]
     return values
 

@@ -14,7 +14,7 @@ import numpy as np
 from joblib import cpu_count
 from scipy.linalg import lu_factor, lu_solve
 
-from steadfit.core.arrays import Floats
+from steadfit.core.arrays import Floats, runs
 from steadfit.sos.relaxation.program import Cone, Iterate, Program, RowPart
 from steadfit.sos.solvers.stacks import split
 
@@ -132,8 +132,7 @@ class _Splitting:
         n_rows = len(self.part.share)
         size = max(min(GROUP_CELLS // self.part.cones[0].side ** 2, -(-n_rows // cpu_count())), 1)
         self.groups = [
-            _Group(program, self.part, slice(first, first + size), self.inverse)
-            for first in range(0, n_rows, size)
+            _Group(program, self.part, rows, self.inverse) for rows in runs(n_rows, size)
         ]
         self.reduced = np.sum(list(self.pool.map(_Group.reduce, self.groups)), axis=0)
         self.factors = lu_factor(self._system())

@@ -14,7 +14,7 @@ import numpy as np
 from joblib import cpu_count
 from scipy.linalg.lapack import dgetrf, dgetrs
 
-from steadfit.core.arrays import TINY, Floats
+from steadfit.core.arrays import TINY, Floats, runs
 from steadfit.sos.relaxation.program import Iterate, Program
 from steadfit.sos.solvers.central_path import ConeStack, RowGroup
 
@@ -54,8 +54,7 @@ class _Path:
         if (part := program.rows) is not None:
             self.marginal = part.marginal
             size = max(GROUP_CELLS // len(part.marginal) ** 2, 1)
-            starts = range(0, len(part.share), size)
-            self.groups = [RowGroup(part, slice(first, first + size), START) for first in starts]
+            self.groups = [RowGroup(part, rows, START) for rows in runs(len(part.share), size)]
         self.stacks = self.cones + [stack for group in self.groups for stack in group.stacks]
         self.degree = sum(stack.share.sum() * stack.cone.side for stack in self.stacks)
         self.n_reduced = len(self.marginal) + (0 if part is None else part.n_equations)
