@@ -48,7 +48,7 @@ def groups():
     X, y, table = sample(100_000, 5)
     table["group"], parts = table.index // 100, np.arange(100_000).reshape(-1, 100)
     arrays, each = medians(
-        1,
+        5,
         lambda: [steadfit.RobustRegressor().fit(X[rows], y[rows]) for rows in parts],
         lambda: steadfit.fit_each("y ~ .", table, by="group").coefficients,
     )

@@ -171,7 +171,7 @@ def test_a_mistake_gets_one_message_and_changes_no_file(table, command, message)
 def test_progress_goes_to_standard_error():
     result = run(f"{FIT} --json --progress")
     assert "Reading houses.csv" in result.stderr
-    assert "Standard errors, pass 2: 100%" in result.stderr
+    assert "Standard errors, pass 1: 100%" in result.stderr
     assert json.loads(result.stdout) == printed(FIT)
     assert run(FIT).stderr == ""
 

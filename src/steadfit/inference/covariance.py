@@ -15,7 +15,7 @@ from steadfit.core.arrays import TINY, Floats, Indices, Mask
 from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.errors import counted
 from steadfit.core.solving.bisquare import OUTLIER_CUTOFF
-from steadfit.core.solving.linear_algebra import block_triangle, gram, qr_triangle
+from steadfit.core.solving.linear_algebra import block_triangle, eigh, gram, qr_triangle
 from steadfit.inference import clusters, series
 from steadfit.inference.intervals import calibrated_df, noise_reach, residual_histogram
 from steadfit.inference.scores import ErrorModel, Estimate, Scorer, Scores, Weighed
@@ -26,9 +26,12 @@ LEAST_SLOPE = 0.4
 FEW_ROWS = 10
 # Past this leverage, a residual says nothing about its row's noise.
 MOST_LEVERAGE = 0.99
+# The first pass keeps the scores of a table of so few cells, which then needs no second.
+MOST_KEPT_CELLS = 10_000
 
 DesignSums = tuple[Floats, series.Neighbours, Floats]
 """R of the weighted design's QR factorisation, and sums for the pooled variance and R^2."""
+Scored = tuple[Block, Weighed]
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,11 @@ class Sandwich(NamedTuple):
 
 def first_pass(
     source: RowBlocks, scorer: Scorer, estimate: Estimate, errors: ErrorModel
-) -> Frame | None:
+) -> tuple[Frame | None, Scored | None]:
+    """The frame, and all of the rows if they are one small block."""
     summary = partial(_block_design, scorer, estimate, errors)
-    design = source.summarize("Standard errors, pass 1", summary, added_designs)
-    return frame_of(design, scorer, estimate, errors)
+    design, scored = source.summarize("Standard errors, pass 1", summary, _added_blocks)
+    return frame_of(design, scorer, estimate, errors), scored
 
 
 def frame_of(
@@ -139,15 +143,22 @@ def stacked(spans: list[Floats]) -> tuple[Floats, Indices]:
 
 
 def covariance(
-    source: RowBlocks, frame: Frame, spans: list[Floats], sums: Sandwich | None = None
+    source: RowBlocks,
+    frame: Frame,
+    spans: list[Floats],
+    sums: Sandwich | None = None,
+    scored: Scored | None = None,
 ) -> Covariance:
     """Each of the ``spans`` has orthonormal rows: the directions of a coefficient or a group.
 
-    The second pass is made unless its ``sums`` are given.
+    The second pass is made unless its ``sums``, or all of the ``scored`` rows, are given.
     """
     errors, is_textbook = frame.errors, frame.estimate.is_least_squares
     ranks, (directions, starts) = np.array([len(span) for span in spans]), stacked(spans)
-    if sums is None:
+    if scored is not None:
+        block, rows = scored
+        sums = sandwich_sums(block, rows.whitened(frame.whitener), frame, directions, starts)
+    elif sums is None:
         summary = partial(_block_sandwich, frame, directions, starts)
         sums = source.summarize("Standard errors, pass 2", summary, Sandwich.plus)
     slopes, variance, shares, thinness, histogram, stand_in, dependent = sums
@@ -199,10 +210,17 @@ def covariance(
 
 def _block_design(
     scorer: Scorer, estimate: Estimate, errors: ErrorModel, block: Block
-) -> DesignSums:
+) -> tuple[DesignSums, Scored | None]:
     scores = scorer(block)
     rows = Weighed.of(scores, block.weight, errors.reading, estimate)
-    return design_sums(block, scores, rows, estimate)
+    is_small = rows.columns.size <= MOST_KEPT_CELLS
+    return design_sums(block, scores, rows, estimate), (block, rows) if is_small else None
+
+
+def _added_blocks(
+    first: tuple[DesignSums, Scored | None], second: tuple[DesignSums, Scored | None]
+) -> tuple[DesignSums, Scored | None]:
+    return added_designs(first[0], second[0]), None
 
 
 def design_sums(block: Block, scores: Scores, rows: Weighed, estimate: Estimate) -> DesignSums:
@@ -288,9 +306,9 @@ def _whitener(triangle: Floats, kept: Mask) -> Floats:
 
 def _sandwich_root(slopes: Floats, variances: Floats) -> Floats:
     """``L`` with ``L'L = A^-1 B A^-1``, in coordinates in which ``sum_i w_i z_i z_i' = I``."""
-    values, vectors = np.linalg.eigh(slopes)
+    values, vectors = eigh(slopes)
     inverse = (vectors / np.maximum(values, LEAST_SLOPE)) @ vectors.T
-    values, vectors = np.linalg.eigh(variances)
+    values, vectors = eigh(variances)
     return (vectors * np.sqrt(np.maximum(values, 0))).T @ inverse
 
 
@@ -301,10 +319,10 @@ def _thin_root(root: Floats, thinness: Floats) -> Floats:
     u. Since ``a_i <= h_i``, it is at most ``u'Mu``, where ``M = sum_i h_i z_i z_i'``. That is tight
     for a small category, and loose for rows of ordinary leverage, which are left out of ``M``.
     """
-    values, vectors = np.linalg.eigh(thinness)
+    values, vectors = eigh(thinness)
     is_thin = values > 1 / FEW_ROWS
     scaled = root @ vectors[:, is_thin] * np.sqrt(values[is_thin])
-    return np.linalg.qr(scaled, mode="r") @ vectors[:, is_thin].T
+    return qr_triangle(scaled) @ vectors[:, is_thin].T
 
 
 def _df(shares: Floats, ranks: Indices, spare: float) -> Floats:

@@ -32,6 +32,9 @@ def joint_test(estimate: Floats, root: Floats, df: float) -> JointTest:
     There is none if the covariance is singular, as with more restrictions than clusters.
     """
     rank, df = len(estimate), max(df, len(estimate))
+    if rank == 1 and (variance := float(np.vdot(root, root))) > TINY:  # Much the commonest case.
+        statistic = float(estimate[0]) * float(estimate[0]) / variance
+        return JointTest(1, float(df), statistic, float(fdtrc(1, df, statistic)))
     if not root.any():
         return JointTest(rank * bool(estimate.any()), np.nan, np.nan, np.nan)
     whitener, left = inverse_root(root.T @ root), float(df - rank + 1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from steadfit.core.arrays import TINY, Floats, Mask
 from steadfit.core.blocks import Block, RowBlocks
+from steadfit.core.order_statistics import medians
 from steadfit.core.solving.basis import Rows
 from steadfit.inference import pilot
 from steadfit.inference.covariance import covariance, first_pass
@@ -59,17 +60,18 @@ def infer_from_scores(
     """
     if not estimate.kept.any():
         return None
+    sums, scored = None, None
     if sample is not None and (guess := pilot.frame(sample, scorer, estimate, errors)):
         spans = _spans(guess.whitener @ estimate.to_raw, estimate, groups)[0]
         frame, sums = pilot.one_pass(source, guess, spans)
     else:
-        frame, sums = first_pass(source, scorer, estimate, errors), None
+        frame, scored = first_pass(source, scorer, estimate, errors)
     if frame is None:
         return None
     whitener = frame.whitener
     contrasts = whitener @ estimate.to_raw
     spans, places, is_estimated = _spans(contrasts, estimate, groups)
-    sandwich = covariance(source, frame, spans, sums)
+    sandwich = covariance(source, frame, spans, sums, scored)
 
     root, df = sandwich.root, np.where(is_estimated, sandwich.df[: len(is_estimated)], np.nan)
     # In the whitened coordinates, a group is 0 where the coefficients have no part in its span.
@@ -80,7 +82,7 @@ def infer_from_scores(
     uncertainty = Uncertainty(
         root @ whitener @ to_polynomial,
         sandwich.thin_root @ whitener @ to_polynomial,
-        float(np.nanmedian(df)),
+        float(medians(df[is_estimated])),
         NoiseLaw.of(sandwich.histogram, reach, reach / noise_reach(1), frame.spare),
         estimate.shape,
         estimate.typical_precision if is_precise else None,

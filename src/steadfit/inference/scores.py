@@ -77,12 +77,11 @@ class Estimate:
         shape: NoiseShape = NoiseShape(),  # noqa: B008
     ) -> "Estimate":
         """``coef`` and ``shape`` are on the standardised columns."""
-        standardizer = replace(basis.standardizer, y_center=0.0)
-        parts = map(standardizer.polynomial, np.eye(len(coef)))
-        to_polynomial = np.array([[part.intercept, *part.coef] for part in parts])
+        standardizer = basis.standardizer
+        to_polynomial = standardizer.to_polynomial()
         terms, origins = [], []
         for term in shape.terms:
-            index = replace(standardizer, y_unit=1.0).polynomial(term.direction)
+            index = replace(standardizer, y_center=0.0, y_unit=1.0).polynomial(term.direction)
             terms.append(NoiseTerm(index.coef, term.knots - index.intercept, term.logs))
             origins.append(-index.intercept)
         return cls(

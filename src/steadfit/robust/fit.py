@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class RobustFit:
     def polynomial(self) -> Polynomial:
         return self.survey.basis.standardizer.polynomial(self.coef)
 
-    @property
+    @cached_property
     def without_rows(self) -> "RobustFit":
         return replace(self, survey=self.survey.without_rows)
 

@@ -6,6 +6,7 @@ from steadfit.core.solving.linear_algebra import (
     block_triangle,
     fast_ica,
     kurtosis_axes,
+    qr_triangle,
     regress,
     stacked_triangle,
     whitening,
@@ -67,3 +68,13 @@ def test_the_triangles_of_wide_blocks_stack_to_that_of_all_rows(collinearity):
         expected = np.linalg.qr(columns.T, mode="r")
         assert np.abs(triangle.diagonal() / expected.diagonal()) == pytest.approx(1, rel=1e-6)
         assert triangle.T @ triangle == pytest.approx(columns @ columns.T, abs=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (2, 5), (5, 5), (40, 3), (2000, 3)])
+def test_a_triangle_of_any_shape_has_its_rows_gram_matrix(shape):
+    matrix = np.random.default_rng(0).normal(size=shape)
+    triangle = qr_triangle(given := matrix.copy(order="F"))
+    assert triangle.shape == (min(shape), shape[1])
+    assert not np.tril(triangle, -1).any()
+    assert_allclose(triangle.T @ triangle, matrix.T @ matrix, atol=1e-9)
+    assert (given == matrix).all()

@@ -140,6 +140,13 @@ class Standardizer:
         level = self.y_center + self.y_unit * coef[0] if self.fit_intercept else 0.0
         return Polynomial(self.monomials, float(level - slopes @ self.term_center), slopes)
 
+    def to_polynomial(self) -> Floats:
+        """How `polynomial`'s intercept and coefficients move: by ``step @ matrix``."""
+        slopes = self.y_unit / self.term_unit
+        matrix = np.diag(np.append(self.y_unit, slopes))
+        matrix[1:, 0] = -slopes * self.term_center
+        return matrix[1 - self.fit_intercept :]
+
 
 @dataclass(frozen=True)
 class Basis:

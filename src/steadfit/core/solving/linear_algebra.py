@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dposv, dpotrs, dsyevd, dsyevr, dtpqrt, dtrtri
+from scipy.linalg.lapack import dgeqrf, dposv, dpotrs, dsyevd, dsyevr, dtpqrt, dtrtri
 
 from steadfit.core.arrays import TINY, Floats, Indices
 
 # With more columns than this, arithmetic is the cost of a step, and not the calls.
 WIDE = 100
+# Up to this size, NumPy's checks around a factorisation cost more than LAPACK's work.
+FEW_CELLS = 4_000
 
 
 class QuickDesign(ABC):
@@ -241,7 +243,13 @@ def fast_ica(
 
 def qr_triangle(matrix: Floats) -> Floats:
     """The R of ``matrix = QR``: ``R'R`` is the Gram matrix, without its squared condition."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+    n_rows, n_columns = matrix.shape
+    if not matrix.size:
+        return np.zeros((0, n_columns))
+    if matrix.size > FEW_CELLS:
+        return np.asarray(np.linalg.qr(matrix, mode="r"))
+    is_upper = np.arange(min(n_rows, n_columns))[:, None] <= np.arange(n_columns)
+    return np.where(is_upper, dgeqrf(matrix)[0][:n_columns], 0.0)
 
 
 def block_triangle(design: Floats) -> Floats:
