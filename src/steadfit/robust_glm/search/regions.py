@@ -80,11 +80,12 @@ def worst_region(
     """The region and its chi-squared statistic, which is sharpened only if it is over ``least``.
 
     ``frame @ [design, 1]`` are whitened numeric columns. ``leads`` are further directions to try,
-    on the design.
+    on the design, and the first is the fit's own.
     """
     points = (frame[:, :-1] @ design + frame[:, -1:]).clip(-1e8, 1e8)
     if len(points):
-        leads = np.vstack([leads, _moment_directions(points, misfit) @ frame[:, :-1]])
+        fitted = unit_rows(np.linalg.lstsq(frame[:, :-1].T, leads[0])[0][None])[0]
+        leads = np.vstack([leads, _moment_directions(points, misfit, fitted) @ frame[:, :-1]])
     region, statistic = _scan(design, leads, misfit)
     for _ in range(MAX_REFINEMENTS * (statistic > least and len(points) > 1)):
         directions = _towards_members(
@@ -99,7 +100,7 @@ def worst_region(
     return region, statistic
 
 
-def _moment_directions(points: Floats, misfit: Misfit) -> Floats:
+def _moment_directions(points: Floats, misfit: Misfit, fitted: Floats) -> Floats:
     """Where the residuals' mean bends most, up and down, and where their size grows.
 
     It may grow towards one end, or towards both: mirrored clusters cancel in all the others.
@@ -109,7 +110,9 @@ def _moment_directions(points: Floats, misfit: Misfit) -> Floats:
     size = np.square(misfit.score) / (misfit.weight + TINY) - misfit.variance
     bends = extreme_axes((points * (misfit.score * bounded)) @ points.T)
     both_ends = extreme_axes((points * (size * bounded)) @ points.T, (-1,))
-    return np.vstack([bends, points @ (size * bounded), both_ends])
+    # A noisy copy of the ``fitted`` direction could win by chance, and then cut in the wrong place.
+    is_new = np.square(both_ends @ fitted) < 0.5
+    return np.vstack([bends, points @ (size * bounded), both_ends[is_new]])
 
 
 def _towards_members(points: Floats, members: Floats, position: Floats, misfit: Misfit) -> Floats:
