@@ -46,6 +46,28 @@ def test_mirrored_clusters_among_many_columns(seed):
     assert RobustGLM("gamma").fit(X, y).coef_[1] == pytest.approx(expected.coef_[1], abs=0.04)
 
 
+def test_flipped_labels_that_pass_for_a_bend_are_reported():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 20))
+    eta = 2.5 * X[:, 0] - 0.5
+    y = (rng.logistic(size=2000) < eta).astype(float)
+    surest = np.abs(eta).argsort()[-400::2]
+    y[surest] = eta[surest] < 0
+    with pytest.warns(SteadfitWarning, match="misses a bend along 'x0'.*caution='always'"):
+        assert RobustGLM("binomial").fit(X, y).coef_[0] < 1
+    assert RobustGLM("binomial", caution="always").fit(X, y).coef_[0] == pytest.approx(2.5, abs=0.6)
+
+
+def test_a_large_bend_is_kept_and_its_warning_goes_with_the_square(recwarn):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, size=(3000, 3))
+    y = np.exp(X[:, 1] / 2 - X[:, 1] ** 2 / 4) * rng.gamma(6, 1 / 6, 3000)
+    RobustGLM("gamma").fit(np.column_stack([X, X[:, 1] ** 2]), y)
+    assert not recwarn.list
+    with pytest.warns(SteadfitWarning, match="misses a bend along 'x1'"):
+        assert RobustGLM("gamma").fit(X, y).fit_kind_ == "efficient"
+
+
 def test_caution_warns_and_can_be_turned_off():
     X, y, expected = with_cluster("gamma", 2.5)
     with pytest.warns(SteadfitWarning, match="lie together along 'x1'"):
@@ -73,7 +95,17 @@ def test_responses_that_are_too_large(family, share, factor):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("kind", ["plain", "long-tailed features", "a missing square"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "plain",
+        "long-tailed features",
+        pytest.param(
+            "a missing square",
+            marks=pytest.mark.filterwarnings("ignore:The model misses a bend along 'x1'"),
+        ),
+    ],
+)
 def test_clean_rows_are_left_alone(family, kind):
     X, y, truth = sample(family, 1500)
     rng = np.random.default_rng(2)

@@ -10,6 +10,7 @@ from steadfit.core.errors import CautionWarning, MisfitWarning, SteadfitWarning,
 from steadfit.core.order_statistics import is_two_valued
 from steadfit.robust.caveats import ROWS_PER_COEFFICIENT
 from steadfit.robust_glm.fit import GLMFit
+from steadfit.robust_glm.search.regions import Region
 
 # The usual rule of thumb for logistic regression, applied to an outcome with under this share.
 CASES_PER_COEFFICIENT, RARE_SHARE = 10, 0.05
@@ -74,6 +75,10 @@ def _leading(fit: GLMFit, direction: Floats, names: Sequence[str]) -> list[str]:
     return [names[place] for place in np.argsort(-size) if size[place] >= 0.3 * size.max()]
 
 
+def _along(fit: GLMFit, region: Region, names: Sequence[str]) -> str:
+    return listed(_leading(fit, region.direction @ fit.survey.basis.whitener, names), most=3)
+
+
 def _separation(fit: GLMFit, names: Sequence[str]) -> Iterator[Warning]:
     if fit.separation is None:
         return
@@ -112,12 +117,17 @@ def _discounted_rows(fit: GLMFit, names: Sequence[str], is_forced: bool) -> Iter
         screened = 1 - (share * fit.screens.weight(sample.columns)).sum()
         where = "whose features are far from the rest"
         if fit.screens.regions:
-            along = fit.screens.regions[0].direction @ fit.survey.basis.whitener
-            where = f"which lie together along {listed(_leading(fit, along, names), most=3)}"
+            where = f"which lie together along {_along(fit, fit.screens.regions[0], names)}"
         yield CautionWarning(
             f"The fit discounted {100 * screened:.2g}% of the rows, {where}. Their responses do "
             "not follow the model that the other rows do. If they are real, the model lacks a term "
             "there, and caution='never' keeps them."
+        )
+    if spared := fit.screens.spared:
+        yield MisfitWarning(
+            f"The model misses a bend along {_along(fit, spared.region, names)}. The rows that "
+            f"disagree were kept, and move the fit by {spared.move:.2g} deviations. Try a square "
+            "or a spline there. If those rows may be wrong, compare caution='always'."
         )
     if share @ rejected > MANY_OUTLIERS:
         yield MisfitWarning(

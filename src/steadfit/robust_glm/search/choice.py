@@ -19,7 +19,7 @@ from steadfit.robust_glm.sample import Sample
 from steadfit.robust_glm.search.evidence import added_terms, smooth_terms, with_nearest_spline
 from steadfit.robust_glm.search.far import Reach
 from steadfit.robust_glm.search.regions import Misfit, Region, worst_region
-from steadfit.robust_glm.search.screens import Screens
+from steadfit.robust_glm.search.screens import Screens, Spared
 from steadfit.robust_glm.search.start import is_coarse
 
 MAX_REGIONS = 3
@@ -35,6 +35,8 @@ GAP = 2.0, 3.2
 BEND = 14.0
 # A move of fewer deviations than this is not worth a warning.
 LEAST_MOVE = 0.04
+# A bend is worth one from this move, if the scan's statistic is so many times what chance reaches.
+LARGE_MOVE, PLAIN = 0.25, 1.5
 
 
 def without_regions(
@@ -44,7 +46,7 @@ def without_regions(
     rows, frame = sample.rows, _frame(sample, reach)
     chance, regions = CHANCE + len(frame), list[Region]()
     first = misfit = Misfit.of(rows.screened(near), fit)
-    cautious, screen = fit, near
+    cautious, screen, strongest = fit, near, 0.0
     # Labels point less clearly, so a faint lead is worth sharpening.
     promising = chance * (0.55 if sample.is_binary else 0.7)
     for _ in range(MAX_REGIONS):
@@ -55,6 +57,7 @@ def without_regions(
         if not is_wanted or 2 * rows.weight @ narrower < rows.weight @ near:
             break
         regions.append(region)
+        strongest = max(strongest, statistic)
         cautious, screen = sample.solve(cautious, narrower), narrower
         misfit = Misfit.of(rows.screened(screen), cautious)
     if not regions:
@@ -65,7 +68,8 @@ def without_regions(
         needed = chance * max(move / USUAL_MOVE, 1) ** 2
         caution = _caution(sample, regions, cautious, first, misfit, needed)
         if caution * move < LEAST_MOVE:
-            return fit, screens
+            is_large = move > LARGE_MOVE and strongest > PLAIN * chance
+            return fit, replace(screens, spared=Spared(regions[0], move) if is_large else None)
     screens = replace(screens, regions=tuple(regions), caution=caution, is_cautious=True)
     return sample.solve(cautious, screens.weight(sample.columns)), screens
 

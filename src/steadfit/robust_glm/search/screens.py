@@ -12,6 +12,14 @@ from steadfit.robust_glm.search.regions import Region
 
 
 @dataclass(frozen=True)
+class Spared:
+    """A ``region`` that passed for a bend. Without it, the fit would ``move``, in deviations."""
+
+    region: Region
+    move: float
+
+
+@dataclass(frozen=True)
 class Screens:
     """Rows beyond the ``reach`` are discounted by ``far``, and those in ``regions`` by ``caution``.
 
@@ -24,6 +32,7 @@ class Screens:
     regions: tuple[Region, ...] = ()
     caution: float = 0.0
     is_cautious: bool = False
+    spared: Spared | None = None
 
     def at(self, block: Block, basis: Basis) -> Floats | float:
         """The `weight` of raw rows, which are standardised only if there is a screen."""
