@@ -52,7 +52,9 @@ def certificate_rows(rng):
             model = steadfit.RobustRegressor().fit(X, y)
             bound = steadfit.certify(model, X, y, contamination=0.05, kurtosis=3.5).error_bound
             ratios.append(bound / np.mean((clean.y - model.predict(clean.X)) ** 2))
-        yield [f"{n:,}", name, *(f"{ratio:.2f}" for ratio in np.quantile(ratios, [0, 0.5, 1]))]
+        proved = [ratio for ratio in ratios if np.isfinite(ratio)]
+        spread = (f"{ratio:.2f}" for ratio in np.quantile(proved, [0, 0.5, 1]))
+        yield [f"{n:,}", name, str(len(ratios) - len(proved)), *spread]
 
 
 def nasty_sample(concept, attack, bits, rng, n=4000):
@@ -87,7 +89,7 @@ def main():
     header = ["loss", "cluster", "bound above the optimum", "gap under 1%", "median gap"]
     header.append("fit within 1% of the optimum")
     print_table("Samples of 20 to 30 rows, against enumeration", header, bound_rows(first))
-    header = ["rows", "cluster", "least", "median", "greatest"]
+    header = ["rows", "cluster", "kurtosis refuted", "least", "median", "greatest"]
     print_table("certify's bound over the true error, 50 draws", header, certificate_rows(second))
     header = ["concept of 3 bits", "attack on a subcube", "steadfit", "least squares"]
     print_table("The classifier's worst clean error, 20 draws", header, classifier_rows(third))

@@ -51,6 +51,16 @@ def test_flips_in_one_subcube_defeat_only_least_squares(concept, n, bits, moves_
     assert robust.threshold_ == 0
 
 
+@pytest.mark.parametrize("seed", [19, 32])
+def test_a_start_that_is_exact_on_fewer_rows_does_not_hide_the_concept(seed):
+    X = np.random.default_rng(seed).choice([-1.0, 1.0], (2000, 8))
+    rows = np.argsort(-X[:, :5] @ 0.5 ** np.arange(5), kind="stable")[:100]
+    y = CONCEPTS["parity"](X) * np.where(np.isin(np.arange(2000), rows), -1, 1)
+    model = RobustPolynomialClassifier(0.05, degree=3).fit(X, y)
+    assert set(np.flatnonzero(model.estimator_.outlier_mask_)) == set(rows)
+    assert model.score(cube(8), CONCEPTS["parity"](cube(8))) == 1
+
+
 def test_sum_of_squares_on_a_few_bits():
     X = cube(2).repeat(50, axis=0)
     labels = np.where(X.prod(axis=1) > 0, "same", "different")

@@ -158,7 +158,7 @@ def fit_robust(
             survey, choice = search_in_both_units(again, model, caution, seed, progress)
     choice = with_precisions(survey, choice)
     if contamination is not None:
-        exact = exact_within_budget(source, survey, choice.solutions[0].scale, removable)
+        exact = exact_within_budget(source, survey, choice, removable)
         if exact is not None:
             weigh = partial(_ones_if_exact, survey.without_rows, exact)
             return RobustFit(survey, exact, 0.0, "trimmed", weigh)

@@ -14,6 +14,7 @@ from steadfit.core.blocks import Block, RowBlocks
 from steadfit.core.solving.reweighting import dense_step, reweight, scheduled
 from steadfit.robust import ties
 from steadfit.robust.sample import Sample, Survey
+from steadfit.robust.search.steps import Choice
 
 # Reweighting by |r| ** -power, smoothed at this many half steps. The loss starts as the absolute
 # value, which is convex, and ends close to a count of the rows that are missed.
@@ -22,11 +23,12 @@ SCHEDULE += [(2, smoothing) for smoothing in np.geomspace(0.1, 0.01, 8)]
 
 
 def exact_within_budget(
-    source: RowBlocks, survey: Survey, scale: float, removable: float
+    source: RowBlocks, survey: Survey, choice: Choice, removable: float
 ) -> Floats | None:
     """Coefficients that are not flat, and miss at most the ``removable`` weight; else None."""
     sample, half_step = survey.sample, ties.grid_floor(survey)
-    if scale > 2 * half_step:
+    # A scale that rests on its floor comes from the missed rows, and is no sign of noise.
+    if not half_step or choice.solutions[0].scale > max(2 * half_step, choice.floor):
         return None
     share = removable / survey.drawn.total_weight
     sampling_error = (
