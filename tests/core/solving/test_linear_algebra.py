@@ -4,8 +4,11 @@ from numpy.testing import assert_allclose
 
 from steadfit.core.solving.linear_algebra import (
     block_triangle,
+    extreme_axes,
     fast_ica,
+    inverse_lower,
     kurtosis_axes,
+    lower_product,
     qr_triangle,
     regress,
     stacked_triangle,
@@ -78,3 +81,27 @@ def test_a_triangle_of_any_shape_has_its_rows_gram_matrix(shape):
     assert not np.tril(triangle, -1).any()
     assert_allclose(triangle.T @ triangle, matrix.T @ matrix, atol=1e-9)
     assert (given == matrix).all()
+
+
+@pytest.mark.parametrize("size", [1, 60, 61, 251])
+def test_the_inverse_of_a_lower_triangle(size):
+    columns = np.random.default_rng(size).normal(size=(size, 2 * size))
+    triangle = np.linalg.cholesky(columns @ columns.T)
+    assert_allclose(inverse_lower(triangle) @ triangle, np.eye(size), atol=1e-12)
+
+
+@pytest.mark.parametrize("diagonal", [-250, 0, 1, 450])
+def test_a_product_skips_only_zeros(diagonal):
+    rng = np.random.default_rng(0)
+    matrix, design = np.tril(rng.normal(size=(430, 450)), diagonal), rng.normal(size=(450, 7))
+    assert_allclose(lower_product(matrix, design), matrix @ design, atol=1e-11)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 3, 5000])
+@pytest.mark.parametrize("ridge", [0, 1])
+def test_the_extreme_axes_of_a_large_matrix_of_any_rank(n_rows, ridge):
+    columns = np.random.default_rng(n_rows).normal(size=(500, n_rows))
+    matrix = columns @ columns.T / max(n_rows, 1) + ridge * np.eye(500)
+    values, axes = np.linalg.eigvalsh(matrix)[[0, -1]], extreme_axes(matrix)
+    assert_allclose(np.linalg.norm(axes, axis=1), 1)
+    assert_allclose(axes @ matrix, values[:, None] * axes, atol=1e-4)

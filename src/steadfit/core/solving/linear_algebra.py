@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dgeqrf, dposv, dpotrs, dsyevd, dsyevr, dtpqrt, dtrtri
+from scipy.linalg.lapack import dgeqrf, dposv, dpotrs, dsyevd, dtpqrt, dtrtri
 
-from steadfit.core.arrays import TINY, Floats, Indices
+from steadfit.core.arrays import TINY, Floats, Indices, runs
 
 # With more columns than this, arithmetic is the cost of a step, and not the calls.
 WIDE = 100
 # Up to this size, NumPy's checks around a factorisation cost more than LAPACK's work.
 FEW_CELLS = 4_000
+# On a larger matrix SciPy wakes its own BLAS threads, which then fight with NumPy's for the cores.
+SCIPY_SIZE = 60
+# They find even the edge of a crowded spectrum, such as that of 1,000 normal columns' covariance.
+LANCZOS_STEPS = 120
 
 
 class QuickDesign(ABC):
@@ -77,17 +81,19 @@ def rough_product(matrix: Floats, design: Floats) -> Floats:
     """The same for ``matrix @ design``."""
     if len(design) > WIDE:
         with np.errstate(over="ignore", invalid="ignore"):
-            if np.isfinite(product := matrix.astype("f4") @ design.astype("f4")).all():
+            if np.isfinite(
+                product := lower_product(matrix.astype("f4"), design.astype("f4"))
+            ).all():
                 return product.astype(np.float64)
     return matrix.dot(design)
 
 
-def lower_product(triangle: Floats, design: Floats) -> Floats:
-    """``triangle @ design``, without most of the work on a lower triangle's zeros."""
-    product = np.empty(design.shape)
-    for start in range(0, len(design), 2 * WIDE):
-        end = start + 2 * WIDE
-        np.matmul(triangle[start:end, :end], design[:end], out=product[start:end])
+def lower_product(matrix: NDArray[np.floating], design: NDArray[np.floating]) -> Floats:
+    """``matrix @ design``, without most of the work on zeros that end rows, as a triangle's do."""
+    product = np.empty((len(matrix), design.shape[1]), design.dtype)
+    for rows in runs(len(matrix), 2 * WIDE):
+        end = np.flatnonzero(matrix[rows].any(axis=0)).max(initial=0) + 1
+        np.matmul(matrix[rows, :end], design[:end], out=product[rows])
     return product
 
 
@@ -127,9 +133,7 @@ def regress(design: Design, target: Floats, weight: Floats) -> Floats:
 def solve_if_well_posed(normal: Floats, right: Floats) -> Floats | None:
     """By Cholesky's method, unless a pivot is so small that few digits would be right."""
     least_pivot = (1e-13 * max(normal.diagonal().tolist())) ** 0.5
-    # SciPy's routine is much quicker to call than NumPy's. But on a larger matrix it wakes its own
-    # BLAS threads, which then fight with NumPy's for the cores.
-    if len(normal) <= 60:
+    if len(normal) <= SCIPY_SIZE:  # SciPy's routine is much quicker to call than NumPy's.
         factor, solution, failed = dposv(normal, right)
         return solution if not failed and min(factor.diagonal().tolist()) > least_pivot else None
     with suppress(np.linalg.LinAlgError):
@@ -183,15 +187,38 @@ def inverse_cholesky(matrix: Floats, cutoff: float) -> Floats | None:
 
 
 def inverse_lower(triangle: NDArray[np.floating]) -> Floats:
-    return dtrtri(triangle.T)[0].T
+    """By halves: the inverse of ``[[A, 0], [C, B]]`` has ``-B^-1 C A^-1`` in its corner."""
+    if len(triangle) <= SCIPY_SIZE:
+        return dtrtri(triangle.T)[0].T
+    half, inverse = len(triangle) // 2, np.zeros(triangle.shape)
+    inverse[:half, :half] = first = inverse_lower(triangle[:half, :half])
+    inverse[half:, half:] = second = inverse_lower(triangle[half:, half:])
+    with np.errstate(over="ignore", invalid="ignore"):  # As in LAPACK, the caller finds out.
+        inverse[half:, :half] = -second @ (triangle[half:, :half] @ first)
+    return inverse
 
 
 def extreme_axes(matrix: Floats, ends: tuple[int, ...] = (0, -1)) -> Floats:
     """The eigenvectors of the smallest and of the largest eigenvalue, as rows, or one of them."""
-    if len(matrix) <= WIDE:
+    if len(matrix) <= 3 * LANCZOS_STEPS:
         return eigh(matrix)[1].T.take(ends, axis=0)
-    places = (end % len(matrix) + 1 for end in ends)
-    return np.array([dsyevr(matrix, range="I", il=k, iu=k)[1][:, 0] for k in places])
+    basis, images = _krylov_basis(matrix)
+    return eigh(basis @ images.T)[1].T.take(ends, axis=0) @ basis
+
+
+def _krylov_basis(matrix: Floats) -> tuple[Floats, Floats]:
+    """Lanczos's orthonormal rows, whose span nearly has the extreme axes, and ``rows @ matrix``."""
+    basis, images = np.zeros((2, LANCZOS_STEPS, len(matrix)))
+    vector = np.random.default_rng(0).normal(size=len(matrix))
+    for step in range(LANCZOS_STEPS):
+        size = np.linalg.norm(vector)
+        for _ in range(2):  # The second removes the first one's rounding error.
+            vector = vector - basis[:step] @ vector @ basis[:step]
+        if not (rest := np.linalg.norm(vector)) > 1e-12 * size:  # No eigenvalue is left.
+            return basis[:step], images[:step]
+        basis[step] = vector / rest
+        images[step] = vector = matrix @ basis[step]
+    return basis, images
 
 
 def whitening(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
