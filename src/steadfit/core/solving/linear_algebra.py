@@ -17,7 +17,7 @@ WIDE = 100
 FEW_CELLS = 4_000
 # On a larger matrix SciPy wakes its own BLAS threads, which then fight with NumPy's for the cores.
 SCIPY_SIZE = 60
-# They find even the edge of a crowded spectrum, such as that of 1,000 normal columns' covariance.
+# So many steps find even the edge of a crowded spectrum, such as a wide table's covariance has.
 LANCZOS_STEPS = 120
 
 
@@ -81,9 +81,8 @@ def rough_product(matrix: Floats, design: Floats) -> Floats:
     """The same for ``matrix @ design``."""
     if len(design) > WIDE:
         with np.errstate(over="ignore", invalid="ignore"):
-            if np.isfinite(
-                product := lower_product(matrix.astype("f4"), design.astype("f4"))
-            ).all():
+            product = lower_product(matrix.astype("f4"), design.astype("f4"))
+            if np.isfinite(product).all():
                 return product.astype(np.float64)
     return matrix.dot(design)
 
